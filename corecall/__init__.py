@@ -1,0 +1,1 @@
+"""Memory for LLM agents, within a hard token budget."""

@@ -1,0 +1,1 @@
+"""What fits: token counts, summaries and duplicates."""

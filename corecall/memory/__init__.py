@@ -1,0 +1,1 @@
+"""What is stored: records, events, the reducer and the stores."""

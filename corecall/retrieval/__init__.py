@@ -1,0 +1,1 @@
+"""What is relevant: passages, keywords, embeddings, vector indexes and ranking."""
