@@ -1,0 +1,170 @@
+"""Embedders turn text into vectors: MiniLM on ONNX by default, or a sentence-transformers model."""
+
+import importlib.util
+import json
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corecall.errors import InputError, ModelError
+from corecall.retrieval.lazy import Lazy
+from corecall.retrieval.models import Source, copy_files, first_line, needs_extra
+
+DEFAULT = "Xenova/all-MiniLM-L6-v2"
+_FILES = ("onnx/model_quantized.onnx", "tokenizer.json")
+_MOST_TOKENS = 256
+_MOST_THREADS = 8
+
+
+@runtime_checkable
+class Embedder(Protocol):
+    """Anything that turns text into vectors that are compared by cosine."""
+
+    @property
+    def name(self) -> str:
+        """Recorded in the store, so that vectors of two models are never compared."""
+
+    def embed(self, texts: Sequence[str], *, query: bool = False) -> NDArray[np.float32]:
+        """One row for each text. Raise `ModelError` to have it tried again later."""
+
+
+class OnnxEmbedder:
+    """all-MiniLM-L6-v2 in 8 bits, which needs no PyTorch. A text always gets the same vector."""
+
+    name = DEFAULT
+
+    def __init__(self, source: Source | None = None) -> None:
+        self._source = source or Source()
+        self._model = _shared_model(self._source)
+
+    def check(self) -> None:
+        """Raises `ModelError` if the model is not to be had."""
+        self._source.files(DEFAULT, _FILES)
+
+    def embed(self, texts: Sequence[str], *, query: bool = False) -> NDArray[np.float32]:
+        # One text a run. In a batch, 8-bit scaling would let each text move the others' vectors,
+        # and separate runs on separate cores are no slower.
+        self._model.get()
+        threads = min(len(texts) // 4, _cores(), _MOST_THREADS)
+        if threads < 2:
+            return np.array([self._embed_one(text) for text in texts], np.float32)
+        with ThreadPoolExecutor(threads, "corecall-embed") as pool:
+            try:
+                vectors = pool.map(self._embed_one, texts)
+            except RuntimeError:  # Python is exiting, and starts no more threads.
+                vectors = map(self._embed_one, texts)
+            return np.array(list(vectors), np.float32)
+
+    def _embed_one(self, text: str) -> NDArray[np.float32]:
+        tokenizer, session = self._model.get()
+        ids = tokenizer.encode(encodable(text)).ids
+        row = np.array([ids[:-1][: _MOST_TOKENS - 1] + ids[-1:]], np.int64)
+        inputs = {
+            "input_ids": row,
+            "attention_mask": np.ones_like(row),
+            "token_type_ids": np.zeros_like(row),
+        }
+        vector: NDArray[np.float32] = session.run(None, inputs)[0][0].mean(axis=0)
+        return vector / np.linalg.norm(vector)
+
+
+class SentenceTransformerEmbedder:
+    """Any sentence-transformers model, by name or folder, with the prompts it asks for."""
+
+    def __init__(self, name: str, source: Source | None = None) -> None:
+        if importlib.util.find_spec("sentence_transformers") is None:
+            raise needs_extra(name)
+        self.name = name
+        place = source or Source()
+        self._model = Lazy(lambda: place.sentence_transformer("SentenceTransformer", name))
+
+    def check(self) -> None:
+        """Raises `ModelError` if the model is not to be had."""
+        self._model.get()
+
+    def embed(self, texts: Sequence[str], *, query: bool = False) -> NDArray[np.float32]:
+        model = self._model.get()
+        encode = model.encode_query if query else model.encode_document
+        vectors = encode(
+            [encodable(text) for text in texts], normalize_embeddings=True, show_progress_bar=False
+        )
+        return np.asarray(vectors, np.float32)
+
+
+def choose(embedder: str | os.PathLike[str] | Embedder | None, source: Source) -> Embedder:
+    """The embedder for a setting. Offline, a missing model is an error now and not later."""
+    if isinstance(embedder, Embedder):
+        return embedder
+    if not isinstance(embedder, str | os.PathLike | None) or embedder == "":
+        raise InputError(
+            "embedder must be a model's name or folder, or an object with `name` and `embed`, "
+            f"not {embedder!r}."
+        )
+    chosen = (
+        OnnxEmbedder(source)
+        if embedder is None or embedder in ("default", DEFAULT)
+        else SentenceTransformerEmbedder(os.fspath(embedder), source)
+    )
+    if source.offline:
+        chosen.check()
+    return chosen
+
+
+def download(
+    folder: Path, *, embedder: str | None = None, reranker: str | None = None
+) -> list[Path]:
+    """Fetches the models into `folder`, for a machine with no network. Returns their folders."""
+    default = embedder in (None, "default", DEFAULT)
+    saved = [copy_files(DEFAULT, _FILES, folder)] if default else []
+    others = {"SentenceTransformer": None if default else embedder, "CrossEncoder": reranker}
+    for kind, name in others.items():
+        if name and Path(name).is_dir():
+            raise InputError(
+                f"{name} is already a folder. Copy it, and name the copy as the model."
+            )
+        if name:
+            Source().sentence_transformer(kind, name).save(str(folder / name))
+            saved.append(folder / name)
+    return saved
+
+
+def encodable(text: str) -> str:
+    """The text without lone surrogates, which tokenizers refuse."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _shared_model(source: Source) -> Lazy[tuple[Any, Any]]:
+    """One copy of the model serves every store in the process."""
+    return Lazy(lambda: _load(*source.files(DEFAULT, _FILES)))
+
+
+def _load(model: Path, vocabulary: Path) -> tuple[Any, Any]:
+    import onnxruntime
+    from tokenizers import Tokenizer
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    try:
+        # Edited in the file's settings, because releases of tokenizers differ in their methods.
+        settings = json.loads(vocabulary.read_bytes()) | {"truncation": None, "padding": None}
+        return Tokenizer.from_str(json.dumps(settings)), onnxruntime.InferenceSession(
+            str(model), options, providers=["CPUExecutionProvider"]
+        )
+    except Exception as error:  # Both libraries raise bare Exceptions.
+        raise ModelError(
+            f"The model in {vocabulary.parent} is damaged ({first_line(error)}). "
+            "Delete that folder and download it again."
+        ) from error
