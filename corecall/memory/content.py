@@ -1,0 +1,165 @@
+"""Reads what a provider's message says, in Chat Completions, Responses or Anthropic form."""
+
+import json
+import reprlib
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from corecall.errors import InputError
+
+Json = dict[str, Any]
+Role = Literal["system", "user", "assistant", "tool"]
+
+_ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+_TEXT = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
+_MEDIA = {"image_url", "input_image", "image", "input_audio", "file", "input_file", "document"}
+_RESPONSES_CALLS = {"function_call": "arguments", "custom_tool_call": "input"}
+_RESPONSES_RESULTS = {"function_call_output", "custom_tool_call_output"}
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    call_id: str
+    text: str
+    media: tuple[Json, ...] = ()
+    failed: bool = False
+
+
+@dataclass(slots=True)
+class Content:
+    """One message, whoever's format it came in.
+
+    `text` is what the speaker wrote: never a tool's result, and never reasoning. `private` holds
+    the blocks that only their own provider understands, such as reasoning and hosted tools.
+    """
+
+    role: Role
+    name: str | None = None
+    text: str = ""
+    media: list[Json] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
+    results: list[ToolResult] = field(default_factory=list)
+    private: list[Json] = field(default_factory=list)
+
+
+def read(body: object) -> Content:
+    """Raises `InputError` for anything that no provider would have written."""
+    if not isinstance(body, dict):
+        raise InputError(f"A message must be a dict with a role, not {reprlib.repr(body)}.")
+    if "role" not in body:
+        return _responses_item(body)
+    role = _ROLES.get(body["role"]) if isinstance(body["role"], str) else None
+    if role is None:
+        known = ", ".join(_ROLES)
+        raise InputError(f"Unknown role {reprlib.repr(body['role'])}. Use one of: {known}.")
+    if role == "tool":
+        call_id = _string(body, "name" if body["role"] == "function" else "tool_call_id")
+        return Content("tool", results=[_result(call_id, body.get("content"))])
+    if role != "assistant" and body.get("content") is None:
+        raise InputError(f"A {role} message needs 'content'.")
+    content = Content(role, name=_string(body, "name") if body.get("name") else None)
+    _add_parts(content, body.get("content") or body.get("refusal") or body.get("content"))
+    content.calls += _chat_calls(body)
+    if content.calls and role != "assistant":
+        raise InputError(f"Only the assistant calls tools, but a {role} message has a call.")
+    if role == "user" and content.results and not (content.text.strip() or content.media):
+        content.role = "tool"  # Anthropic sends results under the user's role.
+    return content
+
+
+def _responses_item(item: Json) -> Content:
+    kind = item.get("type")
+    if not isinstance(kind, str) or kind == "message" or kind in _TEXT:
+        raise InputError("A message needs a 'role', such as 'user' or 'assistant'.")
+    if kind in _RESPONSES_CALLS:
+        arguments = _string(item, _RESPONSES_CALLS[kind])
+        call = ToolCall(_string(item, "call_id"), _string(item, "name"), arguments)
+        return Content("assistant", calls=[call])
+    if kind in _RESPONSES_RESULTS:
+        return Content("tool", results=[_result(_string(item, "call_id"), item.get("output"))])
+    return Content("assistant", private=[item])
+
+
+def _chat_calls(body: Json) -> list[ToolCall]:
+    calls = []
+    for call in _dicts(body.get("tool_calls") or [], "tool_calls"):
+        custom = call.get("type") == "custom"
+        tool = call.get("custom" if custom else "function")
+        if not isinstance(tool, dict):
+            raise InputError("A tool call needs a 'function' with a name and arguments.")
+        arguments = _as_text(tool.get("input" if custom else "arguments"))
+        calls.append(ToolCall(_string(call, "id"), _string(tool, "name"), arguments))
+    if isinstance(legacy := body.get("function_call"), dict):
+        name = _string(legacy, "name")
+        calls.append(ToolCall(name, name, _as_text(legacy.get("arguments"))))
+    return calls
+
+
+def _add_parts(content: Content, parts: object) -> None:
+    if parts is None or isinstance(parts, str):
+        content.text = parts or ""
+        return
+    texts = []
+    for part in _dicts(parts, "content"):
+        kind = _string(part, "type")
+        if kind in _TEXT:
+            texts.append(_string(part, _TEXT[kind]))
+        elif kind in _MEDIA:
+            content.media.append(part)
+        elif kind == "tool_use":
+            arguments = _as_text(part.get("input", {}))
+            content.calls.append(ToolCall(_string(part, "id"), _string(part, "name"), arguments))
+        elif kind == "tool_result":
+            call_id, failed = _string(part, "tool_use_id"), bool(part.get("is_error"))
+            content.results.append(_result(call_id, part.get("content"), failed=failed))
+        else:
+            content.private.append(part)
+    content.text = "\n".join(texts)
+
+
+def _result(call_id: str, output: object, *, failed: bool = False) -> ToolResult:
+    """Tools return anything, so what is not a list of content parts is read as JSON text."""
+    if not (isinstance(output, list) and output and all(map(_is_part, output))):
+        return ToolResult(call_id, _as_text(output), failed=failed)
+    content = Content("tool")
+    _add_parts(content, output)
+    return ToolResult(call_id, content.text, tuple(content.media), failed)
+
+
+def _is_part(value: object) -> bool:
+    kind = value.get("type") if isinstance(value, dict) else None
+    return isinstance(kind, str) and (kind in _TEXT or kind in _MEDIA)
+
+
+def _as_text(value: object) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _string(holder: Json, key: str) -> str:
+    value = holder.get(key)
+    if not isinstance(value, str):
+        raise InputError(f"'{key}' must be a string, not {reprlib.repr(value)}.")
+    return value
+
+
+def _dicts(value: object, key: str) -> list[Json]:
+    if not isinstance(value, list) or not all(isinstance(part, dict) for part in value):
+        wanted = "a string or a list of parts" if key == "content" else "a list of calls"
+        raise InputError(f"'{key}' must be {wanted}, not {reprlib.repr(value)}.")
+    return value

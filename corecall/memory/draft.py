@@ -1,0 +1,66 @@
+"""Changes to one stream that are not committed yet."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple, TypeVar
+
+from corecall.memory.records import Record
+from corecall.memory.view import View
+
+R = TypeVar("R", bound=Record)
+
+
+class Change(NamedTuple):
+    record: Record
+    verb: str
+    removes: bool
+
+
+@dataclass
+class Draft:
+    """Reads see the view with the draft's own changes on top. A commit makes each an event."""
+
+    view: View
+    clock: datetime = field(default_factory=lambda: datetime.now(UTC))
+    changes: list[Change] = field(default_factory=list)
+    erasures: list[tuple[Record, str]] = field(default_factory=list)
+    _latest: dict[str, Record | None] = field(default_factory=dict)
+
+    def now(self) -> datetime:
+        """Later on every call, so that records keep the order in which they were made."""
+        self.clock = max(datetime.now(UTC), self.clock + timedelta(microseconds=1))
+        return self.clock
+
+    def put(self, record: R, verb: str = "added") -> R:
+        """Adds the record, or replaces the one with its id. The verb is for readers of the log."""
+        self.changes.append(Change(record, verb, removes=False))
+        self._latest[record.id] = record
+        return record
+
+    def remove(self, record: Record, verb: str = "removed") -> None:
+        """The record stays in the log and in past states."""
+        self.changes.append(Change(record, verb, removes=True))
+        self._latest[record.id] = None
+
+    def erase(self, record: Record, verb: str = "forgotten") -> None:
+        """Destroys every stored version of the record. Erasures apply before other changes."""
+        self.erasures.append((record, verb))
+        self._latest[record.id] = None
+
+    def touches(self, id: str) -> bool:
+        return id in self._latest
+
+    def get(self, model: type[R], id: str) -> R | None:
+        if isinstance(id, str) and self.touches(id):
+            record = self._latest[id]
+            return record if isinstance(record, model) else None
+        return self.view.get(model, id)
+
+    def read(self, model: type[R], *, parent: str | None = None) -> list[R]:
+        stored = [r for r in self.view.read(model, parent=parent) if r.id not in self._latest]
+        drafted = [
+            record
+            for record in self._latest.values()
+            if isinstance(record, model) and parent in (None, record.parent)
+        ]
+        return sorted(stored + drafted, key=lambda record: record.at)

@@ -1,0 +1,100 @@
+"""Takes messages and core items out of a stream, with everything that was derived from them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from corecall.memory.draft import Draft
+from corecall.memory.records import Item, Message, Note, Record, Statement, Tombstone, session_id
+from corecall.memory.summaries import Summary
+from corecall.memory.tasks import TASK_PARTS, Task
+from corecall.memory.view import View
+
+
+def retract(draft: Draft, messages: Sequence[Message]) -> None:
+    """The messages were edited or regenerated. They stay in the log and in past states."""
+    if not messages:
+        return
+    retracted = {message.id for message in messages}
+    removed = set()
+    for message in messages:
+        draft.remove(message, "retracted")
+    for id in dict.fromkeys(record.id for record in _derived(draft.view, messages)):
+        record = draft.get(Record, id)
+        if record is None or (isinstance(record, Statement) and record.origin == "pinned"):
+            continue
+        if isinstance(record, Task) and record.sources and record.sources[0] not in retracted:
+            sources = tuple(source for source in record.sources if source not in retracted)
+            draft.put(record.changed({"status": "active", "sources": sources}), "reopened")
+        else:
+            draft.remove(record, "retracted")
+            removed.add(id)
+    reinstate(draft, removed)
+
+
+def reinstate(draft: Draft, withdrawn: set[str]) -> None:
+    """What these items superseded holds again."""
+    for item in draft.read(Item) if withdrawn else ():
+        if item.superseded_by in withdrawn:
+            draft.put(item.changed({"superseded_by": None}), "reinstated")
+
+
+def forget(
+    draft: Draft, records: Sequence[Record], *, verb: str = "forgotten", keep_core: bool = False
+) -> None:
+    """Erases the records and what came from them, and leaves tombstones.
+
+    `keep_core` spares captured preferences, corrections and tasks, for retention.
+    """
+    view = draft.view.everywhere()
+    messages = [record for record in records if isinstance(record, Message)]
+    derived = (r for r in _derived(view, messages) if not (keep_core and isinstance(r, Statement)))
+    doomed = {record.id: record for record in (*derived, *records)}
+    for task in [record for record in doomed.values() if isinstance(record, Task)]:
+        for model in TASK_PARTS:
+            doomed |= {part.id: part for part in _ever(view, model, task.id)}
+    closed = {row.version for row in view.rows([m.id for m in messages]) if row.until}
+    for record in doomed.values():
+        draft.erase(record, verb)
+        if isinstance(record, Message):
+            draft.put(_tombstone(record, in_place=record.version not in closed))
+        elif isinstance(record, Statement) and record.sources:
+            draft.put(Tombstone(id=record.id, at=record.at))  # Or capture would find it again.
+
+
+def session_records(view: View, session: str) -> list[Record]:
+    """All that a session has ever held, in the view's scopes."""
+    parent = session_id(session)
+    return [r for model in (Message, Note, Summary) for r in _ever(view, model, parent)]
+
+
+def _tombstone(message: Message, *, in_place: bool) -> Tombstone:
+    """A retracted message has no place in its session for a resend to line up with."""
+    if not in_place:
+        return Tombstone(id=message.id, at=message.at)
+    return Tombstone(
+        id=message.id,
+        at=message.at,
+        within=message.parent,
+        position=message.version,
+        fingerprint=message.fingerprint,
+    )
+
+
+def _derived(view: View, messages: Sequence[Message]) -> Iterator[Record]:
+    """Past versions too, since they hold the same words."""
+    if not messages:
+        return
+    ids = {message.id for message in messages}
+    for model in (Item, Task):
+        yield from (r for r in _ever(view, model) if not ids.isdisjoint(r.sources))
+    sessions = defaultdict(list)
+    for message in messages:
+        sessions[message.parent].append(message)
+    for parent, said in sessions.items():
+        yield from (s for s in _ever(view, Summary, parent) if any(map(s.depends_on, said)))
+
+
+def _ever(view: View, model: type[Record], parent: str | None = None) -> list[Record]:
+    rows = view.all_rows(model, parent=parent)
+    seen = [row.version for row in rows if view.scopes is None or row.scope in view.scopes]
+    return sorted(view.fetch(seen).values(), key=lambda record: record.version)

@@ -1,0 +1,270 @@
+"""Reads one stream as it stood at one version."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta, timezone
+from typing import Any, NamedTuple, TypeVar, cast
+
+from corecall.errors import NotFoundError
+from corecall.memory import values
+from corecall.memory.database import Database, batches
+from corecall.memory.events import Event, decode
+from corecall.memory.records import Record, scope_id
+from corecall.memory.reducer import Row
+from corecall.memory.values import When, from_micros, to_micros
+
+R = TypeVar("R", bound=Record)
+
+_ROW = "r.version, r.id, r.kind, r.parent, r.scope, r.at, r.until"
+_PAGE = 500
+
+
+class Group(NamedTuple):
+    """The records of one kind that share a parent: how many, their span, and any one version."""
+
+    parent: str
+    size: int
+    first: datetime
+    last: datetime
+    sample: int
+
+
+@dataclass(frozen=True)
+class View:
+    """Later writes do not show in a view, but what is erased vanishes from it at once.
+
+    `stream` is never reused, and is 0 for a stream that does not exist. `epoch` rises whenever
+    something is erased or reindexed, so a cache must go when it changes. `scopes` are the scope
+    ids in sight, or None for all of them.
+    """
+
+    database: Database
+    stream: int = 0
+    version: int = 0
+    epoch: int = 0
+    scopes: tuple[str, ...] | None = None
+
+    def within(self, scope: str | None) -> "View":
+        """Sees that scope and the unscoped."""
+        return replace(self, scopes=("",) if scope is None else ("", scope_id(scope)))
+
+    def everywhere(self) -> "View":
+        return replace(self, scopes=None)
+
+    def as_of(self, point: int | When | None) -> "View":
+        """The stream at a version, or as it had been recorded at a time."""
+        if point is None:
+            return self
+        if isinstance(point, int):
+            if values.whole(point, "version", least=0) > self.version:
+                raise NotFoundError(f"There is no version {point}; the latest is {self.version}.")
+            return replace(self, version=point)
+        [(version,)] = self.database.query(
+            "SELECT MAX(version) FROM events WHERE stream = ? AND recorded_at <= ?",
+            (self.stream, to_micros(values.moment(point))),
+        )
+        return replace(self, version=min(version or 0, self.version))
+
+    def get(self, model: type[R], id: str) -> R | None:
+        """Pass `Record` itself for a record of any kind."""
+        if not (isinstance(id, str) and id.isascii() and id.isalnum()):
+            return None
+        holds, parameters = self._holds()
+        found = self._records(f"{holds} AND r.id = ?", [*parameters, id], index="id")
+        return found[0] if found and isinstance(found[0], model) else None
+
+    def read(
+        self,
+        model: type[R],
+        *,
+        parent: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        after: tuple[datetime, int] | None = None,
+        before: tuple[datetime, int] | None = None,
+        newest_first: bool = False,
+        limit: int | None = None,
+    ) -> list[R]:
+        """The records that hold, ordered by `(at, version)`.
+
+        `after` and `before` are places in that order, and exclusive. `until` is exclusive too.
+        """
+        where, parameters = self._holds(model, parent)
+        for condition, at in ((" AND r.at >= ?", since), (" AND r.at < ?", until)):
+            if at:
+                where, parameters = where + condition, [*parameters, to_micros(at)]
+        for sign, place in ((">", after), ("<", before)):
+            if place:
+                where += f" AND (r.at, r.version) {sign} (?, ?)"
+                parameters += [to_micros(place[0]), place[1]]
+        where += (
+            " ORDER BY r.at DESC, r.version DESC" if newest_first else " ORDER BY r.at, r.version"
+        )
+        if limit is not None:
+            where, parameters = f"{where} LIMIT ?", [*parameters, limit]
+        index = "time" if parent is None else "parent"
+        return cast(list[R], self._records(where, parameters, index=index))
+
+    def walk(
+        self,
+        model: type[R],
+        *,
+        parent: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        newest_first: bool = False,
+        page: int = _PAGE,
+    ) -> Iterator[R]:
+        """`read`, a page at a time."""
+        place = None
+        while True:
+            records = self.read(
+                model,
+                parent=parent,
+                since=since,
+                until=until,
+                after=None if newest_first else place,
+                before=place if newest_first else None,
+                newest_first=newest_first,
+                limit=page,
+            )
+            yield from records
+            if len(records) < page:
+                return
+            place = (records[-1].at, records[-1].version)
+
+    def count(self, model: type[Record], *, parent: str | None = None) -> int:
+        where, parameters = self._holds(model, parent)
+        table = self._table("time" if parent is None else "parent")
+        return int(self.database.query(f"SELECT COUNT(*) FROM {table} {where}", parameters)[0][0])
+
+    def groups(self, model: type[Record]) -> list[Group]:
+        """One for each parent, such as each session, the most recently active last."""
+        where, parameters = self._holds(model)
+        rows = self.database.query(
+            "SELECT r.parent, COUNT(*), MIN(r.at), MAX(r.at), MIN(r.version) FROM records r "
+            f"{where} GROUP BY r.parent ORDER BY MAX(r.at), MAX(r.version)",
+            parameters,
+        )
+        return [Group(p, n, from_micros(a), from_micros(z), v) for p, n, a, z, v in rows]
+
+    def fetch(self, versions: Sequence[int]) -> dict[int, Record]:
+        """The records that these events wrote, replaced or not, less any that were erased."""
+        return {
+            record.version: record
+            for marks, batch in batches(versions)
+            for record in self._records(
+                f"WHERE r.stream = ? AND r.version IN ({marks})", [self.stream, *batch]
+            )
+        }
+
+    def written(self, *, after: int, limit: int = _PAGE) -> list[Record]:
+        """Every record written after a version, replaced or not, in log order and any scope."""
+        return self._records(
+            "WHERE r.stream = ? AND r.version > ? AND r.version <= ? ORDER BY r.version LIMIT ?",
+            [self.stream, after, self.version, limit],
+        )
+
+    def rows(self, ids: Collection[str]) -> list[Row]:
+        """Every version that these ids have had, in any scope, even after this view's."""
+        return [
+            Row(*row)
+            for marks, batch in batches(list(ids))
+            for row in self.database.query(
+                f"SELECT {_ROW} FROM {self._table('id')} "
+                f"WHERE r.stream = ? AND r.id IN ({marks}) ORDER BY r.id, r.version",
+                [self.stream, *batch],
+            )
+        ]
+
+    def all_rows(
+        self, model: type[Record] | None = None, *, parent: str | None = None
+    ) -> list[Row]:
+        """Replaced and removed records too, in any scope, in log order."""
+        where, parameters = "WHERE r.stream = ? AND r.version <= ?", [self.stream, self.version]
+        kind, more = _of(model, parent)
+        table = self._table("parent" if model else "")
+        sql = f"SELECT {_ROW} FROM {table} {where}{kind}"
+        return sorted(Row(*row) for row in self.database.query(sql, [*parameters, *more]))
+
+    def closed(self, *, after: int) -> list[Row]:
+        """The rows that were replaced or removed after a version, even after this view's."""
+        table = self._table("until")
+        sql = f"SELECT {_ROW} FROM {table} WHERE r.stream = ? AND r.until > ?"
+        return [Row(*row) for row in self.database.query(sql, (self.stream, after))]
+
+    def events(self, *, after: int = 0, limit: int | None = None) -> Iterator[Event]:
+        """The log, in any scope."""
+        last = self.version if limit is None else min(self.version, after + limit)
+        for start in range(after, last, _PAGE):
+            yield from map(
+                _event,
+                self.database.query(
+                    "SELECT e.id, e.version, e.kind, e.actor, e.at, e.utc_offset, e.recorded_at, "
+                    "e.subject, p.body FROM events e LEFT JOIN payloads p ON p.id = e.payload "
+                    "WHERE e.stream = ? AND e.version > ? AND e.version <= ? ORDER BY e.version",
+                    (self.stream, start, min(start + _PAGE, last)),
+                ),
+            )
+
+    def misdirected(self) -> set[int]:
+        """The versions whose row points at another payload than their event does."""
+        rows = self.database.query(
+            "SELECT r.version FROM records r JOIN events e ON e.stream = r.stream "
+            "AND e.version = r.version WHERE r.stream = ? AND e.payload <> r.payload",
+            (self.stream,),
+        )
+        return {version for (version,) in rows}
+
+    def terms(self, *, after: int = 0, limit: int = 2**31) -> list[tuple[Row, bytes]]:
+        """The keyword entry of each searchable record written after a version, in log order."""
+        rows = self.database.query(
+            f"SELECT {_ROW}, t.data FROM terms t "
+            "JOIN records r ON r.stream = t.stream AND r.version = t.version "
+            "WHERE t.stream = ? AND t.version > ? AND t.version <= ? ORDER BY t.version LIMIT ?",
+            (self.stream, after, self.version, limit),
+        )
+        return [(Row._make(row[:-1]), row[-1]) for row in rows]
+
+    def vectors(self, *, after: int = 0, limit: int = 2**31) -> list[tuple[int, bytes]]:
+        """The vectors of each record embedded so far, by version, in log order."""
+        return self.database.query(
+            "SELECT version, data FROM vectors "
+            "WHERE stream = ? AND version > ? AND version <= ? ORDER BY version LIMIT ?",
+            (self.stream, after, self.version, limit),
+        )
+
+    def _holds(
+        self, model: type[Record] | None = None, parent: str | None = None
+    ) -> tuple[str, list[object]]:
+        where = "WHERE r.stream = ? AND r.version <= ? AND (r.until IS NULL OR r.until > ?)"
+        kind, more = _of(model, parent)
+        parameters = [self.stream, self.version, self.version, *more, *(self.scopes or ())]
+        scopes = f" AND r.scope IN ({','.join('?' * len(self.scopes))})" if self.scopes else ""
+        return where + kind + scopes, parameters
+
+    def _records(self, where: str, parameters: Sequence[object], index: str = "") -> list[Record]:
+        rows = self.database.query(
+            f"SELECT r.kind, r.version, p.body FROM {self._table(index)} "
+            f"JOIN payloads p ON p.id = r.payload {where}",
+            parameters,
+        )
+        return [decode(*row) for row in rows]
+
+    def _table(self, index: str) -> str:
+        return "records r" + (self.database.using(f"records_by_{index}") if index else "")
+
+
+def _of(model: type[Record] | None, parent: str | None) -> tuple[str, list[object]]:
+    if model is None:
+        return "", []
+    if parent is None:
+        return " AND r.kind = ?", [model.kind]
+    return " AND r.kind = ? AND r.parent = ?", [model.kind, parent]
+
+
+def _event(row: tuple[Any, ...]) -> Event:
+    id, version, kind, actor, at, offset, recorded_at, subject, body = row
+    said = from_micros(at).astimezone(timezone(timedelta(seconds=offset)))
+    payload = None if body is None else decode(kind.partition(".")[0], version, body)
+    return Event(id, version, kind, actor, said, from_micros(recorded_at), subject, payload)
