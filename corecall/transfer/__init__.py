@@ -1,0 +1,1 @@
+"""Bring history in from files, and write it out again."""

@@ -1,0 +1,128 @@
+"""Read one conversation of a ChatGPT export: a tree of messages, of which one branch was kept."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from corecall.transfer.readers.accounts import branch, items, titled, tool_call, words
+from corecall.transfer.readers.identity import fingerprint
+from corecall.transfer.readers.names import find_role
+from corecall.transfer.readers.reading import BrokenError, Entry, Reading, mapping, quoted
+from corecall.transfer.readers.times import Times
+
+_SETTINGS = ("user_editable_context", "model_editable_context")
+_REASONING = ("thoughts", "reasoning_recap")
+
+
+def read_chatgpt(
+    data: dict[str, Any], place: str, reading: Reading, times: Times
+) -> Iterator[Entry]:
+    """Yield the visible messages on the branch that ends at `current_node`."""
+    reading.formats.add("ChatGPT")
+    place = f"{place}, conversation {quoted(data.get('title') or data.get('id') or 'untitled')}"
+    try:
+        messages = _current_branch(data, reading)
+        at = times.read(data.get("create_time"), place) or _first_time(messages, place, times)
+        at = at or times.read(data.get("update_time"), place)
+    except BrokenError as error:
+        reading.broken(place, error)
+        return
+    session = words(data.get("conversation_id")) or words(data.get("id"))
+    session = session or f"chatgpt-{fingerprint(data.get('create_time'), [*messages][:1]).hex()}"
+    title = titled(data.get("title"))
+    call = None
+    for node, source in messages.items():
+        where = f"{place}, message {quoted(node)}"
+        try:
+            said = times.read(source.get("create_time"), where)
+            message = _message(source, node, call, reading)
+        except BrokenError as error:
+            reading.broken(where, error)
+            continue
+        if message is None:
+            continue
+        if said is None and at is not None:
+            reading.notes["messages had no time, and took the one before them"] += 1
+        at = said or at
+        call = node if "tool_calls" in message else None
+        yield Entry(message, node, session, at, where, metadata=title)
+        title = None
+
+
+def _current_branch(data: dict[str, Any], reading: Reading) -> dict[str, dict[str, Any]]:
+    if not isinstance(data["mapping"], dict | None):
+        raise BrokenError("its mapping is not an object")
+    nodes = {key: mapping(node) for key, node in mapping(data["mapping"]).items()}
+    messages = {key: node["message"] for key, node in nodes.items() if mapping(node.get("message"))}
+    if not messages:
+        reading.notes["conversations had no messages"] += 1
+        return {}
+    parents = {key: node.get("parent") for key, node in nodes.items()}
+    leaf = words(data.get("current_node"))
+    if leaf not in nodes:
+        reading.notes["conversations named no current branch, so the newest was taken"] += 1
+        inner = {words(parent) for parent in parents.values()}
+        leaves = [key for key in reversed(nodes) if key not in inner] or list(nodes)
+        leaf = max(leaves, key=lambda key: _seconds(messages.get(key, {})))
+    kept = {key: messages[key] for key in branch(parents, leaf) if key in messages}
+    reading.skip("on an abandoned branch", len(messages) - len(kept))
+    return kept
+
+
+def _seconds(source: dict[str, Any]) -> float:
+    seconds = source.get("create_time")
+    return seconds if isinstance(seconds, int | float) else 0
+
+
+def _first_time(messages: dict[str, dict[str, Any]], place: str, times: Times) -> datetime | None:
+    found = (times.read(source.get("create_time"), place) for source in messages.values())
+    return next(filter(None, found), None)
+
+
+def _message(
+    source: dict[str, Any], node: str, call: str | None, reading: Reading
+) -> dict[str, Any] | None:
+    """Turn a node into a Chat Completions message. `call` is the tool call that awaits a result."""
+    content = source.get("content")
+    content = {"text": content} if isinstance(content, str) else mapping(content)
+    metadata = mapping(source.get("metadata"))
+    kind = content.get("content_type")
+    if metadata.get("is_visually_hidden_from_conversation") or kind in _SETTINGS:
+        reading.skip("hidden")
+        return None
+    if kind in _REASONING:
+        reading.skip("the model's reasoning")
+        return None
+    text = _text(content, metadata, reading)
+    if not text.strip():
+        known = kind is None or content.keys() & {"parts", "text", "result"}
+        reading.skip("empty" if known else f"of the unknown kind {quoted(kind)}")
+        return None
+    role = find_role(mapping(source.get("author")).get("role"), reading.options.roles)
+    if role == "tool":
+        return {"role": "tool", "tool_call_id": call or node, "content": text}
+    if role == "assistant" and source.get("recipient") not in (None, "all"):
+        calls = [tool_call(node, source["recipient"], {"input": text})]
+        return {"role": "assistant", "content": None, "tool_calls": calls}
+    return {"role": role, "content": text}
+
+
+def _text(content: dict[str, Any], metadata: dict[str, Any], reading: Reading) -> str:
+    pieces = [words(content.get("text")) or words(content.get("result"))]
+    parts = content.get("parts")
+    for part in [parts] if isinstance(parts, str) else items(parts):
+        if not isinstance(part, dict):
+            pieces.append("" if part is None else str(part))
+        elif "text" in part:  # Voice chats keep their transcript here.
+            pieces.append(words(part["text"]))
+        else:
+            reading.notes["images, recordings and files were left out"] += 1
+            kind = words(part.get("content_type"))
+            # A voice turn's recording only repeats its transcript.
+            if "audio" not in kind:
+                pieces.append("[image]" if "image" in kind else "[file]")
+    for attachment in map(mapping, items(metadata.get("attachments"))):
+        if not words(attachment.get("mime_type")).startswith("image/"):
+            reading.notes["images, recordings and files were left out"] += 1
+            pieces.append(f"[file: {words(attachment.get('name'))}]")
+    return "\n".join(filter(None, pieces))

@@ -1,0 +1,175 @@
+"""Find the text in a file, a zip or an unzipped folder, and read it a piece at a time."""
+
+import codecs
+import io
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from corecall.errors import InputError
+from corecall.transfer.readers import limits
+
+_CHUNK = 2**18
+_CONVERSATIONS = re.compile(r"conversations(-\d+)?\.jsonl?", re.IGNORECASE)
+_SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv"}
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
+_NOT_TEXT = {
+    b"\x1f\x8b": "is compressed with gzip. Unpack it first",
+    b"%PDF-": "is a PDF. Import reads JSON, JSON Lines, CSV and zips of them",
+    b"\xd0\xcf\x11\xe0": "is an Office document. Save it as CSV",
+    b"SQLite format 3\0": "is a database. If it is a store, run `corecall export` on it first",
+}
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """One file of text, which can be read any number of times."""
+
+    name: str
+    size: int
+    open: Callable[[], IO[bytes]]
+    encoding: str | None
+
+    def chunks(self, advance: Callable[[int], None]) -> Iterator[str]:
+        """Yield the text with every line end as `\\n`, telling `advance` of the bytes read."""
+        try:
+            with self.open() as stream:
+                yield from self._decode(stream, advance)
+        except _ZIP_ERRORS as error:
+            raise InputError(f"{self.name} is damaged ({error}). Download it again.") from error
+        except OSError as error:
+            raise InputError(f"Cannot read {self.name}: {error.strerror or error}.") from error
+
+    def _decode(self, stream: IO[bytes], advance: Callable[[int], None]) -> Iterator[str]:
+        data = stream.read(_CHUNK)
+        for magic, problem in _NOT_TEXT.items():
+            if data.startswith(magic):
+                raise InputError(f"{self.name} {problem}.")
+        encoding = self.encoding or json.detect_encoding(data)
+        decoder = codecs.getincrementaldecoder(encoding)()
+        newlines = io.IncrementalNewlineDecoder(None, translate=True)
+        line = 1
+        while True:
+            try:
+                text = newlines.decode(decoder.decode(data, not data), not data)
+            except UnicodeError as error:
+                raise self._undecodable(error, encoding, line) from error
+            line += text.count("\n")
+            advance(len(data))
+            if text:
+                yield text
+            if not data:
+                return
+            data = stream.read(_CHUNK)
+
+    def _undecodable(self, error: UnicodeError, encoding: str, line: int) -> InputError:
+        if isinstance(error, UnicodeDecodeError):
+            line += error.object[: error.start].count(b"\n")
+        return InputError(
+            f"{self.name}, line {line}: this is not {encoding.removesuffix('-sig')} text. Name "
+            "the file's encoding, such as --encoding cp1252 for Excel in Western languages."
+        )
+
+
+@contextmanager
+def text_files(path: Path, *, name: str, encoding: str | None) -> Iterator[list[TextFile]]:
+    """Open `path`, which errors call `name`, as the files in it that hold conversations."""
+    _check_encoding(encoding)
+    try:
+        archive = _open_zip(path, name)
+        files = [] if archive else _on_disk(path, name, encoding)
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
+    if archive is None:
+        yield _within_size(files, name)
+        return
+    with archive:
+        yield _within_size(_in_zip(archive, path.stat().st_size, name, encoding), name)
+
+
+def _check_encoding(encoding: str | None) -> None:
+    try:
+        "a".encode(encoding or "utf-8")
+    except (LookupError, ValueError):
+        raise InputError(
+            f"There is no encoding called {encoding!r}. Try cp1252, shift_jis or gb18030."
+        ) from None
+
+
+def _open_zip(path: Path, name: str) -> zipfile.ZipFile | None:
+    if path.is_dir():
+        return None
+    with path.open("rb") as stream:
+        if stream.read(4) not in (b"PK\x03\x04", b"PK\x05\x06"):
+            return None
+    try:
+        return zipfile.ZipFile(path)
+    except (*_ZIP_ERRORS, ValueError) as error:
+        raise InputError(f"{name} is a damaged or incomplete zip. Download it again.") from error
+
+
+def _on_disk(path: Path, name: str, encoding: str | None) -> list[TextFile]:
+    found = {name: path}
+    if path.is_dir():
+        members = _choose([child.name for child in path.iterdir() if child.is_file()], name)
+        found = {str(Path(name, member)): path / member for member in members}
+    return [
+        TextFile(label, file.stat().st_size, partial(io.FileIO, file), encoding)
+        for label, file in found.items()
+    ]
+
+
+def _in_zip(archive: zipfile.ZipFile, size: int, name: str, encoding: str | None) -> list[TextFile]:
+    members = [archive.getinfo(member) for member in _choose(archive.namelist(), name)]
+    for member in members:
+        if member.flag_bits & 1:
+            raise InputError(f"{name} needs a password. Unzip it, and import the folder.")
+        # zipfile stops at a member's stated size, but bounds each step only for these methods.
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise InputError(f"{name} uses unusual compression. Unzip it, and import the folder.")
+    packed = min(size, sum(member.compress_size for member in members))
+    unpacked = sum(member.file_size for member in members)
+    if unpacked > max(limits.FREE_EXPANSION, packed * limits.MAX_EXPANSION):
+        raise InputError(
+            f"{name} would expand from {packed:,} to {unpacked:,} bytes, past the limit of "
+            f"{limits.MAX_EXPANSION} times. If you trust it, unzip it and import the folder."
+        )
+    return [
+        TextFile(f"{name}/{m.filename}", m.file_size, partial(archive.open, m), encoding)
+        for m in members
+    ]
+
+
+def _choose(members: list[str], name: str) -> list[str]:
+    """Pick an account export's conversations, or failing those every file of a known kind."""
+    paths = {member: PurePosixPath(member) for member in sorted(members)}
+    visible = {member: path for member, path in paths.items() if not path.name.startswith(".")}
+    chosen = [member for member, path in visible.items() if _CONVERSATIONS.fullmatch(path.name)]
+    if chosen:
+        return chosen
+    if "[Content_Types].xml" in paths or "content.xml" in paths:
+        raise InputError(f"{name} is a spreadsheet or an office document. Save it as CSV.")
+    inner = next((member for member, path in visible.items() if path.suffix == ".zip"), None)
+    if inner:
+        raise InputError(f"{name} holds another zip, {inner}. Take that out, and import it.")
+    chosen = [member for member, path in visible.items() if path.suffix.lower() in _SUFFIXES]
+    if not chosen:
+        raise InputError(f"{name} holds no conversations.json, nor any other JSON or CSV file.")
+    return chosen
+
+
+def _within_size(files: list[TextFile], name: str) -> list[TextFile]:
+    size = sum(file.size for file in files)
+    if size > limits.MAX_BYTES:
+        raise InputError(
+            f"{name} holds {size:,} bytes, past the limit of {limits.MAX_BYTES // 2**30} GB "
+            "for one import. Split it."
+        )
+    return files

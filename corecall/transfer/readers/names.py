@@ -1,0 +1,76 @@
+"""The names that files give to fields and roles, in any letter case and spacing."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+
+from corecall.errors import InputError
+from corecall.transfer.readers.reading import BrokenError, Options, quoted
+
+# Where a file has several names for one field, the earliest here wins.
+FIELDS = {
+    "role": "role authorrole messagerole sender speaker author from",
+    "content": "content messagecontent text messagetext message body utterance",
+    "time": "timestamp datetime createdat createtime created sentat at ts time date "
+    "timestamputc timeutc createdatutc timestampms createdon messagetime messagedate",
+    "session": "session sessionid conversationid conversation threadid thread chatid chat",
+    "user": "userid user username",
+}
+_ROLES = {
+    "user": "user human customer you me",
+    "assistant": "assistant ai bot chatbot agent model gpt chatgpt claude",
+    "system": "system",
+    "developer": "developer",
+    "tool": "tool",
+    "function": "function",
+}
+_ROLE_OF = {name: role for role, names in _ROLES.items() for name in names.split()}
+_PUNCTUATION = re.compile(r"[\W_]+")
+
+
+def plain(name: str) -> str:
+    """Reduce `Created At`, `created_at` and `createdAt` to one spelling."""
+    return _plain(name[:100])
+
+
+@lru_cache(maxsize=1024)
+def _plain(name: str) -> str:
+    return _PUNCTUATION.sub("", unicodedata.normalize("NFKC", name).casefold())
+
+
+def check_names(options: Options) -> None:
+    """Refuse a `columns` or `roles` option that names no field or role."""
+    for field in options.columns:
+        if field not in FIELDS:
+            raise InputError(f"--column sets one of {', '.join(FIELDS)}, not {field!r}.")
+    for role in options.roles.values():
+        if role not in _ROLES:
+            raise InputError(f"--role maps a name to one of {', '.join(_ROLES)}, not {role!r}.")
+
+
+def find_fields(names: Iterable[str], chosen: Mapping[str, str]) -> Mapping[str, str]:
+    """Map each field that is present to the name that it goes by. `chosen` overrides."""
+    return _find_fields(tuple(names), tuple(chosen.items()))
+
+
+@lru_cache(maxsize=32)
+def _find_fields(names: tuple[str, ...], chosen: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    free = {plain(name): name for name in reversed(names)}
+    found = {field: free.pop(plain(name)) for field, name in chosen if name and plain(name) in free}
+    for field in FIELDS.keys() - dict(chosen).keys():
+        if known := next((name for name in FIELDS[field].split() if name in free), None):
+            found[field] = free[known]
+    return found
+
+
+def find_role(value: object, chosen: Mapping[str, str]) -> str:
+    """The provider's role for a file's word. `chosen` adds to the usual words."""
+    if not isinstance(value, str) or not value.strip():
+        raise BrokenError("the message has no role")
+    word = plain(value)
+    role = next((role for name, role in chosen.items() if plain(name) == word), _ROLE_OF.get(word))
+    if role is None:
+        example = quoted(f"{value.strip()}=user")
+        raise BrokenError(f"{quoted(value)} is not a known role", f"Map it, as in --role {example}")
+    return role

@@ -1,0 +1,86 @@
+"""What every reader shares: the options, the tally of what was left out, and what it yields."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
+from typing import Any
+
+from corecall.errors import InputError
+
+_PROBLEMS_KEPT = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A provider-format message. Its `id` is the same whenever its source is read again."""
+
+    message: dict[str, Any]
+    id: str
+    session: str
+    at: datetime | None
+    place: str
+    user: str | None = None
+    metadata: dict[str, Any] | None = None
+
+
+class BrokenError(Exception):
+    """One record cannot be read. `remedy` names the option that would settle it, if one would."""
+
+    def __init__(self, problem: str, remedy: str = "Correct it") -> None:
+        super().__init__(problem)
+        self.problem = problem
+        self.remedy = remedy
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """How to read what a file leaves open."""
+
+    session: str | None = None
+    timezone: tzinfo = UTC
+    date_order: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    roles: Mapping[str, str] = field(default_factory=dict)
+    skip_broken: bool = False
+
+
+@dataclass
+class Reading:
+    """One pass over an import's files.
+
+    `skipped` counts whole messages and records by reason. `notes` counts everything else that was
+    left out or assumed. `problems` gives the places of the first broken records.
+    """
+
+    options: Options = field(default_factory=Options)
+    formats: set[str] = field(default_factory=set)
+    skipped: Counter[str] = field(default_factory=Counter)
+    notes: Counter[str] = field(default_factory=Counter)
+    problems: list[str] = field(default_factory=list)
+
+    def skip(self, reason: str, count: int = 1) -> None:
+        if count:
+            self.skipped[reason] += count
+
+    def broken(self, place: str, error: BrokenError) -> None:
+        """Refuse the file, or count the record if broken ones are to be skipped."""
+        if not self.options.skip_broken:
+            raise InputError(
+                f"{place}: {error.problem}. {error.remedy}, or pass --skip-broken to import "
+                "the rest."
+            ) from None
+        self.skip("broken")
+        if len(self.problems) < _PROBLEMS_KEPT:
+            self.problems.append(f"{place}: {error.problem}")
+
+
+def quoted(value: object) -> str:
+    """Show a value from a file in an error: short, on one line, with no control characters."""
+    text = repr(value[:60] if isinstance(value, str) else value)
+    return text if len(text) <= 60 else text[:59] + "…"
+
+
+def mapping(value: object) -> dict[str, Any]:
+    """Read an optional JSON object. Exports write null, or nothing, for an empty one."""
+    return value if isinstance(value, dict) else {}

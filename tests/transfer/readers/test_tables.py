@@ -1,0 +1,104 @@
+import csv
+import io
+from datetime import UTC, datetime
+
+import pytest
+
+from corecall.errors import InputError
+from corecall.transfer.readers import limits
+from tests.transfer.samples import FIXTURES, contents, essence, fixture, read
+
+CLEAN = fixture("chat.csv")
+ROWS = list(csv.reader(io.StringIO(CLEAN)))
+
+
+def table(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(rows)
+    return text.getvalue()
+
+
+def test_the_clean_file():
+    entries, _ = read(FIXTURES / "chat.csv")
+    assert contents(entries[:4]) == [
+        "The boiler shows F28, again.",
+        'Hold "reset" for five seconds.\nDid the flame come back?',
+        "yes",
+        "yes",
+    ]
+    assert entries[0].at == datetime(2025, 3, 4, 9, 30, tzinfo=UTC)
+    assert [entry.session for entry in entries] == ["boiler"] * 4 + ["café"] * 2
+    assert len({entry.id for entry in entries}) == 6
+
+
+SAVED = {
+    "semicolons": "sep=;\n" + table(ROWS, delimiter=";"),
+    "tabs": table(ROWS, delimiter="\t", quoting=csv.QUOTE_ALL),
+    "title": '[Draft] Chats, 5" tall\n\nExported by,me\n' + CLEAN,
+    "blank rows": table([ROWS[0], [], *ROWS[1:3], ["", " ", ""], *ROWS[3:]]),
+    "other names": table([["Created At", "Conversation ID ", "SENDER", "Text"], *ROWS[1:]]),
+    "other roles": CLEAN.replace(",user,", ", Human ,").replace(",assistant,", ",AI,"),
+    "reversed": table([[*reversed(row), ""] for row in ROWS]),
+    "trailing spaces": table(ROWS, lineterminator=" \n"),
+    "joined": table([*ROWS[:3], ROWS[0], *ROWS[3:]]),
+    "date and time": table(
+        [["Date", *ROWS[0]], *([*row[0].split(), *row[1:]] for row in ROWS[1:])]
+    ),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_other_ways_of_saving_read_like_the_clean_file(way, save):
+    assert essence(read(save(SAVED[way]))[0]) == essence(read(FIXTURES / "chat.csv")[0])
+
+
+def test_what_is_left_out_is_counted(save):
+    _, reading = read(save("Chats\nrole,content,mood\nuser,hi,calm\nuser,,\n"))
+    assert reading.skipped == {"empty": 1}
+    assert reading.notes == {
+        "lines above the header were passed over": 1,
+        "cells in the column 'mood' were left out": 1,
+    }
+
+
+def test_options_name_columns_and_roles(save):
+    path = save("Wer;Was;User\nAda;Hallo;x\n")
+    with pytest.raises(InputError, match=r"'Wer', 'Was'.*--column role="):
+        read(path)
+    columns = {"role": "wer", "content": "was", "user": ""}
+    (entry,), _ = read(path, columns=columns, roles={"ada": "user"}, session="s")
+    assert entry.message == {"role": "user", "content": "Hallo"}
+    assert (entry.session, entry.user) == ("s", None)
+    with pytest.raises(InputError, match="no column 'Wann'"):
+        read(path, columns={**columns, "time": "Wann"})
+
+
+@pytest.mark.parametrize(
+    ("row", "problem"),
+    [
+        ("user,one, two", "has 2 columns but this row has 3"),
+        ("user", "has 2 columns but this row has 1"),
+        ('user,"never closed\nuser,next', "quotation mark"),
+        ('user,"Yes" she said', "quotation mark"),
+        (",no role", "has no role"),
+    ],
+)
+def test_a_broken_row_is_never_misread(row, problem, save):
+    path = save(f'role,content\nuser,"two\nlines"\n{row}\n')
+    with pytest.raises(InputError, match=f"line 4: .*{problem}.*--skip-broken"):
+        read(path)
+    entries, reading = read(path, skip_broken=True)
+    assert (contents(entries), reading.skipped) == (["two\nlines"], {"broken": 1})
+
+
+def test_two_columns_of_one_name_are_refused(save):
+    with pytest.raises(InputError, match="two columns are called"):
+        read(save("role,content,Content\nuser,a,b\n"))
+
+
+def test_a_long_cell_is_read_up_to_the_limit(save, monkeypatch):
+    path = save(f"role,content\nuser,{'x' * 2_000_000}\n")
+    assert contents(read(path)[0]) == ["x" * 2_000_000]
+    monkeypatch.setattr(limits, "MAX_RECORD", 1_000_000)
+    with pytest.raises(InputError, match="line 2: this row is past the limit"):
+        read(path)

@@ -1,0 +1,37 @@
+"""Sample files, and a way to read one without a store."""
+
+import json
+from pathlib import Path
+
+from corecall.transfer.readers.files import text_files
+from corecall.transfer.readers.formats import read_entries
+from corecall.transfer.readers.reading import Options, Reading
+from corecall.transfer.readers.times import Times
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+def read(path, encoding=None, **options):
+    reading = Reading(Options(**options))
+    with text_files(path, name=path.name, encoding=encoding) as files:
+        return list(read_entries(files, reading, Times(reading.options), lambda _: None)), reading
+
+
+def essence(entries):
+    return [(entry.id, entry.session, entry.at, entry.user, entry.message) for entry in entries]
+
+
+def contents(entries):
+    return [entry.message["content"] for entry in entries]
+
+
+def fixture(name):
+    return (FIXTURES / name).read_text(encoding="utf-8")
+
+
+def lines(*values):
+    return "".join(json.dumps(value) + "\n" for value in values)
+
+
+def said(text, **more):
+    return {"role": "user", "content": text, **more}
