@@ -45,12 +45,14 @@ class Content:
 
     `text` is what the speaker wrote: never a tool's result, and never reasoning. `private` holds
     the blocks that only their own provider understands, such as reasoning and hosted tools.
+    `parts` is the text and the media in their order, and is empty if there is no media.
     """
 
     role: Role
     name: str | None = None
     text: str = ""
     media: list[Json] = field(default_factory=list)
+    parts: list[str | Json] = field(default_factory=list)
     calls: list[ToolCall] = field(default_factory=list)
     results: list[ToolResult] = field(default_factory=list)
     private: list[Json] = field(default_factory=list)
@@ -72,7 +74,7 @@ def read(body: object) -> Content:
     if role != "assistant" and body.get("content") is None:
         raise InputError(f"A {role} message needs 'content'.")
     content = Content(role, name=_string(body, "name") if body.get("name") else None)
-    _add_parts(content, body.get("content") or body.get("refusal") or body.get("content"))
+    _add_parts(content, body.get("refusal") if body.get("content") is None else body["content"])
     content.calls += _chat_calls(body)
     if content.calls and role != "assistant":
         raise InputError(f"Only the assistant calls tools, but a {role} message has a call.")
@@ -113,13 +115,13 @@ def _add_parts(content: Content, parts: object) -> None:
     if parts is None or isinstance(parts, str):
         content.text = parts or ""
         return
-    texts = []
+    ordered: list[str | Json] = []
     for part in _dicts(parts, "content"):
         kind = _string(part, "type")
         if kind in _TEXT:
-            texts.append(_string(part, _TEXT[kind]))
+            ordered.append(_string(part, _TEXT[kind]))
         elif kind in _MEDIA:
-            content.media.append(part)
+            ordered.append(part)
         elif kind == "tool_use":
             arguments = _as_text(part.get("input", {}))
             content.calls.append(ToolCall(_string(part, "id"), _string(part, "name"), arguments))
@@ -128,7 +130,9 @@ def _add_parts(content: Content, parts: object) -> None:
             content.results.append(_result(call_id, part.get("content"), failed=failed))
         else:
             content.private.append(part)
-    content.text = "\n".join(texts)
+    content.text = "\n".join(part for part in ordered if isinstance(part, str))
+    content.media = [part for part in ordered if isinstance(part, dict)]
+    content.parts = ordered if content.media else []
 
 
 def _result(call_id: str, output: object, *, failed: bool = False) -> ToolResult:

@@ -9,7 +9,7 @@ from corecall.errors import InputError
 from corecall.memory import content, values
 from corecall.memory.content import Json
 from corecall.memory.draft import Draft
-from corecall.memory.records import Message, session_id
+from corecall.memory.records import Message
 
 Sent = Mapping[str, object] | BaseModel
 """A provider's message: a dict, or the object that its client library returned."""
@@ -44,20 +44,29 @@ def append(draft: Draft, messages: Sequence[Message]) -> list[Message]:
 
     So a retry stores nothing twice, and does not bring back what was retracted or forgotten.
     """
-    view = draft.view.everywhere()
-    for session, scope in {(message.session, message.scope) for message in messages}:
-        for other in view.read(Message, parent=session_id(session), newest_first=True, limit=1):
-            if other.scope != scope:
-                raise InputError(
-                    f"Session {session!r} belongs to {_named(other.scope)}, not {_named(scope)}. "
-                    "Use another session."
-                )
-    seen = {row.id for row in view.rows([m.id for m in messages if m.ref is not None])}
+    seen = {row.id for row in draft.view.rows([m.id for m in messages if m.ref is not None])}
+    newest: dict[str, Message | None] = {}
     added = []
     for message in messages:
-        if message.id not in seen and not draft.touches(message.id):
-            added.append(draft.put(message))
+        if message.id in seen or draft.touches(message.id):
+            continue
+        if message.session not in newest:
+            newest[message.session] = _newest(draft, message)
+        last = newest[message.session]
+        if last and last.scope != message.scope:
+            raise InputError(
+                f"Session {message.session!r} belongs to {_named(last.scope)}, "
+                f"not {_named(message.scope)}. Use another session."
+            )
+        placed = message.changed({"position": last.position + 1}) if last else message
+        newest[message.session] = draft.put(placed)
+        added.append(placed)
     return added
+
+
+def _newest(draft: Draft, message: Message) -> Message | None:
+    view = draft.view.everywhere()
+    return next(view.walk(Message, parent=message.parent, newest_first=True, page=1), None)
 
 
 def _as_dict(message: object) -> object:

@@ -29,6 +29,9 @@ class Database(Protocol):
     def transaction(self, *, durable: bool = True) -> AbstractContextManager[None]:
         """All or nothing. Work that can be redone need not wait for the disk."""
 
+    def snapshot(self) -> AbstractContextManager[None]:
+        """This thread's queries all see one state."""
+
     def add_payloads(self, bodies: Sequence[str]) -> list[int]: ...
 
     def erase_payloads(self, ids: Sequence[int]) -> None: ...

@@ -4,7 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from corecall.memory.draft import Draft
-from corecall.memory.records import Item, Message, Note, Record, Statement, Tombstone, session_id
+from corecall.memory.records import (
+    ENDED,
+    Item,
+    Message,
+    Note,
+    Record,
+    Statement,
+    Tombstone,
+    session_id,
+)
 from corecall.memory.summaries import Summary
 from corecall.memory.tasks import TASK_PARTS, Task
 from corecall.memory.view import View
@@ -33,7 +42,7 @@ def retract(draft: Draft, messages: Sequence[Message]) -> None:
 
 def reinstate(draft: Draft, withdrawn: set[str]) -> None:
     """What these items superseded holds again."""
-    for item in draft.read(Item) if withdrawn else ():
+    for item in draft.read(Item, parent=ENDED) if withdrawn else ():
         if item.superseded_by in withdrawn:
             draft.put(item.changed({"superseded_by": None}), "reinstated")
 
@@ -52,11 +61,11 @@ def forget(
     for task in [record for record in doomed.values() if isinstance(record, Task)]:
         for model in TASK_PARTS:
             doomed |= {part.id: part for part in _ever(view, model, task.id)}
-    closed = {row.version for row in view.rows([m.id for m in messages]) if row.until}
     for record in doomed.values():
         draft.erase(record, verb)
         if isinstance(record, Message):
-            draft.put(_tombstone(record, in_place=record.version not in closed))
+            place = {"within": record.parent, "fingerprint": record.fingerprint}
+            draft.put(Tombstone(id=record.id, at=record.at).changed(place))
         elif isinstance(record, Statement) and record.sources:
             draft.put(Tombstone(id=record.id, at=record.at))  # Or capture would find it again.
 
@@ -65,19 +74,6 @@ def session_records(view: View, session: str) -> list[Record]:
     """All that a session has ever held, in the view's scopes."""
     parent = session_id(session)
     return [r for model in (Message, Note, Summary) for r in _ever(view, model, parent)]
-
-
-def _tombstone(message: Message, *, in_place: bool) -> Tombstone:
-    """A retracted message has no place in its session for a resend to line up with."""
-    if not in_place:
-        return Tombstone(id=message.id, at=message.at)
-    return Tombstone(
-        id=message.id,
-        at=message.at,
-        within=message.parent,
-        position=message.version,
-        fingerprint=message.fingerprint,
-    )
 
 
 def _derived(view: View, messages: Sequence[Message]) -> Iterator[Record]:

@@ -133,8 +133,8 @@ def _new_epoch(head: View) -> None:
 
 def _erase_payloads(database: Database, ids: Sequence[int]) -> None:
     database.erase_payloads(ids)
-    # Written with the erasure, so that a crash before the scrub cannot skip it.
-    set_meta(database, "unscrubbed", values.new_id())
+    if database.path:  # Written with the erasure, so that a crash cannot skip the scrub.
+        set_meta(database, "unscrubbed", values.new_id())
 
 
 def _envelope(event: Event) -> tuple[object, ...]:

@@ -12,6 +12,8 @@ from corecall.memory.content import Content, Json, Role
 from corecall.memory.values import derived_id, new_id
 
 INDEXED_RESULT_CHARS = 2000
+# Parents of items and tasks, so that a prompt never reads the ones that no longer hold.
+CURRENT, ENDED = "", "ended"
 
 Origin = Literal["pinned", "captured"]
 CaptureMode = Literal["all", "no_tasks", "none"]
@@ -83,11 +85,15 @@ class InSession(Record):
 
 
 class Message(InSession):
-    """`body` is the provider's JSON, unaltered. `ref` is the caller's own id for it."""
+    """`body` is the provider's JSON, unaltered. `ref` is the caller's own id for it.
+
+    `position` is one more than that of the newest message in the session when it was stored.
+    """
 
     kind = "message"
 
     body: Json
+    position: int = 0
     ref: str | None = None
     metadata: Json | None = None
     capture: CaptureMode = "all"
@@ -119,7 +125,7 @@ class Message(InSession):
     def speaker(self) -> str:
         return self.content.name or self.role
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         """Equal for two messages that say the same, however a client wrote them out."""
         said = self.content
@@ -155,6 +161,10 @@ class Item(Statement):
     text: str
     key: str | None = None
     superseded_by: str | None = None
+
+    @property
+    def parent(self) -> str:
+        return ENDED if self.superseded_by else CURRENT
 
     @property
     def searchable(self) -> str:
@@ -205,14 +215,12 @@ class Knowledge(Record):
 class Tombstone(Record):
     """Takes the id of something forgotten, so that a resend or an import cannot bring it back.
 
-    For a message it keeps the place: its session's id, its version as `position`, and its
-    fingerprint. All are hashes or numbers.
+    For a message it keeps the session's id and the fingerprint. Both are hashes.
     """
 
     kind = "tombstone"
 
     within: str = ""
-    position: int = 0
     fingerprint: str = ""
 
     @property

@@ -61,6 +61,15 @@ class SQLite:
                 if connection.in_transaction:
                     connection.execute("ROLLBACK")
 
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        with self._connection() as connection:
+            connection.execute("BEGIN")
+            try:
+                yield
+            finally:
+                connection.rollback()
+
     def add_payloads(self, bodies: Sequence[str]) -> list[int]:
         [(last,)] = self.query("SELECT COALESCE(MAX(id), 0) FROM payloads")
         rows = list(enumerate(bodies, last + 1))

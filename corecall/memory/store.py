@@ -54,19 +54,23 @@ class Store:
 
         Other writers wait meanwhile, so do nothing slow in the block.
         """
-        with self.database.transaction():
-            head, recorded_at = self._head(stream, lock=True)
-            if is_new := not head.stream:
-                self._create(stream)
-                head, recorded_at = self._head(stream, lock=True)
+        with self.locked(stream) as (head, recorded_at):
             draft = Draft(head, recorded_at)
             yield draft
             if changed := bool(draft.changes or draft.erasures):
                 log.append(head, draft, actor, self.terms)
-            elif is_new and not head.version:
+            elif not head.version:
                 log.erase_stream(head)  # A write that stored nothing leaves no user behind.
         if changed:
             self.on_commit(head.stream)
+
+    @contextmanager
+    def locked(self, stream: str) -> Iterator[tuple[View, datetime]]:
+        """A transaction on a stream, which is created if need be: its head, and its last time."""
+        with self.database.transaction():
+            while not (head := self._head(stream, lock=True))[0].stream:
+                self._create(stream)
+            yield head
 
     def commit(self, stream: str, draft: Draft, *, actor: str) -> None:
         """Commits a draft of an earlier version, unless a record that it changes has changed."""

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from corecall.memory.records import Record, Statement
+from corecall.memory.records import CURRENT, ENDED, Record, Statement
 
 TaskStatus = Literal["active", "done", "cancelled"]
 SubtaskStatus = Literal["pending", "in_progress", "complete", "failed"]
@@ -15,6 +15,10 @@ class Task(Statement):
 
     title: str
     status: TaskStatus = "active"
+
+    @property
+    def parent(self) -> str:
+        return CURRENT if self.status == "active" else ENDED
 
     @property
     def searchable(self) -> str:

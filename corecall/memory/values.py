@@ -3,6 +3,7 @@
 import json
 import reprlib
 import secrets
+from collections.abc import Collection
 from datetime import UTC, date, datetime, time, timedelta
 from hashlib import blake2b
 from typing import Any
@@ -58,6 +59,11 @@ def whole(value: object, what: str, *, least: int = 1) -> int:
     return min(value, 2**62)  # SQL integers have 64 bits.
 
 
+def choice(value: object, what: str, allowed: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in allowed:
+        raise InputError(f"Unknown {what} {reprlib.repr(value)}. Use one of: {', '.join(allowed)}.")
+
+
 def moment(value: When) -> datetime:
     """A time with a zone. One that came without is UTC, so every machine reads it alike."""
     if isinstance(value, str):
@@ -98,6 +104,19 @@ def json_copy(value: object, what: str) -> Any:
         raise InputError(f"The {what} is not JSON: {error}.") from None
     _check_size(written, what)
     return json.loads(written)
+
+
+def plain(value: object) -> str:
+    """A JSON value as a line of prose, which costs fewer tokens than its syntax."""
+    if isinstance(value, dict):
+        return "; ".join(f"{key}: {_nested(inner)}" for key, inner in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_nested, value))
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _nested(value: object) -> str:
+    return f"({plain(value)})" if isinstance(value, dict | list) else plain(value)
 
 
 def _check_shape(value: object, what: str, depth: int) -> None:

@@ -148,6 +148,19 @@ class View:
         )
         return [Group(p, n, from_micros(a), from_micros(z), v) for p, n, a, z, v in rows]
 
+    def parents_of(self, models: Sequence[type[Record]], *, among: Sequence[str]) -> set[str]:
+        """Which of these ids have ever had a record of one of these kinds under them."""
+        kinds = ",".join("?" * len(models))
+        return {
+            parent
+            for marks, batch in batches(among)
+            for (parent,) in self.database.query(
+                f"SELECT DISTINCT r.parent FROM {self._table('parent')} "
+                f"WHERE r.stream = ? AND r.kind IN ({kinds}) AND r.parent IN ({marks})",
+                [self.stream, *(model.kind for model in models), *batch],
+            )
+        }
+
     def fetch(self, versions: Sequence[int]) -> dict[int, Record]:
         """The records that these events wrote, replaced or not, less any that were erased."""
         return {

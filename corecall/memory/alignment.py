@@ -1,0 +1,109 @@
+"""Lines up a history that a caller has sent again with what its session holds."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from corecall.memory.records import Message, Tombstone
+from corecall.memory.view import View
+
+_SLACK = 200  # How much more than was sent to read, before falling back to the whole session.
+_MAX_PREAMBLE = 1000
+
+
+class Alignment(NamedTuple):
+    retracted: list[Message]
+    new: list[Message]
+
+
+class _Run(NamedTuple):
+    """`size` messages that are the same, from these places in the stored and the sent."""
+
+    stored: int
+    sent: int
+    size: int
+
+
+def align(view: View, sent: Sequence[Message]) -> Alignment:
+    """What an edit or a regeneration took away, and what is new.
+
+    When in doubt it retracts nothing. A forgotten message is never new again.
+    """
+    if not sent:
+        return Alignment([], [])
+    parent = sent[0].parent
+    tombstones = view.read(Tombstone, parent=parent)
+    forgotten = {tombstone.fingerprint for tombstone in tombstones}
+    limit = len(sent) + _SLACK
+    stored = view.read(Message, parent=parent, newest_first=True, limit=limit)[::-1]
+    whole = len(stored) < limit
+    ends = _ends(stored, sent, forgotten, whole=whole)
+    if ends is None and not whole and len(sent) > 1:
+        stored = view.read(Message, parent=parent)
+        ends = _ends(stored, sent, forgotten, whole=True)
+
+    kept, known = ends or (len(stored), 0)
+    while kept < len(stored) and known < len(sent) and _same(stored[kept], sent[known]):
+        kept, known = kept + 1, known + 1
+    # Words forgotten before the last shared message are, after it, being said anew.
+    since = stored[kept - 1].at if ends and kept else None
+    barred = Counter(t.fingerprint for t in tombstones if since is None or t.at >= since)
+    new = []
+    for message in sent[known:]:
+        barred[message.fingerprint] -= 1
+        if barred[message.fingerprint] < 0:
+            new.append(message)
+    late_copy = not new and sent[-1].role == "assistant"
+    return Alignment([] if late_copy else [m for m in stored[kept:] if m.role != "system"], new)
+
+
+def _ends(
+    stored: Sequence[Message], sent: Sequence[Message], forgotten: set[str], *, whole: bool
+) -> tuple[int, int] | None:
+    """Where the shared part ends in each. Whether it has forgotten messages makes no difference."""
+    ours, theirs = (
+        [
+            (n, m)
+            for n, m in enumerate(side)
+            if m.role != "system" and m.fingerprint not in forgotten
+        ]
+        for side in (stored, sent)
+    )
+    run = _shared([m for _, m in ours], [m for _, m in theirs], whole=whole)
+    if run is None:
+        return None
+    if whole and run.stored == run.sent > 0:
+        return 0, 0  # The very first message was edited.
+    return ours[run.stored + run.size - 1][0] + 1, theirs[run.sent + run.size - 1][0] + 1
+
+
+def _shared(stored: Sequence[Message], sent: Sequence[Message], *, whole: bool) -> _Run | None:
+    """The run from the first sent message that is known. A summary may stand before it."""
+    places: dict[str, list[int]] = {}
+    for place, message in enumerate(stored):
+        places.setdefault(message.fingerprint, []).append(place)
+    for start, first in enumerate(sent[:_MAX_PREAMBLE]):
+        best = _Run(0, start, 0)
+        for place in places.get(first.fingerprint, ()):
+            if len(stored) - place < best.size:
+                break
+            size, most = 1, min(len(stored) - place, len(sent) - start)
+            while size < most and _same(stored[place + size], sent[start + size]):
+                size += 1
+            if size >= best.size:
+                best = _Run(place, start, size)
+        if best.size > 1 or (best.size and not start and _convinces(best, stored, sent, whole)):
+            return best
+    return None
+
+
+def _convinces(run: _Run, stored: Sequence[Message], sent: Sequence[Message], whole: bool) -> bool:
+    """One shared message may be chance: people say "yes" more than once."""
+    after = stored[run.stored + 1 :]
+    if not after or sent[0].role != "user":
+        return True
+    return whole and not run.stored and (len(sent) > 1 or all(m.role != "user" for m in after))
+
+
+def _same(one: Message, other: Message) -> bool:
+    return one.fingerprint == other.fingerprint

@@ -1,0 +1,29 @@
+"""Opens the database that a path or URL names."""
+
+import os
+import re
+from pathlib import Path
+
+from corecall.errors import InputError
+from corecall.memory.database import Database
+from corecall.memory.sqlite import SQLite
+
+Location = str | os.PathLike[str]
+
+_SCHEME = re.compile(r"([A-Za-z][\w+.-]+):/")
+
+
+def connect(location: Location, *, create: bool) -> Database:
+    """No error repeats a URL, since it may hold a password."""
+    text = os.fspath(location) if isinstance(location, str | os.PathLike) else None
+    if not isinstance(text, str) or not text.strip() or "\0" in text:
+        raise InputError("A store needs a file path, such as memory.db, or a postgresql:// URL.")
+    if text == ":memory:":
+        raise InputError("A store is a file. For a throwaway one, use a temporary folder.")
+    if text.startswith(("postgresql://", "postgres://")):
+        from corecall.memory.postgres import Postgres
+
+        return Postgres(text, create=create)
+    if scheme := _SCHEME.match(text):
+        raise InputError(f"Cannot open a {scheme[1]} URL. Give a file path or postgresql://.")
+    return SQLite(Path(os.path.realpath(Path(text).expanduser())), create=create)
