@@ -1,0 +1,1 @@
+"""Builds a prompt within a budget, and its receipt."""

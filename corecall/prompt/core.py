@@ -1,0 +1,129 @@
+"""Core state and session state, as the prompt shows them."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from corecall.compression.tokens import Count, shorten
+from corecall.memory.records import Item, Note, Record, session_id
+from corecall.memory.state import State
+from corecall.memory.tasks import Constraint, Failure, Plan, Result, Subtask, Task
+from corecall.memory.values import plain
+from corecall.memory.view import View
+from corecall.prompt.blocks import Block, Line, pack
+from corecall.prompt.receipt import entry
+
+_MARKS = {
+    "pending": "[ ]",
+    "in_progress": "[>] In progress:",
+    "complete": "[x]",
+    "failed": "[!] Failed:",
+}
+_LATEST = 20  # Results and errors read for each task. Older ones come back through recall.
+_NOTE_HEADINGS = {
+    "working": "Working memory:",
+    "scratchpad": "Scratchpad:",
+    "tool_result": "Tool results:",
+}
+
+
+def pinned(view: View, state: State, count: Count) -> Block:
+    """What the application set, verbatim. It is the only memory that gets the system role."""
+    tasks = [task for task in state.tasks if task.origin == "pinned"]
+    constraints = view.read(Constraint) if tasks else []
+    task_lines: list[tuple[Record, str]] = []
+    for task in tasks:
+        task_lines.append((task, f"- {task.title}"))
+        task_lines += [(c, f"  - Constraint: {c.text}") for c in constraints if c.task == task.id]
+    sections: dict[str, Sequence[tuple[Record, str]]] = {
+        "User preferences": _pinned_items(state.preferences),
+        "User corrections": _pinned_items(state.corrections),
+        "Active tasks": task_lines,
+    }
+    text = "\n\n".join(
+        "\n".join([f"## {heading}", *(line for _, line in lines)])
+        for heading, lines in sections.items()
+        if lines
+    )
+    listed = [line for lines in sections.values() for line in lines]
+    entries = [entry("pinned", record, True, "pinned", count(line)) for record, line in listed]
+    return Block(text, entries, frozenset(record.version for record, _ in listed))
+
+
+def captured(state: State, budget: int, count: Count) -> Block:
+    """All of them while they fit. Past that, corrections come first, and the newest first."""
+    ranked: list[tuple[int, Item | Task, str]] = [
+        *((0, item, item.text) for item in state.corrections),
+        *((1, task, f"To do: {task.title}") for task in state.tasks),
+        *((2, item, _keyed(item)) for item in state.preferences),
+    ]
+    ranked = sorted((r for r in ranked if r[1].origin == "captured"), key=lambda r: r[1].at)
+    lines = [
+        Line(record, f"- {text}", (rank, -age), (f"{_author(record)} {record.at:%Y-%m-%d}:",))
+        for age, (rank, record, text) in enumerate(ranked)
+    ]
+    return pack("captured", "stated", lines, budget, count)
+
+
+def progress(view: View, tasks: Sequence[Task], budget: int, count: Count) -> Block:
+    """Each active task's current plan, its subtasks, and its latest results and errors."""
+    busy = _with_progress(view, tasks)
+    lines = [line for task in busy for line in _task_lines(view, task, budget // 3, count)]
+    return pack("progress", "progress", lines, budget, count)
+
+
+def notes(view: View, session: str, now: datetime, budget: int, count: Count) -> Block:
+    """The session's fresh entries. Working memory gets room first, then the newest of the rest."""
+    fresh = [n for n in view.read(Note, parent=session_id(session)) if n.expires_at > now]
+    lines = [
+        Line(note, _note_text(note, budget // 2, count), (type != "working", -age), (heading,))
+        for type, heading in _NOTE_HEADINGS.items()
+        for age, note in enumerate(fresh)
+        if note.type == type
+    ]
+    return pack("notes", "notes", lines, budget, count)
+
+
+def _pinned_items(items: Sequence[Item]) -> list[tuple[Record, str]]:
+    return [(item, f"- {_keyed(item)}") for item in items if item.origin == "pinned"]
+
+
+def _keyed(item: Item) -> str:
+    return f"{item.key}: {item.text}" if item.key else item.text
+
+
+def _author(record: Record) -> str:
+    """What a model wrote with a tool has no source message, and is not the user's own words."""
+    return "User said" if record.sources else "Assistant noted"
+
+
+def _note_text(note: Note, budget: int, count: Count) -> str:
+    label = f"{note.key}: " if note.key else ""
+    return shorten(f"- {label}{plain(note.value)}", budget, count)
+
+
+def _with_progress(view: View, tasks: Sequence[Task]) -> list[Task]:
+    kinds = (Plan, Subtask, Result, Failure)
+    parents = view.parents_of(kinds, among=[task.id for task in tasks])
+    return [task for task in tasks if task.id in parents]
+
+
+def _task_lines(view: View, task: Task, most: int, count: Count) -> Iterator[Line]:
+    title = f"## Task: {task.title}"
+    for plan in view.read(Plan, parent=task.id, newest_first=True, limit=1):
+        reason = f" ({plan.reason})" if plan.reason else ""
+        text = f"Plan, revision {plan.revision}{reason}:\n{plan.text}"
+        yield Line(plan, shorten(text, most, count), (0, 0), (title,))
+
+    subtasks = view.read(Subtask, parent=task.id)
+    done = sum(subtask.status == "complete" for subtask in subtasks)
+    headings = (title, f"Subtasks, {done} of {len(subtasks)} complete:")
+    front = next((n for n, s in enumerate(subtasks) if s.status == "pending"), len(subtasks))
+    for n, subtask in enumerate(subtasks):
+        text = shorten(f"{_MARKS[subtask.status]} {subtask.text}", most, count)
+        distance = 0 if subtask.status == "in_progress" else abs(n - front)
+        yield Line(subtask, text, (distance, 1), headings)
+
+    for model, heading in ((Result, "Latest results:"), (Failure, "Latest errors:")):
+        latest = view.read(model, parent=task.id, newest_first=True, limit=_LATEST)
+        for age, part in reversed(list(enumerate(latest, 1))):
+            yield Line(part, shorten(f"- {part.text}", most, count), (age, 0), (title, heading))

@@ -1,0 +1,44 @@
+"""What went into a prompt, what was left out, and why."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from corecall.memory.records import Message, Record
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One record's fate. `sources` are the ids of the messages that it is, or came from.
+
+    `signals` are the parts of a recalled record's score.
+    """
+
+    part: str
+    kind: str
+    id: str | None
+    included: bool
+    reason: str
+    tokens: int = 0
+    sources: tuple[str, ...] = ()
+    signals: Mapping[str, float] = field(default_factory=dict)
+
+
+def entry(part: str, record: Record, included: bool, reason: str, tokens: int = 0) -> Entry:
+    sources = (record.id,) if isinstance(record, Message) else record.sources
+    return Entry(part, record.kind, record.id, included, reason, tokens, sources)
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """`tokens` has each part's share, in prompt order, and adds up to the prompt's count.
+
+    `version` is that of the user's log when the prompt was built.
+    """
+
+    budget: int
+    strategy: str
+    counter: str
+    version: int
+    tokens: Mapping[str, int]
+    included: tuple[Entry, ...]
+    left_out: tuple[Entry, ...]

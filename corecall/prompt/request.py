@@ -1,0 +1,48 @@
+"""What a caller asks of a prompt."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, NamedTuple, get_args
+
+from corecall.memory import values
+from corecall.prompt.formats import Format
+
+Strategy = Literal["hybrid", "in_context", "retrieval", "stateless"]
+
+
+class Uses(NamedTuple):
+    core: bool
+    search: bool
+
+
+STRATEGIES: dict[Strategy, Uses] = {
+    "hybrid": Uses(core=True, search=True),
+    "in_context": Uses(core=True, search=False),
+    "retrieval": Uses(core=False, search=True),
+    "stateless": Uses(core=False, search=False),
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    """`tools` is the JSON of the tool schemas. `now` anchors dates, and defaults to the clock."""
+
+    budget: int
+    session: str
+    system: str = ""
+    strategy: Strategy = "hybrid"
+    format: Format = "chat"
+    tools: str = ""
+    reserve: int = 0
+    now: datetime | None = None
+
+    def __post_init__(self) -> None:
+        values.whole(self.budget, "budget")
+        values.whole(self.reserve, "reserve", least=0)
+        values.string(self.system, "system prompt")
+        values.choice(self.strategy, "strategy", STRATEGIES)
+        values.choice(self.format, "format", get_args(Format))
+
+    @property
+    def uses(self) -> Uses:
+        return STRATEGIES[self.strategy]
