@@ -11,7 +11,7 @@ from corecall.errors import CorecallError
 
 T = TypeVar("T")
 
-RETRY_AFTER = 30.0
+RETRY_AFTER = 10.0
 """Seconds for which a failure to open is remembered, so that callers do not each wait for it."""
 
 
@@ -45,11 +45,6 @@ class Lazy(Generic[T]):
         except CorecallError as error:
             self._failure, self._failed_at = error, time.monotonic()
             raise
-
-    @property
-    def failed(self) -> bool:
-        """Whether the last attempt to open it failed."""
-        return self.value is None and self._failure is not None
 
 
 _ALL: weakref.WeakSet[Lazy[Any]] = weakref.WeakSet()

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from corecall.errors import ModelError
+from corecall.retrieval.lazy import Lazy
 
-DOWNLOAD_WAIT = 60.0
+DOWNLOAD_WAIT = 45.0
 """Seconds that a caller waits for a download. It goes on after that, and a later call finds it."""
 
 
@@ -97,7 +98,11 @@ def _fetch(name: str, files: Sequence[str]) -> list[Path]:
         raise ModelError(f"Could not download the model {name}: {first_line(error)}") from error
 
 
+_downloads: Lazy[dict[str, Future[list[Path]]]] = Lazy(dict)
+
+
 def _fetch_in_time(name: str, files: Sequence[str]) -> list[Path]:
+    """Only a process's first try at a model is waited for. Later ones finish in the background."""
     result: Future[list[Path]] = Future()
 
     def fetch() -> None:
@@ -106,9 +111,14 @@ def _fetch_in_time(name: str, files: Sequence[str]) -> list[Path]:
         except ModelError as error:
             result.set_exception(error)
 
-    # A daemon, so that a stalled download does not keep the process from ending.
-    threading.Thread(target=fetch, name="corecall-download", daemon=True).start()
+    earlier = _downloads.get().get(name)
+    if earlier and earlier.done() and not earlier.exception():
+        return _fetch(name, files)
+    if earlier is None or earlier.done():
+        _downloads.get()[name] = result
+        # A daemon, so that a stalled download does not keep the process from ending.
+        threading.Thread(target=fetch, name="corecall-download", daemon=True).start()
     try:
-        return result.result(DOWNLOAD_WAIT)
+        return _downloads.get()[name].result(0.1 if earlier else DOWNLOAD_WAIT)
     except TimeoutError:
-        raise ModelError(f"The model {name} did not arrive in {DOWNLOAD_WAIT:.0f} s.") from None
+        raise ModelError(f"The model {name} has not finished downloading.") from None

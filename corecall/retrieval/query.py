@@ -1,9 +1,12 @@
 """What a search asks for, and what it finds."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
+
+from corecall.memory.records import Record
+from corecall.retrieval.passages import Span
 
 
 @dataclass(frozen=True)
@@ -21,9 +24,28 @@ class Query:
     since: datetime | None = None
     until: datetime | None = None
     """Exclusive, while `since` is inclusive."""
-    hidden_sessions: Collection[str] = ()
     exclude: Collection[int] = ()
     """Versions to leave out, such as those already in the prompt."""
     min_similarity: float | None = None
     """The least cosine that a match may have. A record with no vector yet is not held to it."""
     by: Literal["both", "vectors", "keywords"] = "both"
+    """Either one alone is plain cosine or plain BM25, with no other signal."""
+    budget: int | None = None
+    """Set when filling a prompt. Weak matches are then left out, the rest are ordered by value
+    for their size, and only about as many are returned as could fit."""
+
+
+@dataclass(frozen=True)
+class Match:
+    record: Record
+    spans: tuple[Span, ...]
+    """The passages of `record.searchable` that matched, best first."""
+    score: float
+    """The sum of the signals. Two matches are as far apart as the logarithms of their odds."""
+    signals: Mapping[str, float]
+    similarity: float | None = None
+    """The cosine of its best passage with the query, where both have vectors."""
+
+    @property
+    def version(self) -> int:
+        return self.record.version

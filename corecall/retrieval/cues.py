@@ -1,0 +1,108 @@
+"""What the wording of a message or a question gives away, apart from its subject.
+
+The patterns are English. In another language they match nothing, and so favour no record.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from corecall.retrieval.dates import Period, periods
+from corecall.retrieval.passages import LONGEST
+from corecall.retrieval.query import Query
+from corecall.retrieval.terms import STOP_WORDS, hashed, terms
+
+_ME = re.compile(r"\b(?:i|me|my|we|our)\b")
+_YOU = re.compile(r"\b(?:you|your)\b")
+_TIME = re.compile(
+    r"\b(?:ago|yesterday|today|tomorrow|last|since|just|recently|weekend|(?:week|month|year)s?)\b"
+)
+_WHEN = re.compile(
+    r"\b(?:when|how long|(?:what|which|how many) (?:time|date|day|week|month|year)s?)\b"
+)
+_POINTS_BACK = re.compile(r"\b(?:it|its|that|this|those|they|them|there|then|he|she|him|her)\b")
+_WORD = re.compile(r"(\w+)(?:['’]s\b)?")
+
+_READ = 4000
+_CARRIED = 200
+_CARRIED_WEIGHT = 0.6
+
+
+@dataclass(frozen=True)
+class Question:
+    """A query as the ranker sees it."""
+
+    whole: str
+    """Of bounded length, and after the previous turns if it is a follow-up."""
+    meaning: str
+    """The same without speakers' names: the text to embed."""
+    terms: dict[int, float]
+    """How much each term counts."""
+    speakers: list[int]
+    """The keys of the speakers that it names, in order."""
+    about_user: bool
+    about_assistant: bool
+    asks_when: bool
+    period: Period | None
+
+
+def read(query: Query, is_speaker: Callable[[int], bool]) -> Question:
+    """Of a long query only the two ends are read, since that is where people put the question."""
+    whole = _ends(query.text, _READ)
+    text, speakers = _without_speakers(whole, is_speaker)
+    lower = _ends(whole, LONGEST).lower()
+    weights = dict.fromkeys(terms(text), 1.0)
+    carried = ""
+    if query.previous and len(weights) <= (3 if _POINTS_BACK.search(lower) else 1):
+        carried = "".join(f"{_ends(turn, _CARRIED)} " for turn in query.previous[-2:])
+        weights = dict.fromkeys(terms(carried), _CARRIED_WEIGHT) | weights
+    named = list(periods(lower, query.now))
+    you = bool(_YOU.search(lower))
+    return Question(
+        whole=carried + _ends(whole, LONGEST),
+        meaning=carried + _ends(text, LONGEST),
+        terms=weights,
+        speakers=speakers,
+        about_user=bool(_ME.search(lower)) and not you,
+        about_assistant=you,
+        asks_when=bool(_WHEN.search(lower)),
+        period=Period(min(p.start for p in named), max(p.end for p in named)) if named else None,
+    )
+
+
+def name_key(name: str) -> int:
+    """A name is known by its first word. "Will" and "Support Bot" count only with their capital."""
+    first, *rest = _WORD.findall(name) or [name]
+    return hashed(first if rest or first.lower() in STOP_WORDS else first.lower())
+
+
+def asks(text: str) -> bool:
+    """Whether the text ends on a question, which the next turn probably answers."""
+    return any(mark in text[-200:] for mark in "?？؟")
+
+
+def tells_time(lower: str) -> bool:
+    return bool(_TIME.search(lower))
+
+
+def personal(lower: str) -> float:
+    """From 0 to 1: how far the speaker talks of themselves, and not of the listener."""
+    mine = len(_ME.findall(lower))
+    return mine / (mine + len(_YOU.findall(lower)) + 1) if mine else 0.0
+
+
+def _without_speakers(text: str, is_speaker: Callable[[int], bool]) -> tuple[str, list[int]]:
+    """A speaker's name says whose turns to read. As a keyword it would find only greetings."""
+    speakers: dict[int, None] = {}
+
+    def drop(word: re.Match[str]) -> str:
+        keys = [key for key in (hashed(word[1]), hashed(word[1].lower())) if is_speaker(key)]
+        speakers.update(dict.fromkeys(keys))
+        return "" if keys else word[0]
+
+    rest = _WORD.sub(drop, text)
+    return rest if not speakers or terms(rest) else text, list(speakers)
+
+
+def _ends(text: str, size: int) -> str:
+    return text if len(text) <= size else f"{text[: size // 2]} {text[-size // 2 :]}"

@@ -1,0 +1,234 @@
+"""Search over any stream, and the upkeep of its indexes."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from corecall.errors import InputError, StoreError
+from corecall.memory.records import Record
+from corecall.memory.store import Store
+from corecall.memory.view import View
+from corecall.retrieval import cues, embedders, entries, keywords, meaning
+from corecall.retrieval.arrays import Ints, Mask, best
+from corecall.retrieval.chroma import Chroma, ChromaServer, EmbeddedChroma, ask_for_sweep
+from corecall.retrieval.embedders import Embedder
+from corecall.retrieval.encoder import Encoder
+from corecall.retrieval.index import Cache, Index
+from corecall.retrieval.lazy import Lazy
+from corecall.retrieval.meaning import UNKNOWN, Probe
+from corecall.retrieval.models import Source
+from corecall.retrieval.passages import split
+from corecall.retrieval.query import Match, Query
+from corecall.retrieval.ranking import Ranking, allowed_by
+from corecall.retrieval.reranker import DEPTH, CrossEncoder, Reranker
+
+_BATCH = 96
+_CANDIDATES = 200
+
+
+class _Choice(NamedTuple):
+    """A match before its record is read."""
+
+    version: int
+    passages: list[int]
+    score: float
+    signals: dict[str, float]
+    cosine: float
+
+
+class Retriever:
+    """Safe between threads and across a fork. Nothing is loaded until it is needed."""
+
+    def __init__(
+        self,
+        store: Store,
+        *,
+        embedder: str | os.PathLike[str] | Embedder | None = None,
+        vectors: str = "exact",
+        reranker: str | os.PathLike[str] | Reranker | None = None,
+        models: Path | None = None,
+        offline: bool = False,
+    ) -> None:
+        source = Source(models, offline)
+        self._store = store
+        self._chroma = _chroma(store, vectors)
+        self.embedder = embedders.choose(embedder, source)
+        self._encoder = Encoder(self.embedder)
+        self._reranker = None if reranker is None else CrossEncoder(reranker, source)
+        self._cache = Lazy(Cache)
+        self._uncopied: set[int] = set()
+        # Whatever this process searches with, an erasure must reach a folder that another made.
+        path = store.database.path
+        embedded = self._chroma if isinstance(self._chroma, EmbeddedChroma) else None
+        self._folder = embedded or (EmbeddedChroma(store, path) if path else None)
+
+    def terms(self, record: Record) -> bytes:
+        return entries.write(record)
+
+    def embed(self, view: View, after: int) -> int:
+        """Embeds the next batch. Returns the version it reached, or `after` with no model."""
+        records = view.written(after=after, limit=_BATCH)
+        reached = view.version if len(records) < _BATCH else records[-1].version
+        texts: dict[int, list[str]] = {}
+        for record in records:
+            if sum(map(len, texts.values())) >= _BATCH:
+                reached = record.version - 1
+                break
+            if record.searchable:
+                texts[record.version] = entries.texts_to_embed(record)
+        if not texts:
+            return reached
+        rows = self._encoder.passages([text for each in texts.values() for text in each])
+        if rows is None:
+            return after
+        parts = np.split(rows, np.cumsum([len(each) for each in texts.values()])[:-1])
+        self._store.put_vectors(view, {v: p.tobytes() for v, p in zip(texts, parts, strict=True)})
+        self._copy(view)
+        return reached
+
+    def search(self, view: View, query: Query, *, limit: int) -> list[Match]:
+        """The best matches among what the view can see, best first."""
+        if not view.version or not (query.text.strip() or query.previous):
+            return []
+        with self._cache.get().open(view) as index:
+            visible = index.visible(view)
+            if not len(index) or not (allowed := allowed_by(query, index, visible)).any():
+                return []
+            ranking = self._rank(view, query, index, visible, allowed)
+            depth = max(limit, DEPTH) if self._reranker else limit
+            choices = _choose(ranking, query, allowed, depth)
+        matches = _matches(view, choices)
+        if self._reranker and matches:
+            matches = self._reranker.rerank(ranking.question.whole, matches)
+        return matches[:limit]
+
+    def forget(self, stream: int) -> bool:
+        """Drops what is held of a stream outside the store, after an erasure.
+
+        False if Chroma is down or in another process's hands. A later `sweep` there finishes it.
+        """
+        self._cache.get().drop(stream)
+        self._encoder.forget()
+        done = self._folder is None or self._folder.forget(stream)
+        if isinstance(self._chroma, ChromaServer):
+            return self._chroma.forget(stream) and done
+        if self._store.setting("chroma_server"):
+            ask_for_sweep(self._store, ChromaServer)
+            return False
+        return done
+
+    def sweep(self) -> None:
+        """Finishes delayed erasures and lets Chroma catch up. Cheap if there is nothing to do."""
+        for chroma in {self._folder, self._chroma}:
+            if chroma:
+                chroma.sweep()
+        for stream in list(self._uncopied):
+            self._copy(self._store.view(stream))
+            if not self._store.view(stream).stream:
+                self._uncopied.discard(stream)
+
+    def reindex(self) -> None:
+        """Drops every index outside the store, once the store has rebuilt its own."""
+        self._cache.get().clear()
+        ask_for_sweep(self._store, EmbeddedChroma)
+        ask_for_sweep(self._store, ChromaServer)
+        self.sweep()
+
+    def close(self) -> None:
+        self._cache.get().clear()
+        for chroma in {self._folder, self._chroma}:
+            if chroma:
+                chroma.close()
+
+    def _rank(
+        self, view: View, query: Query, index: Index, visible: Mask, allowed: Mask
+    ) -> Ranking:
+        def is_speaker(key: int) -> bool:
+            known = query.by == "both" and key != 0 and key in index.speakers
+            return known and bool((visible & (index["speaker"] == key)).any())
+
+        question = cues.read(query, is_speaker)
+        words = keywords.score(index, visible, {} if query.by == "vectors" else question.terms)
+        comparable = query.by != "keywords" and len(index.vectors)
+        probe = self._encoder.probe(question.meaning) if comparable else None
+        if probe and len(probe.vector) != index.vectors.width:
+            raise StoreError("The store's vectors are another model's. Run `corecall reindex`.")
+        among = self._candidates(view, index, probe, words, allowed) if probe else None
+        return Ranking(index, visible, question, words, meaning.score(index, visible, probe, among))
+
+    def _candidates(
+        self, view: View, index: Index, probe: Probe, words: keywords.Keywords, allowed: Mask
+    ) -> Ints | None:
+        """The vectors worth comparing, with Chroma's help, or None for all of them."""
+        # Chroma's neighbours are of the whole stream, and a narrow filter could refuse them all.
+        if self._chroma is None or np.count_nonzero(allowed) * 2 < len(index):
+            return None
+        nearest, searched = self._chroma.nearest(view, probe.vector, _CANDIDATES)
+        if searched < len(index.vectors):
+            self._uncopied.add(view.stream)
+        if not searched:
+            return None
+        by_keyword = meaning.vectors_of(index, best(words.nearby + words.records, _CANDIDATES))
+        uncopied = np.arange(searched, len(index.vectors))
+        return np.concatenate([nearest[nearest < len(index.vectors)], by_keyword, uncopied])
+
+    def _copy(self, view: View) -> None:
+        """Gives Chroma a batch of the stream's vectors, and notes whether it lacks more."""
+        if self._chroma is None or not view.stream:
+            return
+        self._uncopied.add(view.stream)
+        if self._chroma.available():
+            with self._cache.get().open(view) as index:
+                rows = index.vectors.rows.values  # Later appends never change these.
+            if self._chroma.extend(view, rows) == 0:
+                self._uncopied.discard(view.stream)
+
+
+def _chroma(store: Store, vectors: str) -> Chroma | None:
+    if vectors == "exact":
+        return None
+    if isinstance(vectors, str) and vectors.startswith(("http://", "https://")):
+        return ChromaServer(store, vectors)
+    if vectors != "chroma":
+        raise InputError(
+            f"vectors must be 'exact', 'chroma' or a Chroma server's URL, not {vectors!r}."
+        )
+    if store.database.path is None:
+        raise InputError("Embedded Chroma needs a store in a file. Give a Chroma server's URL.")
+    return EmbeddedChroma(store, store.database.path)
+
+
+def _choose(ranking: Ranking, query: Query, allowed: Mask, limit: int) -> list[_Choice]:
+    signals = ranking.signals(query)
+    scores = np.add.reduce(list(signals.values()))
+    places = ranking.choose(query, scores, allowed, limit)
+    table = np.array([signal[places] for signal in signals.values()], np.float64).round(3)
+    return [
+        _Choice(
+            version, ranking.passages(place), score, dict(zip(signals, row, strict=True)), cosine
+        )
+        for place, version, score, row, cosine in zip(
+            places.tolist(),
+            ranking.index["version"][places].tolist(),
+            scores[places].tolist(),
+            table.T.tolist(),
+            ranking.meaning.cosines[places].tolist(),
+            strict=True,
+        )
+    ]
+
+
+def _matches(view: View, choices: Sequence[_Choice]) -> list[Match]:
+    records = view.fetch([choice.version for choice in choices])
+    matches = []
+    for version, passages, score, signals, cosine in choices:
+        if record := records.get(version):  # Else it was erased a moment ago.
+            spans = split(record.searchable)
+            matched = tuple(spans[number] for number in passages)
+            matches.append(
+                Match(record, matched, score, signals, cosine if cosine > UNKNOWN else None)
+            )
+    return matches
