@@ -1,0 +1,38 @@
+"""Recognises passwords and keys, which must never be repeated in every prompt."""
+
+import re
+
+_NAMED = re.compile(
+    r"""(?<![a-z])(?:pass(?:word|wd|code|phrase)s?|pwd?|pin|secret|credentials?|cvv|cvc|ssn|otp
+        |token|(?:api|access|private|secret|licen[cs]e|ssh|recovery|product|encryption)[ _-]?key
+        |(?:seed|recovery)\ phrase|social\ security
+        |(?:door|alarm|gate|safe|security|access|backup|recovery|2fa|verification)\ code
+    )(?![a-z])""",
+    re.VERBOSE,
+)
+# These name a secret without giving one: "never print passwords in logs".
+_GIVES_VALUE = re.compile(
+    r"\b(?:is|was|are|be|to|as|now|not|it's|its)\b|'s\b|[:=\"'`]|\d|^\W*\w+\W*$"
+)
+_USED_AS = re.compile(r"\b(?:as|for|is) (?:the|my|our|your) (?:\w+ ){0,2}$")
+_SHAPED = re.compile(
+    r"""\b(?:sk|pk|rk)[-_][\w-]{8}|\b(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|npm_)[\w-]{8}
+        |\b(?:AKIA|ASIA)[A-Z0-9]{8}|\bAIza[\w-]{8}|\beyJ[\w-]{10}|-----BEGIN|[Bb]earer\ \S{12}
+        |://[^\s/:@]{1,64}:[^\s/@]{1,128}@
+        |\b\d{3}-\d\d-\d{4}\b|\b(?:\d[ -]?){14,18}\d\b""",
+    re.VERBOSE,
+)
+_LONG_RUN = re.compile(r"[A-Za-z0-9+=]{16,}")
+_CHANGE_OF_CLASS = re.compile(r"[A-Za-z]\d|\d[A-Za-z]")
+
+
+def has_secret(text: str) -> bool:
+    """Errs towards yes: a statement missed can be recalled, and a leaked key cannot be unsent."""
+    lower = text.lower()
+    for name in _NAMED.finditer(lower):
+        before, after = lower[max(name.start() - 60, 0) : name.start()], lower[name.end() :][:80]
+        if _GIVES_VALUE.search(after) or _USED_AS.search(before):
+            return True
+    if _SHAPED.search(text):
+        return True
+    return any(len(_CHANGE_OF_CLASS.findall(run)) >= 2 for run in _LONG_RUN.findall(text))

@@ -1,0 +1,199 @@
+"""Finds the sentences in which a user speaks for themselves.
+
+Code, quotations, pasted text and role-play are left out here, before any rule or model
+sees them. Every sentence returned is a verbatim part of the message.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from corecall.capture.words import plain
+
+MAX_MESSAGE = 4000
+MAX_SENTENCE = 400
+MAX_SENTENCES = 40
+
+
+class Sentence(NamedTuple):
+    text: str
+    plain: str
+    """The text in one spelling, with any long quotation replaced by the word `quoted`."""
+
+
+_BLOCK = "\n\x00\n"
+_SET_APART = re.compile(
+    r"""```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|\"\"\".*?(?:\"\"\"|\Z)
+        |<(?P<tag>[A-Za-z][\w-]{0,40})(?:\s[^<>]{0,200})?>(?:.*?</(?P=tag)>|[ \t]*\n.*)
+        |^(?:>|\ {4}|\t)[^\n]*""",
+    re.DOTALL | re.MULTILINE | re.VERBOSE,
+)
+_QUOTATION = re.compile(
+    r"""\"[^\"]*(?:\"|\Z)(?<!\d\")|“[^”]*(?:”|\Z)|«[^»]*(?:»|\Z)|`[^`\n]*`
+        |(?<![\w])['‘](?:[^'’\n]|(?<=\w)['’](?=\w)){1,400}['’](?!\w)""",
+    re.VERBOSE,
+)
+_INCHES = re.compile(r"(?<=\d)\"")
+_SENTENCE_END = re.compile(r"[.!?…](?=\s)|[。！？\n]")
+_ABBREVIATION = re.compile(r"\b(?:[A-Z]|e\.g|i\.e|[Dd]r|Mrs?|Ms|Mx|Prof|St|vs|etc|approx|U\.S)\.$")
+_BULLET = re.compile(r"\s*(?:(?:[-*•]|\d{1,2}[.)])\s+)?")
+_CODE = re.compile(r"[{}]|==|=>|\);|\w\(.*\)[;:]$|^(?:#|//|/\*|\[|\||\$ )|\t|^\w+ = ")
+
+# What follows one of these is someone else's text, or is not meant in earnest.
+_MAKE_BELIEVE = re.compile(
+    r"""\b(?:role\ ?play(?:ing)?|hypothetical(?:ly)?|in\ character|thought\ experiment
+          |for\ the\ sake\ of\ argument|let\ us\ (?:say|pretend|imagine|suppose|play|assume))\b
+        |(?:^|[,:]\ |^(?:now|ok|please|so|just)\ |\byou\ (?:to\ )?)
+          (?:pretend|imagine|suppose|act\ (?:as|like)|play\ (?:the|a|my))\b
+        |^(?:you\ are\ (?:now|playing)|i\ (?:will|am\ going\ to)\ play|i\ am\ playing\ (?:as|the))\b
+        |^(?:in|for)\ (?:this|my|our|the)\ (?:story|scene|game|novel|scenario|script|play)\b""",
+    re.VERBOSE,
+)
+_HANDS_OVER = re.compile(
+    r"""\b(?:translate|proofread|summari[sz]e|rewrite|rephrase|paraphrase|reword|edit|fix|check
+          |correct|improve|polish|review|classify|analy[sz]e|continue|complete|read|shorten
+          |respond\ to|reply\ to|wrote|writes|said|says|sent|texted|replied|posted|reads|told\ me
+          |following|below|here\ is|this|e?mail|message|review|text|draft|letter|post|article|bio
+          |transcript|lyrics|poem|quote|example|sentence|paragraph|passage|excerpt|log|output
+          |prompt|result|response|observation|readme|dialogue|caption|tweet)\b""",
+    re.VERBOSE,
+)
+_SPEAKS_FOR_SELF = re.compile(
+    r"""\b(?:remember|from\ now|going\ forward|in\ (?:the\ )?future|always|never|whenever|when
+          |every\ time|about\ me|preferences?|rules?|note|in\ mind|to\ ?do|remind(?:er)?|correction
+          |wrong|(?:i|you)\ (?:already\ |have\ )?(?:said|wrote|told))\b""",
+    re.VERBOSE,
+)
+_ANNOUNCES_TEXT = re.compile(
+    r"""^(?:please\ |(?:can|could|would)\ you\ (?:please\ )?)?(?:translate|proofread|summari[sz]e
+          |rewrite|rephrase|paraphrase|edit|polish|classify|continue)\ (?:this|these|the\ following)\b
+        |\b(?:the\ following|(?:text|e?mail|message|article|passage|review)\ below)\b
+        |^(?:here\ is|below\ is|this\ is|i\ (?:got|received|found))\ (?:\w+\ ){1,3}
+          (?:e?mail|message|review|text|draft|letter|post|article|transcript|essay|note)\b""",
+    re.VERBOSE,
+)
+_DOCUMENT_START = re.compile(
+    r"""(?:from|subject|to|cc|user|assistant|system|human|ai|customer|agent|tool|function)\ :
+        |dear\ \w+|(?:begin\ |,\ )?(?:forwarded|original)\ message""",
+    re.VERBOSE,
+)
+
+# These say nothing alone, but tell how to read the sentence beside them.
+_OPENER = re.compile(
+    r"""(?:(?:no|ugh|sorry|oops|wait|hmm|actually|again|wrong|incorrect|correction|not\ quite
+          |(?:that|this|it)\ is\ (?:still\ )?(?:wrong|incorrect|outdated|out\ of\ date
+             |not\ (?:quite\ )?(?:right|correct|true|it|my\ name|what\ i\ said))
+          |you\ (?:are|got\ (?:it|that|my\ \w+)|have\ (?:it|that))\ (?:wrong|mistaken|backwards)
+          |i\ (?:have\ )?(?:already\ )?told\ you(?:\ this|\ that)?(?:\ before|\ already)?
+          |i\ (?:have\ )?changed\ my\ mind|scratch\ that|(?:please\ )?remember\ this|[,!:])\ ?)+""",
+    re.VERBOSE,
+)
+_CLOSER = re.compile(
+    r"""(?:please\ )?(?:remember\ (?:that|this|it)|keep\ (?:that|this)\ in\ mind
+        |do\ not\ forget(?:\ (?:that|it))?|ever|always|just\ kidding|kidding|jk|not
+        |not\ \w+(?:\ \w+)?)(?:\ ,)?(?:\ please)?(?:\ !)*""",
+    re.VERBOSE,
+)
+_THEN_ASKS = re.compile(
+    r"""(?:[,;:]|\s[-–—]|—)\s*(?:(?:so|and|but)\s+)?
+        (?:(?:what|which|where|how|who)(?:'s)?|any|(?:can|could|would|do)\ (?:you|u)
+           |(?:is|are)\ there|(?:can|should)\ i)\s""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def own_sentences(message: str) -> list[Sentence]:
+    """The cost is bounded: of a very long message, only a short first and last line are read."""
+    found: list[Sentence] = []
+    handed_over = False
+    for sentence in _joined(_split(_readable(message))):
+        if sentence is None:
+            handed_over = False
+        elif _MAKE_BELIEVE.search(sentence.plain) or _DOCUMENT_START.match(sentence.plain):
+            break
+        elif handed_over:
+            continue
+        elif _hands_over(sentence):
+            handed_over = not sentence.plain.rstrip(" ?").endswith("quoted")
+        elif len(sentence.text) <= MAX_SENTENCE and not _CODE.search(_masked(sentence.text)):
+            found.append(_before_question(sentence))
+    return found[:MAX_SENTENCES]
+
+
+def without_pasted(message: str) -> str:
+    """The message less its code blocks, block quotes and tagged regions, in any language."""
+    return _SET_APART.sub("\n", message)
+
+
+def _readable(message: str) -> str:
+    if len(message) > MAX_MESSAGE:
+        first, first_ends, _ = message[:MAX_SENTENCE].partition("\n")
+        _, last_starts, last = message[-MAX_SENTENCE:].rstrip().rpartition("\n\n")
+        closed = "```" in message[-MAX_MESSAGE:] and message.count("```") % 2 == 0
+        message = (first if first_ends else "") + _BLOCK + (last if last_starts and closed else "")
+    return _SET_APART.sub(_BLOCK, message.strip())
+
+
+def _masked(text: str) -> str:
+    """The same length, with each quotation blanked so that no sentence ends inside it."""
+    return _QUOTATION.sub(lambda quotation: "_" * len(quotation[0]), _INCHES.sub("_", text))
+
+
+def _sentence(text: str) -> Sentence:
+    def shortened(quotation: re.Match[str]) -> str:
+        inner = quotation[0][1:-1]
+        is_term = inner.count(" ") < 2 and len(quotation[0]) < len(text) - 2
+        return f" {inner} " if is_term else " quoted "
+
+    return Sentence(text, plain(_QUOTATION.sub(shortened, _INCHES.sub(" ", text))))
+
+
+def _split(text: str) -> Iterator[tuple[str, str]]:
+    """Each sentence, after the white space that came before it."""
+    start = previous_end = 0
+    for mark in _SENTENCE_END.finditer(_masked(text) + "\n"):
+        end = mark.end()
+        if mark[0] == "." and _ABBREVIATION.search(text, max(start, end - 8), end):
+            continue
+        bullet = _BULLET.match(text, start, end)
+        begin = bullet.end() if bullet else start
+        if sentence := text[begin:end].rstrip():
+            yield text[previous_end:begin], sentence
+            previous_end = begin + len(sentence)
+        start = end
+
+
+def _joined(parts: Iterator[tuple[str, str]]) -> list[Sentence | None]:
+    """Joins "No, that's wrong." to the sentence it introduces. None marks a block left out."""
+    joined: list[Sentence | None] = []
+    for gap, text in parts:
+        if text == "\x00":
+            joined.append(None)
+            continue
+        sentence, last = _sentence(text), joined[-1] if joined else None
+        if last and (_is_opener(last.plain) or _CLOSER.fullmatch(sentence.plain)):
+            joined[-1] = Sentence(last.text + gap + text, f"{last.plain} , {sentence.plain}")
+        else:
+            joined.append(sentence)
+    return joined
+
+
+def _is_opener(words: str) -> bool:
+    return len(words) < 80 and _OPENER.fullmatch(words) is not None
+
+
+def _hands_over(sentence: Sentence) -> bool:
+    before, colon, _ = sentence.plain.partition(" :")
+    is_label = colon and not before[-1:].isdigit() and "http" not in before[-6:]
+    if (is_label and _HANDS_OVER.search(before)) or _ANNOUNCES_TEXT.search(before):
+        return not _SPEAKS_FOR_SELF.search(before)
+    return False
+
+
+def _before_question(sentence: Sentence) -> Sentence:
+    """ "I'm vegan, so what can I cook?" keeps its first clause: the question will not last."""
+    if sentence.text.endswith("?") and (asks := _THEN_ASKS.search(_masked(sentence.text))):
+        clause = sentence.text[: asks.start()]
+        if clause.count(" ") and re.match(r"(?:\w+,? )?(?:i|i'm|im|my)\b", clause, re.IGNORECASE):
+            return _sentence(clause)
+    return sentence
