@@ -21,8 +21,6 @@ from corecall.capture.word_classes import class_of
 
 VERSION = "classifier/1"
 WEIGHTS = Path(__file__).with_name("weights.npz")
-EMBEDDER = "all-MiniLM-L6-v2"
-"""The second stage understands this model's vectors and no other's."""
 
 KINDS: tuple[Kind, ...] = ("preference", "correction", "task")
 BUCKETS = 1 << 16
@@ -48,17 +46,17 @@ class Weights:
 def classify(
     sentences: Sequence[Sentence], *, embed: Embed | None, weights: Weights | None = None
 ) -> list[Kind | None]:
-    """What each sentence states, if anything. `embed` must give `EMBEDDER`'s vectors."""
+    """What each sentence states, if anything. `embed` must give MiniLM's vectors."""
     if not sentences:
         return []
     weights = weights or _shipped()
     found = [features(sentence.plain) for sentence in sentences]
     chances = _softmax(np.stack([weights.wording[each].sum(axis=0) for each in found]))
-    doubtful = np.flatnonzero(1 - chances[:, -1] >= DOUBTFUL)
-    if embed and doubtful.size:
+    doubtful = [n for n, row in enumerate(chances) if 1 - row[-1] >= DOUBTFUL]
+    if embed and doubtful:
         scores = np.stack([weights.joint_wording[found[n]].sum(axis=0) for n in doubtful])
-        scores += embed([sentences[n].text for n in doubtful]) @ weights.joint_vector
-        chances[doubtful] = _softmax(scores)
+        vectors = embed([sentences[n].text for n in doubtful])
+        chances[doubtful] = _softmax(scores + vectors @ weights.joint_vector)
     sure = SURE_WITH_VECTOR if embed else SURE_BY_WORDING
     return [KINDS[row[:-1].argmax()] if 1 - row[-1] >= sure else None for row in chances]
 

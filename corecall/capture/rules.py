@@ -24,7 +24,8 @@ _ASKS = pattern(
 )
 _ASKS_A_FAVOUR = pattern(
     r"""\b(?:(?:can|could|would|will) you|can we|did (?:not i|i not)|how many times
-    |why do you (?:keep|still|always)|(?:remind me to|from now on))\b|, (?:ok|remember|got it) \?$"""
+    |why do you (?:keep|still|always)|remind me to|from now on)\b
+    |, (?:ok|remember|got it) \?$"""
 )
 _NOT_MEANT = pattern(
     r"""\b(?:just kidding|jk|if i (?:were|was|had|ever won)|what if|i wish i
@@ -95,6 +96,11 @@ def kind_of(sentence: Sentence) -> Kind | None:
     """What the sentence states, if the rules are sure."""
     kind = _matching(_without_filler(sentence))
     return kind if kind and is_candidate(sentence) else None
+
+
+def is_open(sentence: Sentence) -> bool:
+    """Whether the rules neither capture the sentence nor rule it out."""
+    return is_candidate(sentence) and not _matching(_without_filler(sentence))
 
 
 def _matching(words: str) -> Kind | None:

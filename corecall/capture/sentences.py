@@ -12,7 +12,6 @@ from corecall.capture.words import plain
 
 MAX_MESSAGE = 4000
 MAX_SENTENCE = 400
-MAX_SENTENCES = 40
 
 
 class Sentence(NamedTuple):
@@ -24,12 +23,13 @@ class Sentence(NamedTuple):
 _BLOCK = "\n\x00\n"
 _SET_APART = re.compile(
     r"""```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|\"\"\".*?(?:\"\"\"|\Z)
-        |<(?P<tag>[A-Za-z][\w-]{0,40})(?:\s[^<>]{0,200})?>(?:.*?</(?P=tag)>|[ \t]*\n.*)
+        |^\ {0,3}<(?P<tag>[A-Za-z][\w-]{0,40})(?:\s[^<>]{0,200})?>.*?(?:</(?P=tag)>|\Z)
         |^(?:>|\ {4}|\t)[^\n]*""",
     re.DOTALL | re.MULTILINE | re.VERBOSE,
 )
 _QUOTATION = re.compile(
     r"""\"[^\"]*(?:\"|\Z)(?<!\d\")|“[^”]*(?:”|\Z)|«[^»]*(?:»|\Z)|`[^`\n]*`
+        |<[\w-]{1,40}>[^<]*</[\w-]{1,40}>
         |(?<![\w])['‘](?:[^'’\n]|(?<=\w)['’](?=\w)){1,400}['’](?!\w)""",
     re.VERBOSE,
 )
@@ -66,7 +66,8 @@ _SPEAKS_FOR_SELF = re.compile(
 )
 _ANNOUNCES_TEXT = re.compile(
     r"""^(?:please\ |(?:can|could|would)\ you\ (?:please\ )?)?(?:translate|proofread|summari[sz]e
-          |rewrite|rephrase|paraphrase|edit|polish|classify|continue)\ (?:this|these|the\ following)\b
+          |rewrite|rephrase|paraphrase|edit|polish|classify|continue)
+          \ (?:this|these|the\ following)\b
         |\b(?:the\ following|(?:text|e?mail|message|article|passage|review)\ below)\b
         |^(?:here\ is|below\ is|this\ is|i\ (?:got|received|found))\ (?:\w+\ ){1,3}
           (?:e?mail|message|review|text|draft|letter|post|article|transcript|essay|note)\b""",
@@ -74,7 +75,8 @@ _ANNOUNCES_TEXT = re.compile(
 )
 _DOCUMENT_START = re.compile(
     r"""(?:from|subject|to|cc|user|assistant|system|human|ai|customer|agent|tool|function)\ :
-        |dear\ \w+|(?:begin\ |,\ )?(?:forwarded|original)\ message""",
+        |(?:tool|function|search|command|api)\ (?:call\ )?(?:results?|output|response|returned)\b
+        |(?:tool|function)_\w+|dear\ \w+|(?:begin\ |,\ )?(?:forwarded|original)\ message""",
     re.VERBOSE,
 )
 
@@ -102,11 +104,11 @@ _THEN_ASKS = re.compile(
 )
 
 
-def own_sentences(message: str) -> list[Sentence]:
-    """The cost is bounded: of a very long message, only a short first and last line are read."""
+def own_sentences(message: str, *, limit: int = MAX_MESSAGE) -> list[Sentence]:
+    """A message over `limit` characters is taken for a document, and only its ends are read."""
     found: list[Sentence] = []
     handed_over = False
-    for sentence in _joined(_split(_readable(message))):
+    for sentence in _joined(_split(_readable(message, limit))):
         if sentence is None:
             handed_over = False
         elif _MAKE_BELIEVE.search(sentence.plain) or _DOCUMENT_START.match(sentence.plain):
@@ -117,16 +119,11 @@ def own_sentences(message: str) -> list[Sentence]:
             handed_over = not sentence.plain.rstrip(" ?").endswith("quoted")
         elif len(sentence.text) <= MAX_SENTENCE and not _CODE.search(_masked(sentence.text)):
             found.append(_before_question(sentence))
-    return found[:MAX_SENTENCES]
+    return found
 
 
-def without_pasted(message: str) -> str:
-    """The message less its code blocks, block quotes and tagged regions, in any language."""
-    return _SET_APART.sub("\n", message)
-
-
-def _readable(message: str) -> str:
-    if len(message) > MAX_MESSAGE:
+def _readable(message: str, limit: int) -> str:
+    if len(message) > limit:
         first, first_ends, _ = message[:MAX_SENTENCE].partition("\n")
         _, last_starts, last = message[-MAX_SENTENCE:].rstrip().rpartition("\n\n")
         closed = "```" in message[-MAX_MESSAGE:] and message.count("```") % 2 == 0

@@ -1,39 +1,45 @@
-"""From a message's text to the statements in it, with no store and no LLM."""
+"""From a user's sentences to the statements in them, with no store and no LLM."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from corecall.capture import classifier, rules
-from corecall.capture.classifier import Embed, Weights
-from corecall.capture.rules import Kind
-from corecall.capture.sentences import own_sentences
+from corecall.capture import rules
+from corecall.capture.sentences import Sentence
+
+if TYPE_CHECKING:
+    from corecall.capture.classifier import Embed, Weights
+
+EMBEDDER = "all-MiniLM-L6-v2"
+"""The classifier understands this model's vectors and no other's."""
 
 
-class Statement(NamedTuple):
-    kind: Kind
-    text: str
+class Finding(NamedTuple):
+    """What an extractor made of one sentence.
+
+    `ends` is the text of an earlier statement that this one replaces, or of a task that it closes.
+    """
+
+    kind: rules.Kind | Literal["task_done", "task_cancelled"]
     extractor: str
+    ends: str = ""
 
 
-def by_rules(text: str) -> list[Statement]:
-    kinds = ((rules.kind_of(sentence), sentence) for sentence in own_sentences(text))
-    return [Statement(kind, sentence.text, rules.VERSION) for kind, sentence in kinds if kind]
+def by_rules(sentence: Sentence) -> Finding | None:
+    kind = rules.kind_of(sentence)
+    return Finding(kind, rules.VERSION) if kind else None
 
 
 def by_classifier(
-    texts: Sequence[str], *, embed: Embed | None, weights: Weights | None = None
-) -> list[list[Statement]]:
-    """For each text, what the rules missed. All the texts share one call to `embed`."""
-    open_cases = [
-        (n, sentence)
-        for n, text in enumerate(texts)
-        for sentence in own_sentences(text)
-        if rules.is_candidate(sentence) and not rules.kind_of(sentence)
-    ]
-    sentences = [sentence for _, sentence in open_cases]
-    kinds = classifier.classify(sentences, embed=embed, weights=weights)
-    found: list[list[Statement]] = [[] for _ in texts]
-    for (n, sentence), kind in zip(open_cases, kinds, strict=True):
-        if kind:
-            found[n].append(Statement(kind, sentence.text, classifier.VERSION))
-    return found
+    sentences: Sequence[Sentence], *, embed: "Embed | None", weights: "Weights | None" = None
+) -> list[Finding | None]:
+    """What the rules missed, for each sentence. All of them share one call to `embed`."""
+    from corecall.capture import classifier
+
+    open_cases = [s for s in dict.fromkeys(sentences) if rules.is_open(s)]
+    kinds = classifier.classify(open_cases, embed=embed, weights=weights)
+    found = {
+        sentence: Finding(kind, classifier.VERSION)
+        for sentence, kind in zip(open_cases, kinds, strict=True)
+        if kind
+    }
+    return [found.get(sentence) for sentence in sentences]

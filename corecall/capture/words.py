@@ -1,6 +1,7 @@
 """One spelling for English words, so that rules and features need not list the variants."""
 
 import re
+from functools import lru_cache
 
 _TOKEN = re.compile(r"\w+(?:['+#]+\w*)?|[,:;?!]|(?<=\s)-+(?=\s)|[—–]")
 
@@ -48,6 +49,14 @@ def plain(text: str) -> str:
     """Lower-case words and clause marks, one space apart, with contractions written out."""
     tokens = _TOKEN.findall(text.lower().replace("’", "'"))
     return " ".join([_SPELLINGS.get(token, token) for token in tokens])
+
+
+@lru_cache(maxsize=8192)
+def stem(word: str) -> str:
+    import Stemmer
+
+    # A stemmer cannot be shared between threads, and costs little to make.
+    return str(Stemmer.Stemmer("english", 0).stemWord(word.removesuffix("'s")))
 
 
 def word_set(words: str) -> frozenset[str]:

@@ -1,0 +1,159 @@
+"""Decides whether a later statement repeats an earlier one, replaces it, or stands beside it.
+
+A wrong "replaces" hides something that the user still means, while a wrong "beside" costs a line
+of the prompt. So each test asks that the later statement answer all of the earlier one, under the
+same conditions.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+from corecall.capture.claims import Claim, claim
+from corecall.capture.words import pattern, stem
+
+
+class _Choice(NamedTuple):
+    """Options that exclude each other. If `needs_topic`, they do so only beside a topic word:
+    one answers in French or in German, but may like both French and German food."""
+
+    options: str
+    topic: str
+    needs_topic: bool = False
+
+
+_CHOICES = (
+    _Choice(
+        """english french german spanish italian portuguese dutch polish russian ukrainian swedish
+        norwegian danish finnish greek turkish arabic hebrew hindi chinese mandarin japanese korean
+        vietnamese thai indonesian czech romanian hungarian""",
+        "answer speak talk write language",
+        needs_topic=True,
+    ),
+    _Choice("short long", "answer explanation", needs_topic=True),
+    _Choice("british american", "spelling english", needs_topic=True),
+    _Choice("dark light", "mode theme", needs_topic=True),
+    _Choice("single double", "quotes", needs_topic=True),
+    _Choice("window aisle", "seat book", needs_topic=True),
+    _Choice("formal informal casual", "tone answer", needs_topic=True),
+    _Choice("metric imperial", "units system measurements"),
+    _Choice("celsius fahrenheit", "temperatures degrees"),
+    _Choice("miles kilometres kilometers km", "distances"),
+    _Choice("tabs spaces", "indent indentation"),
+    _Choice("snake_case camelcase pascalcase", "names naming"),
+    _Choice("npm yarn pnpm bun", "package manager"),
+    _Choice("vegan vegetarian pescatarian", "diet strict"),
+)
+
+# Things of which a person has one at a time. The first group says which, and the last its value.
+_ONE_VALUE = tuple(
+    map(
+        pattern,
+        (
+            r"(?:(?:you can|just|please|actually|ok|,) )*(?:call me|i go by) ()(.+)",
+            r"(?:\w+ )?(?:, )?i (?:now )?(?:live in|am based in|(?:have )?moved to) ()(.+)",
+            r"""(?:\w+ )?(?:, )?(?:my|our|the) ((?:\S+ ){0,2}(?:name|surname|pronouns|birthday
+            |anniversary|time ?zone|address|email|number|manager|deadline|budget|title)
+            |favorite(?: \w+){1,2}|preferred(?: \w+){1,2}) (?:is|are) (.+)""",
+        ),
+    )
+)
+_TIME_OF_DAY = pattern(r"\b(?:at|on) (?:the )?\d")
+
+
+def repeats(earlier: str, later: str) -> bool:
+    """Whether the later statement adds nothing."""
+    old, new = claim(earlier), claim(later)
+    if not new.order:
+        return earlier.casefold() == later.casefold()
+    # "From French to German" is not "from German to French".
+    in_order = len(new.order) <= 2 or new.order == tuple(t for t in old.order if t in new.order)
+    return (
+        (old.wanted, old.unwanted) == (new.wanted, new.unwanted)
+        and new.contrast <= old.contrast
+        and in_order
+        and (old.has("can") or not new.has("can") or not new.unwanted)
+    )
+
+
+def replaces(earlier: str, later: str) -> bool:
+    """Whether the later statement is clearly a change of mind about the same thing."""
+    old, new = claim(earlier), claim(later)
+    if _new_value(old, new) or _other_option(old, new):
+        return True
+    if old.terms.isdisjoint(new.terms):
+        return False
+    return _reverses(old, new) or _other_number(old, new) or _swaps(old, new)
+
+
+def _reverses(old: Claim, new: Claim) -> bool:
+    """ "I love jazz", then "I don't like jazz any more"."""
+    if old.is_fact != new.is_fact or not (old.wanted | old.unwanted) <= new.terms:
+        return False
+    added = new.terms - old.terms
+    if added & new.conditions and not old.conditions & new.contrast:
+        return False  # "No coffee after six" narrows "I love coffee".
+    if old.unwanted:
+        # "I love cheese" does not lift "I can't eat cheese".
+        lifted = not old.has("can") or new.has("can") or new.announces_change
+        return lifted and old.unwanted <= new.wanted <= old.terms
+    if old.wanted & new.unwanted:
+        return new.unwanted <= old.terms
+    if new.has("over than") and not (old.contrast & new.wanted or new.announces_change):
+        return False  # Liking one thing more than another is not disliking the other.
+    return bool(old.wanted & new.contrast) and len(added) <= 1
+
+
+def _other_option(old: Claim, new: Claim) -> bool:
+    """ "Answer in French", then "Reply in German"."""
+    for options, topic, needs_topic in _choices():
+        before, after = old.wanted & options, new.wanted & options
+        if len(before) != 1 or len(after) != 1 or before == after or old.unwanted - options:
+            continue
+        on_topic = not needs_topic or (old.terms & topic and new.terms & topic)
+        if on_topic and old.terms - options - topic == new.terms - options - topic:
+            return True
+    return False
+
+
+def _new_value(old: Claim, new: Claim) -> bool:
+    """ "Call me Bob", then "Call me Rob"."""
+    if old.has("and but") or old.unwanted or new.has("also too"):
+        return False
+    for form in _ONE_VALUE:
+        if (before := form.match(old.words)) and (after := form.match(new.words)):
+            was, now = claim(before[2]), claim(after[2])
+            same_case = was.conditions == now.conditions or before[2][:3] == after[2][:3] != "not"
+            differs = bool(now.wanted) and was.wanted != now.wanted
+            return before[1] == after[1] and differs and same_case and not _says_more(before[2])
+    return False
+
+
+def _says_more(value: str) -> bool:
+    _, comma, rest = value.partition(" , ")
+    return bool(comma) and not rest.startswith(("not ", "with ", "please"))
+
+
+def _other_number(old: Claim, new: Claim) -> bool:
+    """ "Keep answers under 100 words", then "under 200 words"."""
+    if old.unwanted or new.unwanted or old.is_liking or _TIME_OF_DAY.search(old.words):
+        return False
+    differing = old.wanted ^ new.wanted
+    both_differ = bool(old.wanted - new.wanted and new.wanted - old.wanted)
+    return both_differ and all(map(str.isdigit, differing)) and not new.has("also too")
+
+
+def _swaps(old: Claim, new: Claim) -> bool:
+    """ "I prefer Python for scripts", then "Use Ruby for scripts instead"."""
+    chooses = old.has("prefer use") and new.has("prefer use") and not new.has("also too")
+    if not (chooses and new.announces_change) or old.unwanted or new.unwanted:
+        return False
+    was, now = old.wanted - new.wanted, new.wanted - old.wanted
+    return len(was) == len(now) == 1 and old.conditions == new.conditions != frozenset()
+
+
+@cache
+def _choices() -> list[tuple[frozenset[str], frozenset[str], bool]]:
+    def stems(words: str) -> frozenset[str]:
+        return frozenset(map(stem, words.split()))
+
+    return [(stems(c.options), stems(c.topic), c.needs_topic) for c in _CHOICES]
