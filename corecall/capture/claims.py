@@ -10,12 +10,13 @@ _ASIDES = pattern(
     |i (?:have )?changed my mind|on second thoughts?|scratch that|i take (?:it|that) back|after all
     |(?:as |like )?i (?:have )?(?:already )?(?:told you|said|mentioned)(?: last \w+)?(?: before)?
     |that is (?:wrong|incorrect|not right|not true)|not quite|keep in mind|by the way|any ?more
-    |any longer|at all|turns out|make sure|thank you|do not forget|(?:can|could|would) you)\b
-    |^no (?=,|i |my |it |we )"""
+    |any longer|at all|turns out|make sure|thank you|do not forget
+    |(?:can|could|would) you)\b
+    |^(?:no|correction|update) (?=[,:]|i |my |it |we )"""
 )
 _CHANGE = pattern(
     r"""\b(?:any ?more|(?:no|any) longer|changed my mind|switched|instead|these days|after all
-    |second thoughts?|scratch that|turns out|again|(?<!from )now)\b"""
+    |second thoughts?|scratch that|turns out|again|actually|(?<!from )now)\b"""
 )
 _REWORDED = {
     "no longer": "not",
@@ -28,6 +29,7 @@ _REWORDED = {
     "switched from": "not",
 }
 _REWORD = pattern(rf"\b(?:{'|'.join(_REWORDED)})\b")
+_PREFERS_TO = pattern(r"(\bprefer (?!to |not )(?:\w+ ){1,3}?)to ")
 _SWITCH = pattern(r"(\bswitched from .+?) to ")
 
 _NEGATIONS = word_set("not no never stop stopped quit without")
@@ -85,7 +87,8 @@ class Claim:
 @lru_cache(maxsize=4096)
 def claim(text: str) -> Claim:
     said = plain(text)
-    words = _REWORD.sub(lambda old: _REWORDED[old[0]], _SWITCH.sub(r"\1 , use ", said))
+    words = _PREFERS_TO.sub(r"\1over ", _SWITCH.sub(r"\1 , use ", said))
+    words = _REWORD.sub(lambda old: _REWORDED[old[0]], words)
     words = " ".join(_ASIDES.sub("", words).split()).strip(" ,!?:")
     placed = _place(words.split())
 

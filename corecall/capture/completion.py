@@ -16,7 +16,8 @@ _IRREGULAR = dict(
     threw:throw put:put set:set read:read cut:cut""".split()  # noqa: SIM905
 )
 _CANCELS = pattern(
-    r"""\b(?:never ?mind|forget (?:about|the)|no need to|(?:do not|no longer) (?:need|have) to
+    r"""\b(?:never ?mind|(?<!not )(?<!me )forget (?:about|the)|no need to
+    |(?:do not|no longer) (?:need|have) to
     |(?:do not|stop) remind(?:ing)?|(?:cancel|drop|delete|remove|scrap) .{0,80}
     \b(?:reminder|task|to ?do|list))\b"""
 )
@@ -27,7 +28,7 @@ _FINISHES = pattern(
 _NOT_YET = pattern(
     r"""\b(?:not|never|nobody|almost|nearly|half|halfway|partly|yet|will|would|should|could|must
     |need|needs|if|once|until|when|whether|tried|forgot|failed|wish|hope|think|thought|going to
-    |get \w+ \w+ed|to (?:be|get|have)|last (?:year|time)|years? ago|\?)(?!\w)|\?"""
+    |get \w+ \w+ed|to (?:be|get|have)|last (?:year|time)|years? ago)\b"""
 )
 _CLAUSES = pattern(r" (?:[,:!]|and|but|so) ")
 _RECURS = pattern(r"\b(?:every|each|daily|weekly|monthly)\b")
@@ -37,10 +38,12 @@ _ASIDE = word_set(
     finally all ok yes thanks also actually as remind reminding reminder let forget not no need
     remember must make sure add put list todo task tasks note self new set cancel drop delete remove
     scrap never mind nevermind stop longer anymore done did finished complete completed sorted
-    handled care dealt cross tick mark today tomorrow tonight yesterday morning afternoon evening
+    handled took taken care dealt cross tick mark
+    today tomorrow tonight yesterday morning afternoon evening
     next week month later earlier before monday tuesday wednesday thursday friday saturday sunday"""
 )
 _REQUEST = pattern(r"^.*?\b(?:remind me|forget|remember|reminder|task) (?:\S+ ){0,5}?to ")
+_GETS_IN_TOUCH = word_set("called phoned rang texted emailed messaged replied asked visited")
 _OTHERS = word_set("he she they")
 
 
@@ -55,7 +58,9 @@ class Report(NamedTuple):
 
 def reports(sentence: Sentence) -> list[Report]:
     """Cheap, and needs no tasks: with no report, there is no need to look any up."""
-    found = []
+    found: list[Report] = []
+    if sentence.plain.endswith("?") and not _CANCELS.search(sentence.plain):
+        return found
     for clause in _CLAUSES.split(sentence.plain):
         words = clause.split()
         past = [w for w in words if (w.endswith("ed") and w != "need") or w in _IRREGULAR]
@@ -106,7 +111,8 @@ def _errand(title: str) -> str:
 def _by_another(words: list[str], past: list[str]) -> bool:
     """ "My sister renewed her passport" closes nothing, but "the passport is renewed" does."""
     before = words[: words.index(past[0])] if past else words[:1]
-    passive = not word_set("is are was were been got").isdisjoint(before) or words[-1] in past
+    clipped = words[-1] in past and words[-1] not in _GETS_IN_TOUCH  # "Domain renewed."
+    passive = clipped or not word_set("is are was were been got").isdisjoint(before)
     subject = [word for word in before if word not in _ASIDE and not word.endswith("'s")]
     mine = "i" in before or "we" in before
     return bool(_OTHERS.intersection(before)) or bool(past and subject and not (passive or mine))

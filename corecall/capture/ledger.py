@@ -61,31 +61,26 @@ class Ledger:
                 origin="captured",
                 extractor=finding.extractor,
             )
+            same = next((held for held in self._items.values() if _repeats(held, item)), None)
             self._draft.put(item, "captured")
-            if not self._merge(item):
+            if same:
+                self._merge(item, into=same)
+            else:
                 self._items[id] = item
                 self._settle(item, message, finding)
         elif finding.ends and id in self._items:
             self._settle(self._items[id], message, finding)
 
-    def _merge(self, item: Item) -> bool:
+    def _merge(self, item: Item, *, into: Item) -> None:
         """A repeat adds its source and date to the item that is already there."""
-        for held in self._items.values():
-            stated = f"{held.key} {held.text}" if held.key else held.text
-            if held.scope != item.scope or not (
-                revision.repeats(held.text, item.text) or revision.repeats(stated, item.text)
-            ):
-                continue
-            self._draft.remove(item, "merged")
-            if held.origin == "captured":
-                changes = {
-                    "at": max(held.at, item.at),
-                    "sources": tuple(dict.fromkeys((*held.sources, *item.sources))),
-                    "type": "correction" if item.type == "correction" else held.type,
-                }
-                self._items[held.id] = self._draft.put(held.changed(changes), "repeated")
-            return True
-        return False
+        self._draft.remove(item, "merged")
+        if into.origin == "captured":
+            changes = {
+                "at": max(into.at, item.at),
+                "sources": tuple(dict.fromkeys((*into.sources, *item.sources))),
+                "type": "correction" if item.type == "correction" else into.type,
+            }
+            self._items[into.id] = self._draft.put(into.changed(changes), "repeated")
 
     def _settle(self, item: Item, message: Message, finding: Finding) -> None:
         """Retires what the item replaces, or the item itself if it was overtaken before it came."""
@@ -175,3 +170,7 @@ def _statement_id(message: Message, sentence: Sentence) -> str:
 
 def _is_named(text: str, quote: str) -> bool:
     return bool(quote) and plain(text) == plain(quote)
+
+
+def _repeats(held: Item, item: Item) -> bool:
+    return held.scope == item.scope and revision.repeats(held.text, item.text)

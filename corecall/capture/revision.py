@@ -44,6 +44,20 @@ _CHOICES = (
     _Choice("vegan vegetarian pescatarian", "diet strict"),
 )
 
+# One may use several of these, so a second replaces the first only if the user says it has changed.
+_FAMILIES = (
+    "python javascript typescript java kotlin swift rust go golang ruby php scala c c++ c# elixir",
+    "vim neovim emacs vscode zed sublime intellij pycharm",
+    "postgres postgresql mysql sqlite mongodb mariadb",
+    "react vue svelte angular",
+    "linux windows macos mac",
+    "android iphone ios",
+    "pytest unittest",
+    "tea coffee",
+    "email phone text slack",
+    "morning afternoon evening",
+)
+
 # Things of which a person has one at a time. The first group says which, and the last its value.
 _ONE_VALUE = tuple(
     map(
@@ -78,11 +92,9 @@ def repeats(earlier: str, later: str) -> bool:
 def replaces(earlier: str, later: str) -> bool:
     """Whether the later statement is clearly a change of mind about the same thing."""
     old, new = claim(earlier), claim(later)
-    if _new_value(old, new) or _other_option(old, new):
+    if _new_value(old, new) or _other_option(old, new) or _swaps(old, new):
         return True
-    if old.terms.isdisjoint(new.terms):
-        return False
-    return _reverses(old, new) or _other_number(old, new) or _swaps(old, new)
+    return bool(old.terms & new.terms) and (_reverses(old, new) or _other_number(old, new))
 
 
 def _reverses(old: Claim, new: Claim) -> bool:
@@ -97,7 +109,7 @@ def _reverses(old: Claim, new: Claim) -> bool:
         lifted = not old.has("can") or new.has("can") or new.announces_change
         return lifted and old.unwanted <= new.wanted <= old.terms
     if old.wanted & new.unwanted:
-        return new.unwanted <= old.terms
+        return new.unwanted <= old.terms and not (new.is_fact and added - new.unwanted)
     if new.has("over than") and not (old.contrast & new.wanted or new.announces_change):
         return False  # Liking one thing more than another is not disliking the other.
     return bool(old.wanted & new.contrast) and len(added) <= 1
@@ -105,11 +117,12 @@ def _reverses(old: Claim, new: Claim) -> bool:
 
 def _other_option(old: Claim, new: Claim) -> bool:
     """ "Answer in French", then "Reply in German"."""
-    for options, topic, needs_topic in _choices():
+    for choice in _CHOICES:
+        options, topic = _stems(choice.options), _stems(choice.topic)
         before, after = old.wanted & options, new.wanted & options
         if len(before) != 1 or len(after) != 1 or before == after or old.unwanted - options:
             continue
-        on_topic = not needs_topic or (old.terms & topic and new.terms & topic)
+        on_topic = not choice.needs_topic or (old.terms & topic and new.terms & topic)
         if on_topic and old.terms - options - topic == new.terms - options - topic:
             return True
     return False
@@ -148,12 +161,11 @@ def _swaps(old: Claim, new: Claim) -> bool:
     if not (chooses and new.announces_change) or old.unwanted or new.unwanted:
         return False
     was, now = old.wanted - new.wanted, new.wanted - old.wanted
-    return len(was) == len(now) == 1 and old.conditions == new.conditions != frozenset()
+    if not (len(was) == len(now) == 1 and old.conditions == new.conditions):
+        return False
+    return bool(old.conditions) or any(was | now <= _stems(family) for family in _FAMILIES)
 
 
 @cache
-def _choices() -> list[tuple[frozenset[str], frozenset[str], bool]]:
-    def stems(words: str) -> frozenset[str]:
-        return frozenset(map(stem, words.split()))
-
-    return [(stems(c.options), stems(c.topic), c.needs_topic) for c in _CHOICES]
+def _stems(words: str) -> frozenset[str]:
+    return frozenset(map(stem, words.split()))

@@ -1,0 +1,61 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from corecall.capture.capturer import Capturer
+from corecall.memory.records import Item, Message
+from corecall.memory.sqlite import SQLite
+from corecall.memory.store import Store
+from corecall.memory.tasks import Task
+
+START = datetime(2026, 3, 1, tzinfo=UTC)
+
+
+class Chat:
+    """One user's stream with capture on, where the test decides when background work runs."""
+
+    def __init__(self, store):
+        self.store = store
+        self.capturer = Capturer(store)
+        self.days = 0
+
+    def say(self, *contents, role="user", day=None, scope=None, capture="all"):
+        self.days += 1
+        at = START + timedelta(days=self.days if day is None else day)
+        place = {"at": at, "session": str(scope), "scope": scope, "capture": capture}
+        messages = [Message(body={"role": role, "content": c}, **place) for c in contents]
+        with self.write() as draft:
+            self.capturer.quick(draft, [draft.put(message) for message in messages])
+        return self.view.get(Message, messages[-1].id)
+
+    def catch_up(self):
+        """From the start each time, as after a crash that lost the cursor."""
+        position = 0
+        while position < self.view.version:
+            position = self.capturer.step(self.view, position)
+
+    def write(self):
+        return self.store.write("user:ada")
+
+    @property
+    def view(self):
+        return self.store.view("user:ada")
+
+    @property
+    def items(self):
+        return [item for item in self.view.read(Item) if not item.superseded_by]
+
+    @property
+    def texts(self):
+        return [item.text for item in self.items]
+
+    @property
+    def tasks(self):
+        return {task.title: task.status for task in self.view.read(Task)}
+
+
+@pytest.fixture
+def chat(tmp_path):
+    database = SQLite(tmp_path / "memory.db", create=True)
+    yield Chat(Store(database))
+    database.close()
