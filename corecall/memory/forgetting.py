@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 from corecall.memory.draft import Draft
 from corecall.memory.records import (
@@ -14,7 +15,7 @@ from corecall.memory.records import (
     Tombstone,
     session_id,
 )
-from corecall.memory.summaries import Summary
+from corecall.memory.summaries import Summary, dependents
 from corecall.memory.tasks import TASK_PARTS, Task
 from corecall.memory.view import View
 
@@ -65,7 +66,7 @@ def forget(
         draft.erase(record, verb)
         if isinstance(record, Message):
             place = {"within": record.parent, "fingerprint": record.fingerprint}
-            draft.put(Tombstone(id=record.id, at=record.at).changed(place))
+            draft.put(Tombstone(id=record.id, at=record.at, written=record.version).changed(place))
         elif isinstance(record, Statement) and record.sources:
             draft.put(Tombstone(id=record.id, at=record.at))  # Or capture would find it again.
 
@@ -87,7 +88,7 @@ def _derived(view: View, messages: Sequence[Message]) -> Iterator[Record]:
     for message in messages:
         sessions[message.parent].append(message)
     for parent, said in sessions.items():
-        yield from (s for s in _ever(view, Summary, parent) if any(map(s.depends_on, said)))
+        yield from dependents(cast(list[Summary], _ever(view, Summary, parent)), said)
 
 
 def _ever(view: View, model: type[Record], parent: str | None = None) -> list[Record]:

@@ -215,13 +215,15 @@ class Knowledge(Record):
 class Tombstone(Record):
     """Takes the id of something forgotten, so that a resend or an import cannot bring it back.
 
-    For a message it keeps the session's id and the fingerprint. Both are hashes.
+    For a message it keeps the session's id and the fingerprint, which are hashes, and the
+    version at which it was `written`, which tells the summariser where the hole is.
     """
 
     kind = "tombstone"
 
     within: str = ""
     fingerprint: str = ""
+    written: int = 0
 
     @property
     def parent(self) -> str:
