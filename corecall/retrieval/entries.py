@@ -5,6 +5,7 @@ its distinct terms. A record's vectors are a row of signed bytes for each passag
 """
 
 import struct
+import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -24,7 +25,8 @@ DAY = 86_400
 HEADER = np.dtype(
     [
         ("speaker", "<u4"),  # cues.name_key, or 0 for someone with no name
-        ("tokens", "<u4"),  # an estimate
+        ("digest", "<u4"),  # equal for a speaker's exact repeats
+        ("tokens", "<u4"),
         ("about_start", "<i4"),  # the first period that it names, in days since 1970
         ("about_end", "<i4"),
         ("role", "u1"),  # a place in ROLES
@@ -33,7 +35,7 @@ HEADER = np.dtype(
         ("personal", "u1"),  # in percent
     ]
 )
-_HEADER = struct.Struct("<IIiiB??B")
+_HEADER = struct.Struct("<IIIiiB??B")
 _HEADER_WORDS = _HEADER.size // 4
 _BREAK = 0xFFFFFFFF  # No term has the top bit set.
 _FIRST_EMBEDDED, _LAST_EMBEDDED = 192, 64
@@ -91,6 +93,11 @@ def to_bytes(vectors: NDArray[np.float32]) -> NDArray[np.int8]:
     return rows
 
 
+def rough_tokens(text: str) -> int:
+    """Close enough to rank by, and the same whichever counter the budget uses."""
+    return len(text.encode(errors="replace")) * 2 // 9 + 3
+
+
 def _header(record: Record, text: str) -> bytes:
     role, name = (record.role, record.content.name) if isinstance(record, Message) else ("", None)
     opening = text[:LONGEST].lower()
@@ -98,7 +105,8 @@ def _header(record: Record, text: str) -> bytes:
     start, end = (round(moment.timestamp() / DAY) for moment in about) if about else (0, 0)
     return _HEADER.pack(
         cues.name_key(name) if name else 0,
-        len(text.encode(errors="replace")) * 2 // 9 + 3,
+        zlib.crc32(f"{record.speaker}:{text}".encode(errors="replace")),
+        rough_tokens(text),
         start,
         end,
         ROLES.index(role),

@@ -45,6 +45,7 @@ W = dict(  # noqa: C408
 )
 
 _MOST_SPANS = 3
+_MOST_COPIES = 3
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,8 @@ class Ranking:
             return best(np.where(allowed, scores, -np.inf), limit)
         sizes = self.index["tokens"].clip(max=W["cap"]).astype(np.float32)
         worth = scores - np.log(sizes + 3) if query.by == "both" else scores
-        places = best(np.where(allowed, worth, -np.inf), limit)
+        places = best(np.where(allowed, worth, -np.inf), 4 * limit)
+        places = places[_earlier_copies(self.index["digest"][places]) < _MOST_COPIES][:limit]
         # Some spare, since sizes are estimates and a small match can fill the last gap.
         fitting = sizes[places].clip(max=150).cumsum().searchsorted(query.budget * W["spare"])
         return places[: fitting + 5]
@@ -167,6 +169,15 @@ class Ranking:
         share = keywords.records / max(keywords.asked, 1e-9)
         shared = np.where(self.meaning.known, closeness + 0.3 * share >= 0.33, share >= 0.3)
         return np.where(self.index.among("kind", [Knowledge.kind]), shared, own)
+
+
+def _earlier_copies(digests: Ints) -> Ints:
+    """For each value, how many equal ones come before it."""
+    order = digests.argsort(kind="stable")
+    ascending = digests[order]
+    copies = np.empty(len(digests), np.int64)
+    copies[order] = np.arange(len(digests)) - ascending.searchsorted(ascending)
+    return copies
 
 
 def _worth(weight: float, values: Floats | Mask) -> Floats:

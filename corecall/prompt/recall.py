@@ -1,0 +1,169 @@
+"""Fills a budget with what the user's history and the world have on a question."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from corecall.compression.tokens import Count
+from corecall.memory.records import ENDED, Item, Knowledge
+from corecall.memory.view import View
+from corecall.prompt.blocks import Block, delimit, quote
+from corecall.prompt.receipt import Entry, entry
+from corecall.retrieval.entries import rough_tokens
+from corecall.retrieval.passages import Span
+from corecall.retrieval.query import Match, Query
+from corecall.retrieval.retriever import Retriever
+
+GAP = "…"
+SUPERSEDED = "[since changed]"
+
+_SMALLEST_BUDGET = 16
+_SMALLEST_LINE = 8
+# How a long record's worth is split between its best passage, the other matches, and the rest.
+P = {"best": 0.5, "more": 0.15, "rest": 0.5}
+
+
+def recall(
+    retriever: Retriever, user: View, world: View, query: Query, budget: int, count: Count
+) -> Block:
+    """`query.exclude` has versions of the user's stream, and does not apply to the world's."""
+    if budget < _SMALLEST_BUDGET:
+        return Block()
+    query = replace(query, budget=budget)
+    limit = budget // _SMALLEST_LINE
+    matches = retriever.search(user, query, limit=limit)
+    ended = user.read(Item, parent=ENDED) if matches else []
+    matches += retriever.search(world, replace(query, exclude=()), limit=limit)
+    return pack(matches, budget, count, superseded={id for item in ended for id in item.sources})
+
+
+def pack(
+    matches: Sequence[Match], budget: int, count: Count, *, superseded: Collection[str] = ()
+) -> Block:
+    """Takes what is worth most for its size first, and shows it all in date order.
+
+    A long record goes in as its best passage, and grows to the whole when that is worth the room.
+    `superseded` has the ids of messages in which something was stated that no longer holds.
+    """
+    quotes = [_Quote(match, match.record.id in superseded) for match in matches]
+    offers = (offer for each in quotes for offer in each.offers())
+    packer = _Packer(quotes, budget, count)
+    for offer in sorted(offers, key=lambda offer: -offer.worth):
+        packer.consider(offer)
+    taken = [each for each in packer.taken if each.line]
+    # Counts need not add up, least of all with a caller's own counter.
+    while (text := _render(taken)) and count(text) > budget:
+        taken.pop().line = ""
+    shown = frozenset(each.match.version for each in taken if each.tag == "recalled")
+    return Block(text, [each.entry() for each in quotes], shown)
+
+
+class _Offer(NamedTuple):
+    """One way to quote a match. `worth` is the logarithm of its odds per added token."""
+
+    worth: float
+    size: int
+    quote: "_Quote"
+    spans: tuple[Span, ...]
+
+
+@dataclass
+class _Quote:
+    """A match, and as much of it as has been given room."""
+
+    match: Match
+    superseded: bool
+    line: str = ""
+    spans: tuple[Span, ...] = ()
+    tokens: int = 0
+    size: int = 0
+    repeated: bool = False
+
+    def __post_init__(self) -> None:
+        record = self.match.record
+        self.text = record.searchable
+        self.tag = "knowledge" if isinstance(record, Knowledge) else "recalled"
+        self.day = record.at.date().isoformat()
+
+    def offers(self) -> Iterator[_Offer]:
+        whole, best = ((0, len(self.text)),), self.match.spans[:1]
+        steps: list[tuple[float, tuple[Span, ...]]] = [(1.0, whole)]
+        if best != whole:
+            steps = [(P["best"], best), (P["more"], self.match.spans), (P["rest"], whole)]
+        paid = 0
+        for share, spans in steps:
+            size = sum(rough_tokens(self.text[start:end]) for start, end in spans)
+            if size > paid:
+                worth = self.match.score + math.log(share / (size - paid + 3))
+                yield _Offer(worth, size, self, spans)
+            paid = paid or size
+
+    def write(self, spans: Sequence[Span]) -> str:
+        parts, reached = [], 0
+        for start, end in sorted(spans):
+            parts += [f" {GAP} " if start > reached else "", self.text[start:end]]
+            reached = end
+        said = "".join(parts).strip() + (f" {GAP}" if reached < len(self.text) else "")
+        return quote(f"{self._label()}: {said}")
+
+    def entry(self) -> Entry:
+        if not self.line:
+            reason = "its message is quoted" if self.repeated else "better matches took the room"
+        elif self.spans == ((0, len(self.text)),):
+            reason = "it matches the question"
+        else:
+            reason = "the quoted passages match the question"
+        tokens = self.tokens if self.line else 0
+        fate = entry("recall", self.match.record, bool(self.line), reason, tokens)
+        return replace(fate, signals=self.match.signals)
+
+    def _label(self) -> str:
+        record = self.match.record
+        if isinstance(record, Knowledge) and record.source:
+            return f"{record.key} ({record.source})"
+        if isinstance(record, Item):
+            return f"noted {record.type}"  # Its words may be a model's, not the user's own.
+        return f"{record.speaker} {SUPERSEDED}" if self.superseded else record.speaker
+
+
+class _Packer:
+    def __init__(self, quotes: Sequence[_Quote], budget: int, count: Count) -> None:
+        self.taken: list[_Quote] = []
+        self._room, self._count = budget, count
+        self._opened: set[tuple[str, ...]] = set()
+        self._captured_from = defaultdict(list)
+        for each in quotes:
+            for source in each.match.record.sources:
+                self._captured_from[source].append(each)
+
+    def consider(self, offer: _Offer) -> None:
+        each = offer.quote
+        # Sizes are rough, but what is twice too large is not worth counting.
+        if each.repeated or not each.size < offer.size <= 2 * (self._room + each.tokens):
+            return
+        line = each.write(offer.spans)
+        tokens = self._count(f"{line}\n")
+        wrappers = {(each.tag,): delimit(each.tag, " "), (each.tag, each.day): f"{each.day}\n"}
+        opening = sum(self._count(wrappers[key]) for key in wrappers.keys() - self._opened)
+        if tokens - each.tokens + opening > self._room:
+            return
+        self._room -= tokens - each.tokens + opening
+        self._opened.update(wrappers)
+        if not each.line:
+            self.taken.append(each)
+        each.line, each.tokens, each.spans, each.size = line, tokens, offer.spans, offer.size
+        for statement in self._captured_from.get(each.match.record.id, ()):
+            if statement.text.strip() in line:  # Its words are there now, so do not pay twice.
+                self._room += statement.tokens
+                statement.line, statement.tokens, statement.repeated = "", 0, True
+
+
+def _render(quotes: Iterable[_Quote]) -> str:
+    rows: dict[str, list[str]] = {"knowledge": [], "recalled": []}
+    above = None
+    for each in sorted(quotes, key=lambda q: (q.tag, q.day, q.match.record.at, q.match.version)):
+        rows[each.tag] += [each.line] if above == (each.tag, each.day) else [each.day, each.line]
+        above = (each.tag, each.day)
+    return "\n".join(delimit(tag, "\n".join(lines)) for tag, lines in rows.items() if lines)
