@@ -9,7 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from corecall.errors import InputError, StoreError
+from corecall.errors import StoreError
+from corecall.memory import copy
 from corecall.memory.postgres_schema import MIGRATIONS, SCHEMA
 
 try:
@@ -102,7 +103,8 @@ class Postgres:
             yield won
 
     def backup(self, target: Path) -> None:
-        raise InputError("Back up PostgreSQL with pg_dump --schema=corecall.")
+        """Writes the store, as it stood at one moment, to a new SQLite file."""
+        copy.to_file(self, target)
 
     def close(self) -> None:
         self._pool.close()

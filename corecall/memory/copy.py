@@ -1,0 +1,117 @@
+"""Copies a whole store, row for row, between any two databases."""
+
+import marshal
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from hashlib import blake2b
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from corecall.errors import InputError, StoreError
+from corecall.memory.database import Database
+from corecall.memory.sqlite import SQLite
+from corecall.memory.store import Store
+from corecall.memory.verify import verify
+
+# Each table with its key, which is also its first columns.
+TABLES = {
+    "meta": ("name",),
+    "payloads": ("id",),
+    "streams": ("id",),
+    "events": ("stream", "version"),
+    "records": ("stream", "version"),
+    "terms": ("stream", "version"),
+    "vectors": ("stream", "version"),
+    "cursors": ("stream", "job"),
+}
+_PAGE = 200
+_Rows = list[tuple[Any, ...]]
+
+
+def copy(source: Database, target: Database, *, replay: bool = True) -> dict[str, int]:
+    """Copies the source as it stood at one moment into an empty store. Returns rows by table.
+
+    Others may write to the source meanwhile. The copy commits only if every table reads back
+    the same and, with `replay`, every stream's log gives its views.
+    """
+    with target.transaction():
+        if target.query("SELECT id FROM streams LIMIT 1"):
+            raise InputError("The target store holds data already. Copy into a new or empty one.")
+        for table in TABLES:
+            target.query(f"DELETE FROM {table}")
+        with source.snapshot():
+            sent = {table: _tally(_send(source, target, table)) for table in TABLES}
+        if target.path is None:
+            _continue_ids(target)
+        for table, tally in sent.items():
+            if _tally(_pages(target, table)) != tally:
+                raise StoreError(f"The copy of the table {table} differs. Nothing was kept.")
+        if replay:
+            _replay(Store(target))
+    return {table: rows for table, (rows, _) in sent.items()}
+
+
+def to_file(source: Database, target: Path) -> None:
+    """Writes a new SQLite store, which appears whole or not at all."""
+    if target.exists():
+        raise InputError(f"{target} exists already. Back up to a new file.")
+    if not os.access(target.parent, os.W_OK):
+        raise InputError(f"The folder {target.parent} is missing or read-only.")
+    with TemporaryDirectory(prefix=f"{target.name}.partial", dir=target.parent) as folder:
+        partial = Path(folder, target.name).absolute()
+        with closing(SQLite(partial, create=True)) as file:
+            copy(source, file, replay=False)  # A damaged store is the one most in need of a backup.
+        partial.replace(target)
+
+
+def _pages(database: Database, table: str) -> Iterator[_Rows]:
+    """In key order, which SQLite's erasure relies on: appended payloads never change pages."""
+    key = TABLES[table]
+    columns, marks = ", ".join(key), ", ".join("?" * len(key))
+    order = f"ORDER BY {columns} LIMIT {_PAGE}"
+    rows = database.query(f"SELECT * FROM {table} {order}")
+    while rows:
+        yield [row for row in rows if _travels(table, row)]
+        sql = f"SELECT * FROM {table} WHERE ({columns}) > ({marks}) {order}"
+        rows = database.query(sql, rows[-1][: len(key)])
+
+
+def _travels(table: str, row: tuple[Any, ...]) -> bool:
+    if table == "meta":  # Two stores must not write to the same collections in Chroma.
+        return not row[0].startswith(("chroma_", "unscrubbed"))
+    # SQLite keeps an erased payload as a blob of zeros.
+    return not (table == "payloads" and isinstance(row[1], bytes))
+
+
+def _send(source: Database, target: Database, table: str) -> Iterator[_Rows]:
+    for rows in filter(None, _pages(source, table)):
+        target.execute_many(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+        yield rows
+
+
+def _tally(pages: Iterator[_Rows]) -> tuple[int, bytes]:
+    count, digest = 0, blake2b()
+    for rows in pages:
+        count += len(rows)
+        for row in rows:
+            digest.update(marshal.dumps(row, 2))  # Later versions depend on objects' identities.
+    return count, digest.digest()
+
+
+def _continue_ids(target: Database) -> None:
+    """PostgreSQL's counters do not notice rows that bring their own ids."""
+    for table in ("payloads", "streams"):
+        target.query(
+            f"SELECT setval(pg_get_serial_sequence('{table}', 'id'), MAX(id)) FROM {table}"
+        )
+
+
+def _replay(store: Store) -> None:
+    for name, stream in store.streams().items():
+        if problems := verify(store, stream):
+            raise StoreError(
+                f"The source is damaged at {name!r}: {problems[0]} Nothing was kept. "
+                "Run `corecall verify` on the source."
+            )
