@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from corecall.compression.blocks import read_messages
 from corecall.compression.words import words
 from corecall.memory.outline import Outline
-from corecall.memory.records import Item
+from corecall.memory.records import ENDED, Item
 from corecall.memory.summaries import END, Line
 
 Superseded = Mapping[str, list[frozenset[str]]]
@@ -14,7 +14,7 @@ Superseded = Mapping[str, list[frozenset[str]]]
 def superseded(outline: Outline) -> Superseded:
     """By message id, the words of each superseded statement that it made or replied to."""
     view = outline.view
-    items = [item for item in view.read(Item) if item.superseded_by]
+    items = [item for item in view.read(Item, parent=ENDED) if item.superseded_by]
     rows = view.rows({source for item in items for source in item.sources})
     places = {row.id: (row.at, row.version) for row in rows if row.parent == outline.parent}
     found: dict[str, list[frozenset[str]]] = {}

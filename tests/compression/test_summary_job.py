@@ -61,6 +61,7 @@ def test_forgetting_a_retracted_message_erases_the_summaries_that_once_quoted_it
     session.catch_up()
     session.forget(messages[3:4])
     assert "build 3." not in repr(session.view.written(after=0))
+    session.catch_up()
     assert_complete(session)
 
 
