@@ -34,6 +34,28 @@ def checked(messages: Sent | Sequence[Sent]) -> list[Json]:
     return bodies
 
 
+def refs(ids: Sequence[str] | None, messages: int) -> Sequence[str | None]:
+    """The caller's own id for each message, if it gave any."""
+    if ids is None:
+        return [None] * messages
+    if isinstance(ids, str) or not isinstance(ids, Sequence) or len(ids) != messages:
+        raise InputError(f"ids must be a list with one id for each of the {messages} messages.")
+    checked = [values.name(id, "message id") for id in ids]
+    if len(set(checked)) < messages:
+        raise InputError("Two of the messages have the same id.")
+    return checked
+
+
+def check_reuse(draft: Draft, messages: Sequence[Message]) -> None:
+    """An id that comes back with other words is no retry, and skipping it would lose them."""
+    for message in messages:
+        stored = draft.get(Message, message.id) if message.ref is not None else None
+        if stored and stored.fingerprint != message.fingerprint:
+            raise InputError(
+                f"The id {message.ref!r} belongs to another message in session {message.session!r}."
+            )
+
+
 def message_id(session: str, ref: str | None) -> str:
     """The caller's id for a message is unique within its session."""
     return values.new_id() if ref is None else values.derived_id("message", session, ref)

@@ -93,5 +93,5 @@ def _derived(view: View, messages: Sequence[Message]) -> Iterator[Record]:
 
 def _ever(view: View, model: type[Record], parent: str | None = None) -> list[Record]:
     rows = view.all_rows(model, parent=parent)
-    seen = [row.version for row in rows if view.scopes is None or row.scope in view.scopes]
+    seen = [row.version for row in rows if view.sees(row)]
     return sorted(view.fetch(seen).values(), key=lambda record: record.version)

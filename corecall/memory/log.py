@@ -95,11 +95,9 @@ def rebuild(head: View, terms: Analyser | None) -> None:
         _project(head, list(head.events(after=start, limit=_PAGE)), dict(payloads), terms)
 
 
-def set_meta(database: Database, name: str, value: str) -> None:
-    database.query(
-        "INSERT INTO meta VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-        (name, value),
-    )
+def set_meta(database: Database, name: str, value: str, *, replace: bool = True) -> None:
+    action = "UPDATE SET value = excluded.value" if replace else "NOTHING"
+    database.query(f"INSERT INTO meta VALUES (?, ?) ON CONFLICT (name) DO {action}", (name, value))
 
 
 def erase_stream(view: View) -> None:

@@ -158,8 +158,12 @@ class Store:
         return rows[0][0] if rows else None
 
     def set_setting(self, name: str, value: str) -> None:
+        self.set_settings({name: value})
+
+    def set_settings(self, settings: Mapping[str, str], *, replace: bool = True) -> None:
         with self.database.transaction():
-            log.set_meta(self.database, name, value)
+            for name, value in settings.items():
+                log.set_meta(self.database, name, value, replace=replace)
 
     def reindex(self, stream: int) -> None:
         """Rebuilds a stream's rows and keyword entries from its log, and drops its vectors."""

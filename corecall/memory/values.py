@@ -59,6 +59,10 @@ def whole(value: object, what: str, *, least: int = 1) -> int:
     return min(value, 2**62)  # SQL integers have 64 bits.
 
 
+def is_between(value: object, low: float, high: float) -> bool:
+    return isinstance(value, int | float) and low <= value <= high
+
+
 def choice(value: object, what: str, allowed: Collection[str]) -> None:
     if not isinstance(value, str) or value not in allowed:
         raise InputError(f"Unknown {what} {reprlib.repr(value)}. Use one of: {', '.join(allowed)}.")

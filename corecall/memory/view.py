@@ -67,7 +67,7 @@ class View:
 
     def get(self, model: type[R], id: str) -> R | None:
         """Pass `Record` itself for a record of any kind."""
-        if not (isinstance(id, str) and id.isascii() and id.isalnum()):
+        if not _is_id(id):
             return None
         holds, parameters = self._holds()
         found = self._records(f"{holds} AND r.id = ?", [*parameters, id], index="id")
@@ -171,6 +171,15 @@ class View:
             )
         }
 
+    def revisions(self, id: str) -> list[Record]:
+        """Every value that an id has had up to this version, oldest first."""
+        rows = self.rows([id]) if _is_id(id) else []
+        versions = [row.version for row in rows if row.version <= self.version and self.sees(row)]
+        return [record for _, record in sorted(self.fetch(versions).items())]
+
+    def sees(self, row: Row) -> bool:
+        return self.scopes is None or row.scope in self.scopes
+
     def written(self, *, after: int, limit: int = _PAGE) -> list[Record]:
         """Every record written after a version, replaced or not, in log order and any scope."""
         return self._records(
@@ -220,6 +229,11 @@ class View:
                 ),
             )
 
+    def forgot(self, *, after: int) -> bool:
+        """Whether anything has been forgotten on request since a version."""
+        sql = "SELECT 1 FROM events WHERE stream = ? AND version > ? AND kind LIKE ? LIMIT 1"
+        return bool(self.database.query(sql, (self.stream, after, "%.forgotten")))
+
     def misdirected(self) -> set[int]:
         """The versions whose row points at another payload than their event does."""
         rows = self.database.query(
@@ -266,6 +280,11 @@ class View:
 
     def _table(self, index: str) -> str:
         return "records r" + (self.database.using(f"records_by_{index}") if index else "")
+
+
+def _is_id(value: object) -> bool:
+    """Anything else names no record, and may not be safe to send to a database."""
+    return isinstance(value, str) and value.isascii() and value.isalnum()
 
 
 def _of(model: type[Record] | None, parent: str | None) -> tuple[str, list[object]]:

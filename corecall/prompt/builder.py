@@ -112,6 +112,7 @@ class _Assembly:
             request=self.request,
             counter=self.count.name,
             version=self.view.version,
+            epoch=self.view.epoch,
             steps=[*stable, *self.late.steps(), *question, *loop],
             stable=len(stable),
             tokens=self.tokens,

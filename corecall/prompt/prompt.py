@@ -19,6 +19,7 @@ class Prompt:
     request: Request
     counter: str
     version: int
+    epoch: int
     steps: Sequence[Step]
     stable: int
     tokens: Mapping[str, int]

@@ -1,0 +1,3 @@
+from corecall.cli import main
+
+main()

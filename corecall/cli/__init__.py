@@ -1,0 +1,73 @@
+"""The `corecall` command."""
+
+import sys
+import warnings
+from importlib import import_module
+
+import click
+
+from corecall.cli.output import one_line
+from corecall.errors import CorecallError
+
+# Each command's module, imported only when it runs.
+_COMMANDS = {
+    "add": "remember",
+    "prefer": "remember",
+    "correct": "remember",
+    "edit": "remember",
+    "pin": "remember",
+    "remove": "remember",
+    "state": "remember",
+    "task": "task",
+    "session": "session",
+    "world": "world",
+    "context": "context",
+    "summarize": "context",
+    "log": "past",
+    "diff": "past",
+    "verify": "past",
+    "forget": "forget",
+    "erase": "forget",
+    "reindex": "indexes",
+    "download": "indexes",
+    "demo": "demo",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = vars(import_module(f"corecall.cli.{_COMMANDS[cmd_name]}"))
+        return next(
+            c for c in module.values() if isinstance(c, click.Command) and c.name == cmd_name
+        )
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="corecall")
+def cli() -> None:
+    """Memory for LLM agents, within a hard token budget. Try `corecall demo`."""
+
+
+def main() -> None:
+    """Every expected failure is one line on standard error, and a non-zero exit."""
+    warnings.formatwarning = lambda message, *_: f"Warning: {one_line(str(message))}\n"  # type: ignore[assignment]
+    try:
+        sys.exit(cli.main(prog_name="corecall", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except click.Abort:
+        _fail("Stopped.", 130)
+    except (CorecallError, OSError) as error:
+        _fail(str(error), 1)
+
+
+def _fail(message: str, status: int) -> None:
+    click.echo(f"Error: {one_line(message)}", err=True)
+    sys.exit(status)

@@ -1,0 +1,151 @@
+"""The options that commands share, and the store or user that they name."""
+
+import functools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from corecall import LLM, InputError, Memory, User
+from corecall.memory import values
+from corecall.owner import Owner
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+as_of = click.option("--as-of", metavar="VERSION|TIME", help="Look at the past.")
+scope = click.option("--scope", envvar="CORECALL_SCOPE", help="A project or a tenant.")
+session = click.option("--session", help='The conversation.  [default: "default"]')
+yes = click.option("--yes", is_flag=True, help="Do not ask first.")
+
+MODEL_OPTIONS = (
+    click.option(
+        "--embedder",
+        envvar="CORECALL_EMBEDDER",
+        help="A sentence-transformers name or folder.  [default: the store's own]",
+    ),
+    click.option(
+        "--vectors",
+        envvar="CORECALL_VECTORS",
+        default="exact",
+        help="exact, chroma, or a Chroma server's URL.",
+    ),
+    click.option(
+        "--models",
+        envvar="CORECALL_MODELS",
+        type=click.Path(path_type=Path),
+        help="A folder that `corecall download` filled.",
+    ),
+    click.option(
+        "--offline", envvar="CORECALL_OFFLINE", is_flag=True, help="Fail if a model is missing."
+    ),
+)
+STORE_OPTIONS = (
+    click.option(
+        "--db", envvar="CORECALL_DB", required=True, help="A file, or a postgresql:// URL."
+    ),
+    *MODEL_OPTIONS,
+    click.option(
+        "--reranker", envvar="CORECALL_RERANKER", help="A cross-encoder's name or folder."
+    ),
+    click.option(
+        "--llm",
+        envvar="CORECALL_LLM",
+        metavar="URL",
+        help="An OpenAI-compatible endpoint for capture and summaries.",
+    ),
+    click.option("--llm-model", envvar="CORECALL_LLM_MODEL", help="The model to ask for there."),
+)
+_STORE_NAMES = ("db", "embedder", "vectors", "models", "offline", "reranker", "llm", "llm_model")
+
+
+def combined(*decorators: Decorator) -> Decorator:
+    return lambda command: functools.reduce(lambda c, d: d(c), reversed(decorators), command)
+
+
+def with_opener(command: Command) -> Command:
+    """Adds the store's options. The command's first argument opens the store, and can be pickled."""
+
+    @combined(*STORE_OPTIONS)
+    @functools.wraps(command)
+    def run(**given: Any) -> Any:
+        options = {name: given.pop(name) for name in _STORE_NAMES}
+        return command(functools.partial(_open, **options), **given)
+
+    return run
+
+
+def with_memory(*, create: bool = False, background: bool = False) -> Decorator:
+    """The command's first argument is the open `Memory`. Only `create` lets it make a store."""
+
+    def decorate(command: Command) -> Command:
+        @with_opener
+        @functools.wraps(command)
+        def run(opener: Callable[..., Memory], /, **given: Any) -> Any:
+            with opener(create=create, background=background) as memory:
+                return command(memory, **given)
+
+        return run
+
+    return decorate
+
+
+def with_user(*, create: bool = False) -> Decorator:
+    """The command's first argument is the `User`, in the past if it also takes `as_of`."""
+
+    def decorate(command: Command) -> Command:
+        @click.option(
+            "--user",
+            envvar="CORECALL_USER",
+            required=True,
+            callback=_user_id,
+            help="The user's id.",
+        )
+        @scope
+        @with_memory(create=create)
+        @functools.wraps(command)
+        def run(memory: Memory, /, user: str, scope: str | None, **given: Any) -> Any:
+            handle: User = memory.user(user, scope=scope)
+            if past := given.pop("as_of", None):
+                handle = handle.as_of(point(past))
+            return command(handle, **given)
+
+        return run
+
+    return decorate
+
+
+def with_owner(command: Command) -> Command:
+    """The command's first argument is a user or, with --world, the world."""
+
+    @click.option("--user", envvar="CORECALL_USER", help="The user's id.")
+    @click.option("--world", is_flag=True, help="The world, and not a user.")
+    @scope
+    @with_memory()
+    @functools.wraps(command)
+    def run(
+        memory: Memory, /, user: str | None, world: bool, scope: str | None, **given: Any
+    ) -> Any:
+        if not world and user is None:
+            raise InputError("Give --user ID or --world.")
+        owner: Owner = memory.world if world else memory.user(user or "")
+        return command(owner.in_scope(scope), **given)
+
+    return run
+
+
+def point(text: str) -> int | str:
+    """A version if it is all digits, and otherwise a time."""
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else text
+
+
+def _user_id(context: click.Context, option: click.Parameter, id: str) -> str:
+    return values.name(id, "user id")  # Before the store is opened, which may create it.
+
+
+def _open(db: str, llm: str | None, llm_model: str | None, **options: Any) -> Memory:
+    key = os.environ.get("CORECALL_LLM_KEY")
+    return Memory(db, llm=LLM(llm, model=llm_model, api_key=key) if llm else None, **options)

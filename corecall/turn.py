@@ -1,0 +1,141 @@
+"""One question and its tool loop."""
+
+from collections.abc import Sequence
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self
+
+from corecall.errors import ConflictError, InputError
+from corecall.memory.conversation import Sent
+from corecall.memory.draft import Draft
+from corecall.memory.records import Message
+from corecall.memory.view import View
+from corecall.prompt import turns
+from corecall.prompt.context import Context
+from corecall.prompt.prompt import Prompt
+from corecall.prompt.request import Request
+
+if TYPE_CHECKING:
+    from corecall.user import User
+
+LOOP_SHARE = 0.25
+
+
+class Turn:
+    """The prompt's start and its recall stay fixed while the loop grows, unless it overflows.
+
+    Every step is committed as it is added, so leaving the block, by an error or not, loses
+    nothing and stores nothing more.
+    """
+
+    def __init__(
+        self, user: "User", request: Request, asked: Sequence[Message], *, loop: bool
+    ) -> None:
+        self._user, self._request = user, request
+        self._headroom = LOOP_SHARE if loop else 0
+        with user._write() as draft:
+            self._messages = self._begin(draft, asked)
+            self._began = draft.view
+        self._key = (self._began.stream, self._messages[0].id, user._scope, request, loop)
+        # A retry starts afresh. A later step of the loop goes on from the prompt that was sent.
+        self._held = user._engine.held.get(self._key) if self._messages[1:] else None
+        self._context: Context | None = None
+        self._refresh()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        pass
+
+    @property
+    def context(self) -> Context:
+        """The prompt for the next model call."""
+        return self._context or self._refresh()
+
+    @property
+    def messages(self) -> list[Any]:
+        return self.context.messages
+
+    def add(
+        self, messages: Sent | Sequence[Sent], *, ids: Sequence[str] | None = None
+    ) -> list[str]:
+        """Commits a completed step: the model's reply, or the results of its calls.
+
+        Raises `ConflictError` if the user, or anything of theirs, was erased since the turn began.
+        """
+        user = self._user
+        step = user._messages(messages, self._request.session, ids=ids)
+        if any(message.role == "user" for message in step):
+            raise InputError("A user's message begins a new turn. Call `user.turn` with it.")
+        with user._write() as draft:
+            self._check(draft.view)
+            added = user._engine.add(draft, _dated(draft, step, after=self._messages[-1]))
+        self._messages += added
+        self._context = None
+        return [message.id for message in step]
+
+    def _begin(self, draft: Draft, asked: Sequence[Message]) -> list[Message]:
+        current = turns.current_turn(draft.view, self._request.session)
+        if asked and not _is_retry(asked[0], current):
+            newest = current[-1] if current else None
+            if added := self._user._engine.add(draft, _dated(draft, asked, after=newest)):
+                return added
+            raise ConflictError(f"The turn with id {asked[0].ref!r} is over, or was forgotten.")
+        if not current:
+            raise InputError(f"Session {self._request.session!r} has no user message to answer.")
+        # A caller that retries with its own id never saw the answer, and needs a prompt for one.
+        return current[:-1] if asked and _is_answered(current) else current
+
+    def _check(self, view: View) -> None:
+        began = self._began
+        if view.stream != began.stream or (
+            view.epoch != began.epoch and view.forgot(after=began.version)
+        ):
+            raise ConflictError("Something was erased since this turn began. Begin a new turn.")
+
+    def _refresh(self) -> Context:
+        view = self._user._view()
+        self._check(view)
+        prompt = self._extended(view) or self._built(view)
+        self._context = prompt.context()
+        return self._context
+
+    def _extended(self, view: View) -> Prompt | None:
+        if self._held is None or self._held[0].epoch != view.epoch:
+            return None
+        prompt, known = self._held
+        later = self._messages[len(known) :]
+        same = tuple(message.id for message in self._messages[: len(known)]) == known
+        if not same or (later and later[0].role == "tool"):  # Its call was left out, unanswered.
+            return None
+        return prompt.extended(later, self._user._engine.builder.meter)
+
+    def _built(self, view: View) -> Prompt:
+        stored = [view.get(Message, self._messages[0].id) or self._messages[0], *self._messages[1:]]
+        prompt = self._user._prompt(view, self._request, stored, headroom=self._headroom)
+        self._held = (prompt, tuple(message.id for message in stored))
+        self._user._engine.held.put(self._key, *self._held)
+        return prompt
+
+
+def _is_retry(question: Message, current: Sequence[Message]) -> bool:
+    """The same words again are a new message once the first has been answered."""
+    if not current or question.ref is not None:
+        return bool(current) and current[0].id == question.id
+    return current[0].fingerprint == question.fingerprint and not _is_answered(current)
+
+
+def _is_answered(turn: Sequence[Message]) -> bool:
+    last = turn[-1]
+    return last.role == "assistant" and not last.content.calls
+
+
+def _dated(draft: Draft, messages: Sequence[Message], *, after: Message | None) -> list[Message]:
+    """Never before the message that they follow, even if that was given a time in the future."""
+    now = draft.now()
+    return [m.changed({"at": max(now, after.at) if after else now}) for m in messages]

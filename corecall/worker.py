@@ -1,0 +1,210 @@
+"""Runs the work that follows a write: embedding, capture by a model, and summaries."""
+
+import atexit
+import os
+import threading
+import time
+import warnings
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from enum import Enum, auto
+
+from corecall.errors import CorecallWarning
+from corecall.memory.store import StaleError, Store
+from corecall.memory.view import View
+
+Job = Callable[[View, int], int]
+"""Does one bounded batch after a version, and returns the version reached. It may run twice."""
+
+_GATHER_SECONDS = 0.05  # Writes come in bursts, and a batch costs little more than one.
+_CHORE_SECONDS = 2
+_SEARCH_SECONDS = 5
+_PATIENCE_SECONDS = 10
+_LOCKS = 256
+_ROUNDS = 3
+
+_workers: "weakref.WeakSet[Worker]" = weakref.WeakSet()
+_held_for_fork = threading.local()
+
+
+class _Outcome(Enum):
+    MORE = auto()
+    CLAIMED = auto()  # By another worker, which may yet die.
+    REACHED = auto()  # The goal, though the stream has grown since.
+    DONE = auto()  # Or stalled, as when there is no model.
+
+
+_UNFINISHED = (_Outcome.MORE, _Outcome.CLAIMED)
+
+
+class Worker:
+    """Takes streams in turn, a batch at a time, so one user's import cannot hold up the others.
+
+    Each job's position is in the store. What a dead process left undone, any other finds.
+    """
+
+    def __init__(
+        self, store: Store, jobs: Mapping[str, Job], chores: Callable[[], None] = lambda: None
+    ) -> None:
+        self._store, self._jobs, self._chores = store, jobs, chores
+        self._closed = False
+        self._warned: set[str] = set()
+        self._reset()
+        _workers.add(self)
+
+    def _reset(self) -> None:
+        self._changed = threading.Condition()
+        self._stop = threading.Event()
+        self._stepping = threading.RLock()
+        self._queue: dict[int, None] = {}
+        self._written: set[int] = set()
+        self._thread: threading.Thread | None = None
+
+    def wake(self, stream: int | None = None) -> None:
+        """Starts the thread if this process has none, and queues a stream that was written."""
+        with self._changed:
+            if stream is not None:
+                self._queue[stream] = None
+                self._written.add(stream)
+                self._changed.notify()
+            if self._thread is None and not self._closed:
+                self._thread = threading.Thread(target=self._run, name="corecall", daemon=True)
+                self._thread.start()
+
+    def finish(self, streams: Iterable[int] | None = None) -> None:
+        """Does what is pending, here and now. A failure is raised once the rest is done."""
+        pending = list(self._store.behind(list(self._jobs)) if streams is None else streams)
+        failures: list[Exception] = []
+        for stream in pending:
+            # Jobs write too, so it takes a few rounds. A busy writer cannot hold the caller longer.
+            for _ in range(_ROUNDS):
+                goal = self._store.view(stream).version
+                while (outcome := self._step(stream, failures.append, goal)) in _UNFINISHED:
+                    time.sleep(0.02 if outcome is _Outcome.CLAIMED else 0)
+                if outcome is _Outcome.DONE:
+                    break
+        if failures:
+            raise failures[0]
+
+    def finish_quietly(self, streams: Iterable[int]) -> None:
+        """For after a write, which has succeeded whatever happens here."""
+        self._guarded(lambda: self.finish(streams))
+
+    def close(self, *, wait: bool) -> None:
+        """With `wait`, first finishes the streams that this process wrote."""
+        with self._changed:
+            was_closed, self._closed = self._closed, True
+            self._stop.set()
+            self._changed.notify()
+        if self._thread:
+            self._thread.join(None if wait else _PATIENCE_SECONDS)
+        if wait and not was_closed:
+            self.finish_quietly(self._written)
+
+    def _run(self) -> None:
+        chores_at = search_at = 0.0
+        outcomes: list[_Outcome] = []
+        while not self._stop.is_set():
+            if (now := time.monotonic()) >= chores_at:
+                with self._stepping:
+                    self._guarded(self._chores)
+                chores_at = now + _CHORE_SECONDS
+            if now >= search_at:
+                self._guarded(self._find_work)
+                search_at = now + max(_SEARCH_SECONDS, 100 * (time.monotonic() - now))
+            with self._changed:
+                self._changed.wait_for(lambda: self._queue or self._stop.is_set(), _CHORE_SECONDS)
+            self._stop.wait(0 if _Outcome.MORE in outcomes else _GATHER_SECONDS)
+            with self._changed:
+                turn, self._queue = self._queue, {}
+            outcomes = [self._take_turn(stream) for stream in turn if not self._stop.is_set()]
+
+    def _take_turn(self, stream: int) -> _Outcome:
+        try:
+            outcome = self._step(stream, self._warn, self._store.view(stream).version)
+        except Exception as error:  # noqa: BLE001 - The thread must outlive a store that is down.
+            self._warn(error)
+            return _Outcome.DONE
+        with self._changed:
+            if outcome is not _Outcome.DONE:
+                self._queue[stream] = None
+            elif stream not in self._queue:
+                self._written.discard(stream)
+        return outcome
+
+    def _find_work(self) -> None:
+        behind = self._store.behind(list(self._jobs))
+        with self._changed:
+            self._queue |= dict.fromkeys(behind)
+
+    def _step(self, stream: int, failed: Callable[[Exception], None], goal: int = 0) -> _Outcome:
+        lock = f"{next(iter(self._jobs))}-{stream % _LOCKS}"
+        with self._stepping, self._store.database.claim(lock) as claimed:
+            if not claimed:
+                return _Outcome.CLAIMED
+            try:
+                reached = self._run_jobs(self._store.view(stream), failed)
+            except StaleError:
+                return _Outcome.MORE
+        latest = self._store.view(stream).version
+        if (slowest := min(reached.values(), default=latest)) >= latest:
+            return _Outcome.DONE
+        return _Outcome.REACHED if 0 < goal <= slowest else _Outcome.MORE
+
+    def _run_jobs(self, view: View, failed: Callable[[Exception], None]) -> dict[str, int]:
+        """One batch of each, and where those that can go on have got to."""
+        positions = dict.fromkeys(self._jobs, 0) | self._store.positions(view.stream)
+        reached = {}
+        for name, job in self._jobs.items():
+            after = positions[name]
+            try:
+                position = job(view, after) if after < view.version else after
+            except StaleError:
+                raise
+            except Exception as error:  # noqa: BLE001 - One job's failure must not stop the others.
+                failed(error)
+                continue
+            if position > after or position >= view.version:
+                reached[name] = position
+        if moved := {name: at for name, at in reached.items() if at > positions[name]}:
+            self._store.advance(view, moved)
+        return reached
+
+    def _guarded(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except Exception as error:  # noqa: BLE001 - Pending work is tried again later.
+            self._warn(error)
+
+    def _warn(self, error: Exception) -> None:
+        if (cause := type(error).__name__) not in self._warned:
+            self._warned.add(cause)
+            message = f"Background work failed and will be tried again. {cause}: {error}"
+            warnings.warn(message, CorecallWarning, stacklevel=1)
+
+
+def _before_fork() -> None:
+    """Waits for batches in flight, whose locks and half-done imports the child would inherit."""
+    locks = [worker._stepping for worker in _workers]
+    _held_for_fork.locks = [lock for lock in locks if lock.acquire(timeout=_PATIENCE_SECONDS)]
+
+
+def _in_parent() -> None:
+    for lock in _held_for_fork.locks:
+        lock.release()
+
+
+def _in_child() -> None:
+    for worker in _workers:
+        worker._reset()
+
+
+@atexit.register
+def _stop_all() -> None:
+    """A thread that is inside a model when Python exits would crash the process."""
+    for worker in list(_workers):
+        worker.close(wait=False)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child)

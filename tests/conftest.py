@@ -1,0 +1,46 @@
+"""Most tests run on both databases, with a toy embedder and a counter that needs no download."""
+
+import pytest
+
+from corecall import Memory
+from tests.fakes import ToyEmbedder, count_words
+from tests.servers import *  # noqa: F403 - The servers' fixtures.
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def location(request, tmp_path):
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres_url")
+    return str(tmp_path / "memory.db")
+
+
+@pytest.fixture
+def open_memory():
+    """Opens stores with the fakes, unless told otherwise, and closes them after the test."""
+    opened = []
+
+    def open_(location, **options):
+        opened.append(
+            Memory(location, **{"embedder": ToyEmbedder(), "counter": count_words} | options)
+        )
+        return opened[-1]
+
+    yield open_
+    for memory in opened:
+        memory.close(wait=False)
+
+
+@pytest.fixture
+def memory(open_memory, location):
+    return open_memory(location)
+
+
+@pytest.fixture
+def user(memory):
+    return memory.user("ada")
+
+
+@pytest.fixture
+def local_memory(open_memory, tmp_path):
+    """On SQLite alone, for tests that do not depend on the database."""
+    return open_memory(tmp_path / "memory.db")
