@@ -13,6 +13,8 @@ from corecall.errors import (
 from corecall.facade import Memory
 from corecall.llm import LLM
 from corecall.prompt.context import Context
+from corecall.retrieval.embedders import Embedder
+from corecall.retrieval.reranker import Reranker
 from corecall.turn import Turn
 from corecall.user import User
 from corecall.world import World
@@ -24,10 +26,12 @@ __all__ = [
     "Context",
     "CorecallError",
     "CorecallWarning",
+    "Embedder",
     "InputError",
     "Memory",
     "ModelError",
     "NotFoundError",
+    "Reranker",
     "StoreError",
     "Turn",
     "User",

@@ -64,7 +64,7 @@ class CoreState(Owner):
             found = self._statement(draft, item)
             draft.remove(found, "removed" if found.origin == "pinned" else "rejected")
             if found.origin == "captured":
-                forgetting.reinstate(draft, {found.id})
+                forgetting.reinstate(draft, [found])
             for model in TASK_PARTS if isinstance(found, Task) else ():
                 for part in draft.read(model, parent=found.id):
                     draft.remove(part)

@@ -19,7 +19,7 @@ from corecall.memory.summaries import Summary
 from corecall.memory.values import When
 from corecall.memory.view import View
 
-_BOOKKEEPING = {model.kind for model in (Summary, Tombstone, *RUN_KINDS)}
+_BOOKKEEPING = {Summary.kind, Tombstone.kind, *(model.kind for model in RUN_KINDS)}
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Owner:
         self._engine.store.commit(self._stream, draft, actor=agent)
 
     def log(self, *, after: int = 0, limit: int | None = None) -> list[Event]:
-        """The events after a version, oldest first, in every scope. An erased one has no payload."""
+        """The events after a version, oldest first, in every scope. Erased ones are empty."""
         after = values.whole(after, "version", least=0)
         limit = None if limit is None else values.whole(limit, "limit")
         return list(self._view().events(after=after, limit=limit))

@@ -29,7 +29,7 @@ from corecall.session import Session
 from corecall.turn import Turn
 
 DEFAULT_BUDGET = 4000
-_SEARCHED = frozenset(model.kind for model in (Message, *TASK_PARTS))
+_SEARCHED = frozenset([Message.kind, *(model.kind for model in TASK_PARTS)])
 
 By = Literal["both", "vectors", "keywords"]
 

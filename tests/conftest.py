@@ -4,7 +4,7 @@ import pytest
 
 from corecall import Memory
 from tests.fakes import ToyEmbedder, count_words
-from tests.servers import *  # noqa: F403 - The servers' fixtures.
+from tests.servers import chroma_server, postgres_server, postgres_url  # noqa: F401
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

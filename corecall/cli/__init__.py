@@ -31,6 +31,21 @@ _COMMANDS = {
     "reindex": "indexes",
     "download": "indexes",
     "demo": "demo",
+    "search": "query",
+    "history": "query",
+    "users": "query",
+    "sessions": "query",
+    "stats": "query",
+    "import": "transfer",
+    "export": "transfer",
+    "backup": "transfer",
+    "compact": "compact",
+    "runs": "runs",
+    "copy": "copy",
+    "bench": "bench",
+    "mcp": "mcp",
+    "serve": "serve",
+    "ui": "ui",
 }
 
 
@@ -55,7 +70,7 @@ def cli() -> None:
 
 def main() -> None:
     """Every expected failure is one line on standard error, and a non-zero exit."""
-    warnings.formatwarning = lambda message, *_: f"Warning: {one_line(str(message))}\n"  # type: ignore[assignment]
+    warnings.formatwarning = lambda message, *_: f"Warning: {one_line(str(message))}\n"
     try:
         sys.exit(cli.main(prog_name="corecall", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

@@ -19,6 +19,13 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 as_of = click.option("--as-of", metavar="VERSION|TIME", help="Look at the past.")
 scope = click.option("--scope", envvar="CORECALL_SCOPE", help="A project or a tenant.")
 session = click.option("--session", help='The conversation.  [default: "default"]')
+user_id = click.option(
+    "--user",
+    envvar="CORECALL_USER",
+    required=True,
+    callback=lambda context, option, id: values.name(id, "user id"),  # Before a store is created.
+    help="The user's id.",
+)
 yes = click.option("--yes", is_flag=True, help="Do not ask first.")
 
 MODEL_OPTIONS = (
@@ -67,7 +74,7 @@ def combined(*decorators: Decorator) -> Decorator:
 
 
 def with_opener(command: Command) -> Command:
-    """Adds the store's options. The command's first argument opens the store, and can be pickled."""
+    """Adds the store's options. The command's first argument opens it, and can be pickled."""
 
     @combined(*STORE_OPTIONS)
     @functools.wraps(command)
@@ -97,13 +104,7 @@ def with_user(*, create: bool = False) -> Decorator:
     """The command's first argument is the `User`, in the past if it also takes `as_of`."""
 
     def decorate(command: Command) -> Command:
-        @click.option(
-            "--user",
-            envvar="CORECALL_USER",
-            required=True,
-            callback=_user_id,
-            help="The user's id.",
-        )
+        @user_id
         @scope
         @with_memory(create=create)
         @functools.wraps(command)
@@ -137,13 +138,17 @@ def with_owner(command: Command) -> Command:
     return run
 
 
+def confirm(question: str, yes: bool) -> None:
+    if not yes:
+        try:
+            click.confirm(question, abort=True, err=True)
+        except click.Abort:
+            raise InputError("Nothing was erased. Answer y, or give --yes.") from None
+
+
 def point(text: str) -> int | str:
     """A version if it is all digits, and otherwise a time."""
     return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else text
-
-
-def _user_id(context: click.Context, option: click.Parameter, id: str) -> str:
-    return values.name(id, "user id")  # Before the store is opened, which may create it.
 
 
 def _open(db: str, llm: str | None, llm_model: str | None, **options: Any) -> Memory:

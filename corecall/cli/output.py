@@ -49,3 +49,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 def print_json(value: object) -> None:
     click.echo(json.dumps(jsonable(value), indent=2))
+
+
+def print_id(id: str, as_json: bool) -> None:
+    click.echo(json.dumps({"id": id}) if as_json else id)

@@ -25,27 +25,35 @@ def retract(draft: Draft, messages: Sequence[Message]) -> None:
     if not messages:
         return
     retracted = {message.id for message in messages}
-    removed = set()
+    withdrawn = []
     for message in messages:
         draft.remove(message, "retracted")
     for id in dict.fromkeys(record.id for record in _derived(draft.view, messages)):
         record = draft.get(Record, id)
         if record is None or (isinstance(record, Statement) and record.origin == "pinned"):
             continue
-        if isinstance(record, Task) and record.sources and record.sources[0] not in retracted:
-            sources = tuple(source for source in record.sources if source not in retracted)
-            draft.put(record.changed({"status": "active", "sources": sources}), "reopened")
+        left = tuple(source for source in record.sources if source not in retracted)
+        if isinstance(record, Task) and left[:1] == record.sources[:1]:
+            # Its first source asked for it, and its last may have finished it.
+            status = "active" if record.sources[-1] in retracted else record.status
+            draft.put(record.changed({"status": status, "sources": left}), "changed")
+        elif isinstance(record, Item) and left:
+            draft.put(record.changed({"sources": left}), "changed")
         else:
             draft.remove(record, "retracted")
-            removed.add(id)
-    reinstate(draft, removed)
+            withdrawn.append(record)
+    reinstate(draft, withdrawn)
 
 
-def reinstate(draft: Draft, withdrawn: set[str]) -> None:
-    """What these items superseded holds again."""
-    for item in draft.read(Item, parent=ENDED) if withdrawn else ():
-        if item.superseded_by in withdrawn:
-            draft.put(item.changed({"superseded_by": None}), "reinstated")
+def reinstate(draft: Draft, withdrawn: Sequence[Record]) -> None:
+    """What these items superseded holds again, unless they had been superseded in turn."""
+    heirs = {item.id: item.superseded_by for item in withdrawn if isinstance(item, Item)}
+    for item in draft.read(Item, parent=ENDED) if heirs else ():
+        heir = item.superseded_by
+        for _ in heirs:
+            heir = heirs.get(heir or "", heir)
+        if heir != item.superseded_by:
+            draft.put(item.changed({"superseded_by": heir}), "changed" if heir else "reinstated")
 
 
 def forget(

@@ -139,8 +139,9 @@ def _responses(step: Step) -> Iterator[Json]:
     else:
         # Without their ids, since an item with one is refused unless its reasoning is there too.
         if step.parts or not step.calls:
-            phase = {"phase": m.body["phase"] for m in step.messages if m.body.get("phase")}
-            yield {"role": step.role, "content": _content(step.parts, "input_text"), **phase}
+            item = {"role": step.role, "content": _content(step.parts, "input_text")}
+            phases = [m.body["phase"] for m in step.messages if m.body.get("phase")]
+            yield item | {"phase": phases[-1]} if phases else item
         for c in step.calls:
             yield {
                 "type": "function_call",

@@ -107,7 +107,7 @@ def recent(
 
 
 def _start(steps: Sequence[Step], sizes: dict[int, int], limits: Limits) -> int | None:
-    """Where the window opens: at a user's turn if it can, with the last ten messages if they fit."""
+    """At a user's turn if it can be, and before the last ten messages if they fit."""
     messages, tenth = 0, len(steps)
     while tenth and messages < LEAST_MESSAGES:
         tenth -= 1

@@ -1,0 +1,145 @@
+"""Commands that store messages and core state, and show the state."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from corecall import InputError, Memory, User
+from corecall.cli import options
+from corecall.cli.output import print_id, print_json, say, table, when
+from corecall.memory import conversation, values
+
+_MAX_INPUT = 64 * 1024 * 1024
+
+
+@click.command()
+@click.argument("text", required=False)
+@click.option("--role", default="user", show_default=True, help="Who said TEXT.")
+@options.session
+@click.option("--at", metavar="TIME", help="When it was said, in ISO 8601.  [default: now]")
+@click.option("--id", "ids", multiple=True, help="Your id for each message, for safe retries.")
+@click.option("--sync", is_flag=True, help="The input is the whole history: store what is new.")
+@click.option("--no-capture", is_flag=True, help="Take no core state from these messages.")
+@options.as_json
+@options.user_id
+@options.scope
+@options.with_opener
+def add(
+    opener: Callable[..., Memory],
+    text: str | None,
+    role: str,
+    session: str | None,
+    at: str | None,
+    ids: tuple[str, ...],
+    sync: bool,
+    no_capture: bool,
+    as_json: bool,
+    user: str,
+    scope: str | None,
+) -> None:
+    """Store a message, or JSON messages from standard input.
+
+    The input is one message, a list of them, or one on each line.
+    """
+    # Checked before the store is opened, so that bad input does not create one.
+    messages = conversation.checked(_piped() if text is None else {"role": role, "content": text})
+    said = None if at is None else values.moment(at)
+    if sync and (at or ids or no_capture):
+        raise InputError("--sync cannot be used with --at, --id or --no-capture.")
+    with opener(create=True, background=False) as memory:
+        handle = memory.user(user, scope=scope)
+        if sync:
+            stored = handle.sync(messages, session=session)
+        else:
+            own = ids or None
+            stored = handle.add(messages, session=session, at=said, ids=own, capture=not no_capture)
+    if as_json:
+        print_json(stored)
+    elif stored:
+        say("\n".join(stored))
+
+
+@click.command()
+@click.argument("key")
+@click.argument("value")
+@options.as_json
+@options.with_user(create=True)
+def prefer(user: User, key: str, value: str, as_json: bool) -> None:
+    """Pin a preference, in place of the one with its KEY."""
+    print_id(user.prefer(key, value), as_json)
+
+
+@click.command()
+@click.argument("text")
+@options.as_json
+@options.with_user(create=True)
+def correct(user: User, text: str, as_json: bool) -> None:
+    """Pin a correction."""
+    print_id(user.correct(text), as_json)
+
+
+@click.command()
+@click.argument("item")
+@click.argument("text")
+@options.with_user()
+def edit(user: User, item: str, text: str) -> None:
+    """Rewrite a preference, correction or task. ITEM is its id or key."""
+    user.edit(item, text)
+
+
+@click.command()
+@click.argument("item")
+@options.with_user()
+def pin(user: User, item: str) -> None:
+    """Pin a captured item."""
+    user.pin(item)
+
+
+@click.command()
+@click.argument("item")
+@options.with_user()
+def remove(user: User, item: str) -> None:
+    """Remove a pinned item, or reject a captured one. It stays in the log."""
+    user.remove(item)
+
+
+@click.command()
+@options.as_of
+@options.as_json
+@options.with_user()
+def state(user: User, as_json: bool) -> None:
+    """Show the preferences, corrections and active tasks."""
+    held = user.state()
+    if as_json:
+        print_json(held)
+        return
+    rows = [
+        (item.id, item.type, item.origin, when(item.at), item.key, item.text)
+        for item in (*held.preferences, *held.corrections)
+    ]
+    rows += [(t.id, "task", t.origin, when(t.at), None, t.title) for t in held.tasks]
+    table(("id", "type", "origin", "since", "key", "text"), rows)
+
+
+def _piped() -> Any:
+    stdin = click.get_binary_stream("stdin")
+    if stdin.isatty():
+        raise InputError("Give the message's TEXT, or pipe JSON messages in.")
+    if len(data := stdin.read(_MAX_INPUT + 1)) > _MAX_INPUT:
+        raise InputError(f"The input is over {_MAX_INPUT >> 20} MiB. Use `corecall import`.")
+    messages = []
+    try:
+        text = data.decode(json.detect_encoding(data), "surrogatepass").strip()
+        place = 0
+        while place < len(text):
+            value, place = json.JSONDecoder().raw_decode(text, place)
+            messages += value if isinstance(value, list) else [value]
+            while place < len(text) and text[place].isspace():
+                place += 1
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"Standard input is not JSON: {error}.") from None
+    if not text:
+        raise InputError("Standard input is empty. Give the message's TEXT, or pipe JSON in.")
+    return messages

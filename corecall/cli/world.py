@@ -1,0 +1,115 @@
+"""`corecall world`: knowledge that all users share."""
+
+import json
+from typing import BinaryIO
+
+import click
+
+from corecall import InputError, Memory
+from corecall.cli import options
+from corecall.cli.output import print_json, say, table, when
+from corecall.memory.values import MAX_BYTES
+
+_key = click.argument("key")
+
+
+@click.group()
+def world() -> None:
+    """Keep facts and documents for all users."""
+
+
+@world.command("set")
+@_key
+@click.argument("text", required=False)
+@click.option("--file", type=click.File("rb"), help="Read the text from a file, or - for a pipe.")
+@click.option("--source", help="Where it came from.")
+@options.scope
+@options.with_memory(create=True)
+def set_(
+    memory: Memory,
+    key: str,
+    text: str | None,
+    file: BinaryIO | None,
+    source: str | None,
+    scope: str | None,
+) -> None:
+    """Add an entry, or replace the one with its KEY."""
+    if (text is None) == (file is None):
+        raise InputError("Give either TEXT or --file.")
+    memory.world.in_scope(scope).set(key, _read(file) if file else text or "", source=source)
+
+
+@world.command()
+@_key
+@options.scope
+@options.as_json
+@options.with_memory()
+def get(memory: Memory, key: str, scope: str | None, as_json: bool) -> None:
+    """Print an entry."""
+    entry = memory.world.in_scope(scope).get(key)
+    if as_json:
+        print_json(entry)
+    else:
+        say(entry.text)
+
+
+@world.command("list")
+@options.scope
+@options.as_of
+@options.as_json
+@options.with_memory()
+def list_(memory: Memory, scope: str | None, as_of: str | None, as_json: bool) -> None:
+    """List the entries."""
+    shared = memory.world.in_scope(scope)
+    entries = (shared.as_of(options.point(as_of)) if as_of else shared).entries()
+    if as_json:
+        print_json(entries)
+    else:
+        rows = ((e.key, when(e.at), e.source, e.text[:80]) for e in entries)
+        table(("key", "updated", "source", "text"), rows)
+
+
+@world.command()
+@click.argument("query")
+@click.option("--limit", type=int, default=10, show_default=True)
+@options.scope
+@options.as_json
+@options.with_memory()
+def search(memory: Memory, query: str, limit: int, scope: str | None, as_json: bool) -> None:
+    """Search the entries."""
+    hits = memory.world.in_scope(scope).search(query, limit=limit)
+    if as_json:
+        print_json(hits)
+    else:
+        table(("key", "updated", "passage"), ((h.speaker, when(h.at), h.passage) for h in hits))
+
+
+@world.command()
+@_key
+@options.scope
+@options.with_memory()
+def remove(memory: Memory, key: str, scope: str | None) -> None:
+    """Remove an entry. It stays in the log."""
+    memory.world.in_scope(scope).remove(key)
+
+
+@world.command()
+@_key
+@options.scope
+@options.yes
+@options.with_memory()
+def forget(memory: Memory, key: str, scope: str | None, yes: bool) -> None:
+    """Erase an entry and its past values."""
+    options.confirm(f"Erase the entry {key!r} for good?", yes)
+    memory.world.in_scope(scope).forget(key)
+
+
+def _read(file: BinaryIO) -> str:
+    if len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+        raise InputError(f"The file is over the limit of {MAX_BYTES >> 20} MiB. Split it up.")
+    try:
+        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"The file is not Unicode text at byte {error.start}. Save it as UTF-8."
+        ) from None
