@@ -1,0 +1,89 @@
+"""Measures how long a run takes to resume, and to take a step, as its log grows.
+
+    python benchmarks/runs.py [--steps 100 1000 10000] [--db URL]
+
+Each resume is timed on a newly opened store, one step short of a snapshot: the worst case.
+"""
+
+import argparse
+import statistics
+import tempfile
+import time
+import uuid
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from corecall import Memory
+from corecall.memory.run_log import SNAPSHOT_STEPS
+from corecall.runs import Run
+
+REPEATS = 21
+
+
+class Count(BaseModel):
+    total: int = 0
+
+
+class Answered(BaseModel):
+    text: str
+
+
+class Ask(BaseModel):
+    number: int
+
+
+def count(state: Count, event: Answered) -> tuple[Count, list[Ask]]:
+    return Count(total=state.total + 1), [Ask(number=state.total)]
+
+
+def endless(memory: Memory, user: str) -> Run[Count]:
+    return Run(
+        memory.user(user),
+        "endless",
+        initial=Count(),
+        reducer=count,
+        events=[Answered],
+        handlers={Ask: lambda effect, key: Answered(text="result " * 30)},
+    )
+
+
+def grow(location: str, user: str, steps: int) -> float:
+    """Drives the run up to `steps`, and returns the milliseconds that each step took."""
+    with Memory(location) as memory:
+        run = endless(memory, user)
+        run.start(Answered(text="go"))
+        missing, began = steps - run.status().step, time.perf_counter()
+        run.drive(limit=missing)
+        return (time.perf_counter() - began) * 1000 / missing
+
+
+def resume(location: str, user: str, steps: int) -> float:
+    with Memory(location) as memory:
+        began = time.perf_counter()
+        state = endless(memory, user).state()
+        elapsed = time.perf_counter() - began
+    assert state.total == steps
+    return elapsed * 1000
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, nargs="+", default=[100, 1000, 10_000])
+    parser.add_argument("--db", help="a store to use in place of a temporary file")
+    options = parser.parse_args()
+    sizes = sorted({n + -n % SNAPSHOT_STEPS - 1 for n in options.steps})
+    user = f"benchmark-{uuid.uuid4()}"
+    with tempfile.TemporaryDirectory() as folder:
+        location = options.db or str(Path(folder) / "memory.db")
+        print("| Steps in the log | Resume, ms | One step, ms |\n| --- | --- | --- |")
+        for steps in sizes:
+            step = grow(location, user, steps)
+            median = statistics.median(resume(location, user, steps) for _ in range(REPEATS))
+            print(f"| {steps:,} | {median:.1f} | {step:.1f} |", flush=True)
+        with Memory(location) as memory:
+            memory.user(user).erase()
+
+
+if __name__ == "__main__":
+    main()
