@@ -31,7 +31,7 @@ def open_memory():
 
 
 @pytest.fixture
-def memory(open_memory, location):
+def memory(location, open_memory):
     return open_memory(location)
 
 

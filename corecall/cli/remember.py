@@ -1,6 +1,7 @@
 """Commands that store messages and core state, and show the state."""
 
 import json
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -115,7 +116,7 @@ def state(user: User, as_json: bool) -> None:
     if as_json:
         print_json(held)
         return
-    rows = [
+    rows: list[tuple[object, ...]] = [
         (item.id, item.type, item.origin, when(item.at), item.key, item.text)
         for item in (*held.preferences, *held.corrections)
     ]
@@ -124,7 +125,7 @@ def state(user: User, as_json: bool) -> None:
 
 
 def _piped() -> Any:
-    stdin = click.get_binary_stream("stdin")
+    stdin = sys.stdin.buffer
     if stdin.isatty():
         raise InputError("Give the message's TEXT, or pipe JSON messages in.")
     if len(data := stdin.read(_MAX_INPUT + 1)) > _MAX_INPUT:
