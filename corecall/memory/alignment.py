@@ -102,7 +102,10 @@ def _convinces(run: _Run, stored: Sequence[Message], sent: Sequence[Message], wh
     after = stored[run.stored + 1 :]
     if not after or sent[0].role != "user":
         return True
-    return whole and not run.stored and (len(sent) > 1 or all(m.role != "user" for m in after))
+    newest = all(m.role != "user" for m in after)
+    if newest and (after[-1].role == "tool" or after[-1].content.calls):
+        return True  # Its tool loop broke off, and this is the retry.
+    return whole and not run.stored and (len(sent) > 1 or newest)
 
 
 def _same(one: Message, other: Message) -> bool:

@@ -1,0 +1,1 @@
+"""Attaches memory to an agent that already works."""

@@ -1,0 +1,143 @@
+"""What every route does around a model call: store the request, build a prompt, keep the reply."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import Literal, get_args
+
+from corecall.errors import ConflictError, CorecallWarning, ModelError, StoreError
+from corecall.memory import values
+from corecall.memory.content import Json, read
+from corecall.memory.conversation import Sent, checked
+from corecall.prompt.context import Context
+from corecall.prompt.formats import Format
+from corecall.prompt.request import STRATEGIES, Strategy
+from corecall.turn import Turn
+from corecall.user import DEFAULT_BUDGET, User
+
+OnError = Literal["raise", "warn"]
+
+
+@dataclass(frozen=True)
+class Options:
+    """What every route takes, under these names. A wrong one is refused before any request."""
+
+    session: str | None = None
+    budget: int = DEFAULT_BUDGET
+    strategy: Strategy = "hybrid"
+    on_error: OnError = "raise"
+
+    def __post_init__(self) -> None:
+        if self.session is not None:
+            values.name(self.session, "session")
+        values.whole(self.budget, "budget")
+        values.choice(self.strategy, "strategy", STRATEGIES)
+        values.choice(self.on_error, "value of on_error", get_args(OnError))
+
+
+class Exchange:
+    """One request and its answer. Every method may wait for the store.
+
+    The request is a new message as text, or messages: the whole history, its end, or the newest
+    alone. Their system messages follow `system`, and are not stored. `tools` are the schemas that
+    the model will be sent, or None if a tool loop may follow with schemas unknown.
+
+    Once the store has failed under `on_error="warn"`, or something was erased, the exchange goes
+    on without memory: there is no prompt, and nothing more is stored.
+    """
+
+    def __init__(
+        self,
+        user: User,
+        request: str | Sequence[Sent],
+        options: Options,
+        *,
+        format: Format = "chat",
+        system: str | None = None,
+        tools: Sequence[object] | None = (),
+    ) -> None:
+        self._user, self._options = user, options
+        self._turn: Turn | None = None
+        self._opening: Context | None = None
+        sent = [{"role": "user", "content": request}] if isinstance(request, str) else request
+        system, said, self._prefill = _split(checked(sent), system)
+        with self._guard():
+            if said and not isinstance(request, str) and self._is_resent(said):
+                user.sync(said, session=options.session)
+            self._open(said, format, system, tools)
+
+    def prompt(self) -> Context | None:
+        """What to send to the model. None means no memory: send the caller's request as it is."""
+        with self._guard():
+            context = self._turn.context if self._turn else self._opening
+            return context and replace(context, messages=[*context.messages, *self._prefill])
+        return None
+
+    def record(self, step: Sequence[Sent]) -> None:
+        """Stores a reply, or the results of its calls. Call it only once the step is complete."""
+        with self._guard():
+            if self._turn and step:
+                self._turn.add([*self._prefill, *step])
+                self._prefill = []
+
+    def _is_resent(self, said: Sequence[Json]) -> bool:
+        """A new question alone skips the alignment, so that two at once cannot mix."""
+        if len(said) > 1 or read(said[0]).role != "user":
+            return True
+        user, session = self._user, self._user._session(self._options.session)
+        [question] = user._messages(said, session)
+        last = user.history(session=session, role="user", limit=1, newest_first=True)
+        return any(message.fingerprint == question.fingerprint for message in last)
+
+    def _open(
+        self, said: Sequence[Json], format: Format, system: str, tools: Sequence[object] | None
+    ) -> None:
+        options, count = self._options, self._user._engine.count
+        reserve = sum(count(values.dump(message)) for message in self._prefill)
+        if not said:  # The agent speaks first, so there is no turn to add its words to.
+            self._opening = self._user.context(
+                budget=options.budget,
+                session=options.session,
+                system=system,
+                strategy=options.strategy,
+                format=format,
+                tools=tools or (),
+                reserve=reserve,
+            )
+            return
+        self._turn = self._user.turn(
+            said[-1] if read(said[-1]).role == "user" else None,
+            budget=options.budget,
+            session=options.session,
+            system=system,
+            strategy=options.strategy,
+            format=format,
+            tools=tools,
+            reserve=reserve,
+        )
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            yield
+        except (StoreError, ModelError, ConflictError) as error:
+            # After an erasure the answer is still wanted. It only may not be stored.
+            if self._options.on_error == "raise" and not isinstance(error, ConflictError):
+                raise
+            self._turn = self._opening = None
+            warnings.warn(f"Going on without memory: {error}", CorecallWarning, stacklevel=4)
+
+
+def _split(sent: Sequence[Json], system: str | None) -> tuple[str, list[Json], list[Json]]:
+    """The system prompt, the conversation, and the start of a reply for the model to continue."""
+    instructions, said = [system], []
+    for message in sent:
+        if (content := read(message)).role == "system":
+            instructions.append(content.text)
+        else:
+            said.append(message)
+    begun = takewhile(lambda c: c.role == "assistant" and not c.calls, map(read, reversed(said)))
+    end = len(said) - len(list(begun))
+    return "\n\n".join(filter(None, instructions)), said[:end], said[end:]

@@ -1,0 +1,119 @@
+import pytest
+
+from corecall import CorecallWarning, InputError, StoreError
+from corecall.integrations.exchange import Exchange, Options
+from tests.fakes import called, replied, returned, said
+
+
+@pytest.fixture
+def ada(local_memory):
+    return local_memory.user("ada")
+
+
+def ask(user, request, *reply, **options):
+    exchange = Exchange(user, request, Options(**options))
+    prompt = exchange.prompt()
+    exchange.record(reply)
+    return prompt and prompt.messages
+
+
+def texts(user):
+    return [message.text for message in user.history()]
+
+
+def test_system_messages_lead_the_prompt_and_are_not_stored(ada):
+    ada.correct("Use metres.")
+    rules = [{"role": "system", "content": "Be brief."}, {"role": "developer", "content": "Rhyme."}]
+    system, question = ask(ada, [*rules, said("Hi")], replied("Hello"))
+    assert system["content"].startswith("Be brief.\n\nRhyme.")
+    assert "Use metres." in system["content"]
+    assert question == said("Hi")
+    assert texts(ada) == ["Hi", "Hello"]
+
+
+@pytest.mark.parametrize("resends", [True, False])
+def test_the_whole_history_and_the_newest_message_alone_store_the_same(ada, resends):
+    history = []
+    for question, answer in [("Hi", "Hello"), ("yes", "Sure?"), ("yes", "Done"), ("Hi", "Again")]:
+        history.append(said(question))
+        assert ask(ada, history if resends else history[-1:], replied(answer)) == history
+        history.append(replied(answer))
+    assert [message.body for message in ada.history()] == history
+
+
+@pytest.mark.parametrize("again", ["Two", [said("Two")], [said("One"), replied("1"), said("Two")]])
+def test_a_retry_after_a_failed_call_stores_the_question_once(ada, again):
+    ask(ada, "One", replied("1"))
+    ask(ada, again)
+    ask(ada, again, replied("2"))
+    assert texts(ada) == ["One", "1", "Two", "2"]
+
+
+def test_a_loop_that_failed_half_way_is_begun_again_without_a_second_question(ada):
+    ask(ada, "One", replied("1"))
+    ask(ada, [said("Two")], called("a"))
+    ask(ada, [said("Two"), called("a"), returned("a", "first try")])
+    ask(ada, [said("Two")], called("b"))
+    ask(ada, [said("Two"), called("b"), returned("b", "second try")], replied("2"))
+    assert texts(ada) == ["One", "1", "Two", "", "second try", "2"]
+
+
+def test_a_regenerated_first_reply_replaces_the_old_one_but_text_is_always_new(ada):
+    ask(ada, [said("A joke")], replied("Bad"))
+    ask(ada, [said("A joke")], replied("Better"))
+    ask(ada, "A joke", replied("Another"))
+    assert texts(ada) == ["A joke", "Better", "A joke", "Another"]
+
+
+def test_a_result_sent_alone_joins_its_call(ada):
+    ask(ada, [said("Weather?")], called("a"))
+    assert ask(ada, [returned("a", "Rain")]) == [
+        said("Weather?"),
+        called("a"),
+        returned("a", "Rain"),
+    ]
+
+
+def test_a_question_that_was_forgotten_can_be_asked_again(ada):
+    ask(ada, "One", replied("1"))
+    ask(ada, "Secret", replied("2"))
+    ada.forget(ada.history()[2].id)
+    assert ask(ada, [said("Secret")])[-1] == said("Secret")
+
+
+def test_the_start_of_a_reply_is_sent_last_and_stored_only_with_its_end(ada):
+    request = [said("As JSON"), replied("{")]
+    assert ask(ada, request) == request
+    assert texts(ada) == ["As JSON"]
+    ask(ada, request, replied('"a": 1}'))
+    assert texts(ada) == ["As JSON", "{", '"a": 1}']
+
+
+def test_an_agent_that_speaks_first_has_the_core_state(ada):
+    ada.prefer("name", "Countess")
+    [system] = ask(ada, [{"role": "system", "content": "Greet them."}], replied("Hello"))
+    assert "Countess" in system["content"]
+
+
+def test_a_reply_is_not_stored_after_an_erasure(ada, local_memory):
+    exchange = Exchange(ada, "Hi", Options())
+    ada.erase()
+    with pytest.warns(CorecallWarning, match="erased"):
+        exchange.record([replied("Hello")])
+    assert exchange.prompt() is None
+    assert local_memory.users() == []
+
+
+def test_a_failed_store_raises_unless_told_to_warn(ada, local_memory):
+    local_memory.close()
+    with pytest.raises(StoreError):
+        ask(ada, "Hi")
+    with pytest.warns(CorecallWarning, match="without memory"):
+        assert ask(ada, "Hi", replied("Hello"), on_error="warn") is None
+
+
+def test_a_callers_mistake_is_raised_even_when_told_to_warn(ada):
+    with pytest.raises(InputError, match="Message 1"):
+        ask(ada, [{"content": "Hi"}], on_error="warn")
+    with pytest.raises(InputError, match="on_error"):
+        Options(on_error="ignore")
