@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
+from corecall.transfer.formats import read_files
 from corecall.transfer.readers.files import text_files
-from corecall.transfer.readers.formats import read_entries
 from corecall.transfer.readers.reading import Options, Reading
 from corecall.transfer.readers.times import Times
 
@@ -13,8 +13,8 @@ FIXTURES = Path(__file__).parent / "fixtures"
 
 def read(path, encoding=None, **options):
     reading = Reading(Options(**options))
-    with text_files(path, name=path.name, encoding=encoding) as files:
-        return list(read_entries(files, reading, Times(reading.options), lambda _: None)), reading
+    with text_files(path, encoding=encoding) as files:
+        return list(read_files(files, reading, Times(reading.options), lambda _: None)), reading
 
 
 def essence(entries):

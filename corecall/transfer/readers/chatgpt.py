@@ -1,7 +1,7 @@
 """Read one conversation of a ChatGPT export: a tree of messages, of which one branch was kept."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from corecall.transfer.readers.accounts import branch, items, titled, tool_call, words
@@ -10,6 +10,8 @@ from corecall.transfer.readers.names import find_role
 from corecall.transfer.readers.reading import BrokenError, Entry, Reading, mapping, quoted
 from corecall.transfer.readers.times import Times
 
+# History is ordered by time, so a reply stamped a moment early would precede its question.
+_CLOCK_SKEW = timedelta(minutes=1)
 _SETTINGS = ("user_editable_context", "model_editable_context")
 _REASONING = ("thoughts", "reasoning_recap")
 
@@ -22,8 +24,8 @@ def read_chatgpt(
     place = f"{place}, conversation {quoted(data.get('title') or data.get('id') or 'untitled')}"
     try:
         messages = _current_branch(data, reading)
-        at = times.read(data.get("create_time"), place) or _first_time(messages, place, times)
-        at = at or times.read(data.get("update_time"), place)
+        starts = (times.read(data.get("create_time"), place), _first_time(messages, place, times))
+        at = min(filter(None, starts), default=None) or times.read(data.get("update_time"), place)
     except BrokenError as error:
         reading.broken(place, error)
         return
@@ -42,8 +44,11 @@ def read_chatgpt(
         if message is None:
             continue
         if said is None and at is not None:
-            reading.notes["messages had no time, and took the one before them"] += 1
-        at = said or at
+            reading.notes["messages without a time, given the one before them"] += 1
+        if said and at and timedelta() < at - said < _CLOCK_SKEW:
+            reading.notes["times a moment before the previous message, moved up to it"] += 1
+        else:
+            at = said or at
         call = node if "tool_calls" in message else None
         yield Entry(message, node, session, at, where, metadata=title)
         title = None
@@ -55,12 +60,12 @@ def _current_branch(data: dict[str, Any], reading: Reading) -> dict[str, dict[st
     nodes = {key: mapping(node) for key, node in mapping(data["mapping"]).items()}
     messages = {key: node["message"] for key, node in nodes.items() if mapping(node.get("message"))}
     if not messages:
-        reading.notes["conversations had no messages"] += 1
+        reading.notes["conversations without messages"] += 1
         return {}
     parents = {key: node.get("parent") for key, node in nodes.items()}
     leaf = words(data.get("current_node"))
     if leaf not in nodes:
-        reading.notes["conversations named no current branch, so the newest was taken"] += 1
+        reading.notes["conversations with no current branch, read along the newest"] += 1
         inner = {words(parent) for parent in parents.values()}
         leaves = [key for key in reversed(nodes) if key not in inner] or list(nodes)
         leaf = max(leaves, key=lambda key: _seconds(messages.get(key, {})))
@@ -116,13 +121,13 @@ def _text(content: dict[str, Any], metadata: dict[str, Any], reading: Reading) -
         elif "text" in part:  # Voice chats keep their transcript here.
             pieces.append(words(part["text"]))
         else:
-            reading.notes["images, recordings and files were left out"] += 1
+            reading.notes["images, recordings and files left out"] += 1
             kind = words(part.get("content_type"))
             # A voice turn's recording only repeats its transcript.
             if "audio" not in kind:
                 pieces.append("[image]" if "image" in kind else "[file]")
     for attachment in map(mapping, items(metadata.get("attachments"))):
         if not words(attachment.get("mime_type")).startswith("image/"):
-            reading.notes["images, recordings and files were left out"] += 1
+            reading.notes["images, recordings and files left out"] += 1
             pieces.append(f"[file: {words(attachment.get('name'))}]")
     return "\n".join(filter(None, pieces))

@@ -38,7 +38,7 @@ def read_claude(
         if not messages:
             reading.skip("empty")
         elif said is None and at is not None:
-            reading.notes["messages had no time, and took the one before them"] += 1
+            reading.notes["messages without a time, given the one before them"] += 1
         at = said or at
         for step, message in enumerate(messages):
             yield Entry(
@@ -53,7 +53,7 @@ def _current_branch(data: dict[str, Any], reading: Reading) -> list[dict[str, An
         raise BrokenError("its chat_messages is not a list")
     sources = [mapping(source) for source in items(data["chat_messages"])]
     if not sources:
-        reading.notes["conversations had no messages"] += 1
+        reading.notes["conversations without messages"] += 1
     by_id = {words(source.get("uuid")): source for source in sources}
     parents = {key: words(source.get("parent_message_uuid")) for key, source in by_id.items()}
     roots = {parent for parent in parents.values() if parent not in by_id}
@@ -89,7 +89,7 @@ def _messages(source: dict[str, Any], key: str, reading: Reading) -> list[dict[s
             message = _open_message(messages, role)
             message["content"] = "\n\n".join(filter(None, [message["content"], text]))
         elif kind not in ("text", "token_budget"):
-            reading.notes[f"blocks of the kind {quoted(kind)} were left out"] += 1
+            reading.notes[f"blocks of the kind {quoted(kind)} left out"] += 1
     return [m for m in messages if m.keys() - {"role", "content"} or m["content"].strip()]
 
 
@@ -121,7 +121,7 @@ def _attachments(source: dict[str, Any], reading: Reading) -> Iterator[dict[str,
             # The fence marks a pasted document as not the user's own words.
             yield {"type": "text", "text": f"{label}\n````\n{text}\n````"}
         elif name not in named:
-            reading.notes["images, recordings and files were left out"] += 1
+            reading.notes["images, recordings and files left out"] += 1
             yield {"type": "text", "text": label}
         named.add(name)
 

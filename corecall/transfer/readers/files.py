@@ -3,15 +3,17 @@
 import codecs
 import io
 import json
+import os
 import re
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, BinaryIO
 
 from corecall.errors import InputError
 from corecall.transfer.readers import limits
@@ -79,19 +81,40 @@ class TextFile:
 
 
 @contextmanager
-def text_files(path: Path, *, name: str, encoding: str | None) -> Iterator[list[TextFile]]:
-    """Open `path`, which errors call `name`, as the files in it that hold conversations."""
+def text_files(
+    source: str | os.PathLike[str] | BinaryIO, *, encoding: str | None
+) -> Iterator[list[TextFile]]:
+    """Open a path or a stream as the files in it that hold conversations."""
     _check_encoding(encoding)
-    try:
-        archive = _open_zip(path, name)
-        files = [] if archive else _on_disk(path, name, encoding)
-    except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
-    if archive is None:
-        yield _within_size(files, name)
-        return
-    with archive:
-        yield _within_size(_in_zip(archive, path.stat().st_size, name, encoding), name)
+    with ExitStack() as stack:
+        name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the input"
+        try:
+            path = _rereadable(source, stack)
+            if archive := _open_zip(path, name):
+                files = _in_zip(stack.enter_context(archive), path.stat().st_size, name, encoding)
+            else:
+                files = _on_disk(path, name, encoding)
+        except OSError as error:
+            raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
+        _check_size(sum(file.size for file in files), name)
+        yield files
+
+
+def _rereadable(source: str | os.PathLike[str] | BinaryIO, stack: ExitStack) -> Path:
+    """A pipe can be read only once, so it is copied to a temporary file."""
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        if path.is_file() or path.is_dir():
+            return path
+        source = stack.enter_context(path.open("rb"))
+    if isinstance(source, io.TextIOBase) or not hasattr(source, "read"):
+        raise InputError("Import needs a path, or a file that is open in binary mode.")
+    path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "input")
+    with path.open("wb") as copy:
+        while data := source.read(_CHUNK):
+            copy.write(data)
+            _check_size(copy.tell(), "the input")
+    return path
 
 
 def _check_encoding(encoding: str | None) -> None:
@@ -165,11 +188,9 @@ def _choose(members: list[str], name: str) -> list[str]:
     return chosen
 
 
-def _within_size(files: list[TextFile], name: str) -> list[TextFile]:
-    size = sum(file.size for file in files)
+def _check_size(size: int, name: str) -> None:
     if size > limits.MAX_BYTES:
         raise InputError(
             f"{name} holds {size:,} bytes, past the limit of {limits.MAX_BYTES // 2**30} GB "
             "for one import. Split it."
         )
-    return files

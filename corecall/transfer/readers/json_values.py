@@ -13,6 +13,7 @@ from contextlib import ExitStack
 from typing import IO, Any, NamedTuple
 
 from corecall.errors import InputError
+from corecall.memory.values import MAX_DEPTH
 from corecall.transfer.readers import limits
 from corecall.transfer.readers.reading import BrokenError, Reading
 
@@ -56,7 +57,7 @@ def json_values(chunks: Iterator[str], name: str, reading: Reading) -> Iterator[
         try:
             if first in "`#/":  # A code fence or a comment, around JSON copied from elsewhere.
                 window.skip_line()
-                reading.notes["comment lines were passed over"] += 1
+                reading.notes["comment lines"] += 1
             elif first == "[":
                 for _ in window.members("]"):
                     place = window.place()
@@ -163,7 +164,7 @@ class _Window:
                     raise self._invalid(error) from None
             except RecursionError:
                 raise InputError(
-                    f"{self.place()}: the JSON nests past the limit of {limits.MAX_DEPTH} levels."
+                    f"{self.place()}: the JSON nests past the limit of {MAX_DEPTH} levels."
                 ) from None
             except ValueError:
                 raise self.error("a number has thousands of digits") from None

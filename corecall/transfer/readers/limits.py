@@ -6,9 +6,6 @@ MAX_BYTES = 20 * 2**30
 MAX_RECORD = 64 * 2**20
 """The most characters in one conversation, JSON line or CSV row, each of which is held whole."""
 
-MAX_DEPTH = 100
-"""How deeply the JSON of a message may nest."""
-
 MAX_EXPANSION = 500
 """How many times its packed size a zip may unpack to. Chats reach 5 to 20."""
 

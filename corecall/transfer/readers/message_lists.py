@@ -1,14 +1,18 @@
 """Read OpenAI and Anthropic messages: loose, in lists, or in requests and responses."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from corecall.transfer.readers.accounts import words
 from corecall.transfer.readers.json_values import LongList
 from corecall.transfer.readers.names import find_fields, find_role
 from corecall.transfer.readers.reading import BrokenError, Entry, Reading, mapping, quoted
 from corecall.transfer.readers.times import Times
 
+# The Responses API's items have a type and no role.
+_RESPONSES_ITEM = re.compile(r"_(call|output|reference)$|^(reasoning|compaction|mcp_)")
 _WITHOUT_TEXT = ("tool_calls", "function_call", "refusal", "audio", "reasoning_content")
 
 
@@ -86,7 +90,7 @@ def _entry(data: Any, place: str, reading: Reading, times: Times) -> Entry:
             raise BrokenError(
                 "the message has no content", "Name its key with --column content=KEY"
             )
-    elif not isinstance(data.get("type"), str):  # The Responses API's calls have a type instead.
+    elif not _RESPONSES_ITEM.search(words(data.get("type"))):
         raise BrokenError(
             f"this is not a message or a conversation (its keys are {quoted(list(data))})",
             "Name the keys, as in --column role=who --column content=said",

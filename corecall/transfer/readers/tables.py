@@ -86,7 +86,7 @@ def _find_header(lines: _Lines, name: str, reading: Reading) -> _Header:
             fields = find_fields(names, reading.options.columns)
             if "role" in fields and "content" in fields:
                 if above:
-                    reading.notes["lines above the header were passed over"] += above
+                    reading.notes["lines above the header"] += above
                 columns = {field: names.index(name) for field, name in fields.items()}
                 return _checked(_Header(separator, names, columns), lines.place, reading)
             if len(closest) < 2 and any(names):
@@ -147,7 +147,7 @@ def _entry(
             f"Put quotation marks around any cell that holds {header.separator!r} or a line break",
         )
     if [cell.strip() for cell in cells[:width]] == header.names:
-        reading.notes["repeats of the header were passed over"] += 1
+        reading.notes["repeats of the header"] += 1
         return None
     row = {field: cells[index] for field, index in header.columns.items() if index < len(cells)}
     role = find_role(row["role"], reading.options.roles)
@@ -157,7 +157,9 @@ def _entry(
     at = times.read(f"{row.get('date', '')} {row.get('time', '')}".strip(), place)
     for index, cell in enumerate(cells[:width]):
         if cell.strip() and index not in header.columns.values():
-            reading.notes[f"cells in the column {quoted(header.names[index])} were left out"] += 1
+            reading.notes[f"cells in the column {quoted(header.names[index])} left out"] += 1
     session = row.get("session", "").strip() or reading.options.session or ""
     message = {"role": role, "content": row["content"]}
+    if role in ("tool", "function"):  # A table does not say which call a result answers.
+        message |= {"role": "tool", "tool_call_id": "unknown"}
     return Entry(message, "", session, at, place, user=row.get("user", "").strip() or None)

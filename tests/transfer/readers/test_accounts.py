@@ -73,7 +73,7 @@ def test_claude_reads_text_and_blocks():
     assert entries[4].message["tool_call_id"] == entries[3].message["tool_calls"][0]["id"]
     assert len({entry.id for entry in entries}) == 6
     assert reading.skipped == {"empty": 1, "on an abandoned branch": 1}
-    assert reading.notes == {"blocks of the kind 'thinking' were left out": 1}
+    assert reading.notes == {"blocks of the kind 'thinking' left out": 1}
 
 
 def test_claude_messages_that_all_name_the_root_are_a_plain_list(save):

@@ -71,7 +71,7 @@ def test_other_files_are_refused_with_the_cause(content, problem, save):
 
 
 def test_a_missing_file_is_named(tmp_path):
-    with pytest.raises(InputError, match=r"Cannot read gone\.json"):
+    with pytest.raises(InputError, match=r"Cannot read .*gone\.json"):
         read(tmp_path / "gone.json")
 
 

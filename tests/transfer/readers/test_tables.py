@@ -56,8 +56,8 @@ def test_what_is_left_out_is_counted(save):
     _, reading = read(save("Chats\nrole,content,mood\nuser,hi,calm\nuser,,\n"))
     assert reading.skipped == {"empty": 1}
     assert reading.notes == {
-        "lines above the header were passed over": 1,
-        "cells in the column 'mood' were left out": 1,
+        "lines above the header": 1,
+        "cells in the column 'mood' left out": 1,
     }
 
 

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 
 from corecall.errors import InputError
+from corecall.transfer import archive
 from corecall.transfer.readers.chatgpt import read_chatgpt
 from corecall.transfer.readers.claude import read_claude
 from corecall.transfer.readers.files import TextFile
@@ -19,23 +20,26 @@ _JSON_START = re.compile(r'(?:(?:```|#|//).*\n\s*+)*+(\{\s*("|\}|$)|\[\s*([\[{\]
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
-def read_entries(
+def read_files(
     files: Iterable[TextFile], reading: Reading, times: Times, advance: Callable[[int], None]
-) -> Iterator[Entry]:
-    """Yield the messages of `files` in order, telling `advance` of the bytes read."""
+) -> Iterator[Entry | archive.Archived]:
+    """Yield the messages or events of `files` in order, telling `advance` of the bytes read."""
     for file in files:
         # Each file counts repeats afresh, so that a message in two of them gets one id.
         identities = Identities()
-        is_json, chunks = sniff(file, advance)
-        if is_json:
-            yield from _read_json(
-                json_values(chunks, file.name, reading), reading, times, identities
-            )
-        else:
+        is_json, chunks = _sniff(file, advance)
+        if not is_json:
             yield from identities.name(read_table(chunks, file.name, reading, times), loose=True)
+            continue
+        values = json_values(chunks, file.name, reading)
+        first = list(islice(values, 1))
+        if first and archive.starts_export(first[0]):
+            yield from archive.read(chain(first, values), reading)
+        else:
+            yield from _read_json(chain(first, values), reading, times, identities)
 
 
-def sniff(file: TextFile, advance: Callable[[int], None]) -> tuple[bool, Iterator[str]]:
+def _sniff(file: TextFile, advance: Callable[[int], None]) -> tuple[bool, Iterator[str]]:
     """Say whether the file is JSON, and return its text."""
     chunks = file.chunks(advance)
     first = next(chunks, "")

@@ -1,0 +1,111 @@
+"""Prints messages with the turns around them, and their matches marked."""
+
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
+
+import click
+
+from corecall.cli.output import one_line, safe, when
+from corecall.memory.records import Message
+from corecall.retrieval.terms import terms
+
+Marker = Callable[[str], Iterator[tuple[int, int]]]
+"""Finds the spans to highlight in a line."""
+
+# Chinese, Japanese, Korean and Thai are tried two characters at a time, as search indexes them.
+_UNSPACED = "\u0e00-\u0eff\u3041-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W{_UNSPACED}]+)")
+_NEIGHBOUR_CHARS = 300
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    id: str
+    at: datetime
+    session: str | None
+    speaker: str
+    text: str
+    before: Sequence[Message] = field(default=())
+    after: Sequence[Message] = field(default=())
+
+
+def excerpt(
+    message: Message, before: Sequence[Message] = (), after: Sequence[Message] = ()
+) -> Excerpt:
+    """A message that only calls tools has no text, so its calls are shown."""
+    calls = (f"{call.name}({call.arguments})" for call in message.content.calls)
+    media = (f"[{part['type']}]" for part in message.content.media)
+    text = "\n".join(filter(None, [message.text, *media, *calls]))
+    return Excerpt(message.id, message.at, message.session, message.speaker, text, before, after)
+
+
+def like_words(query: str) -> Marker:
+    """Marks the words that keyword search would match, whatever their case or ending."""
+    wanted = set(terms(query))
+    return lambda line: (
+        found.span(found.lastindex or 0)
+        for found in _WORD.finditer(line)
+        if wanted.intersection(terms(found[1] or found[2])[: 1 if found[1] else None])
+    )
+
+
+def like_text(text: str) -> Marker:
+    pattern = re.compile(re.escape(text), re.IGNORECASE)
+    return lambda line: (found.span() for found in pattern.finditer(line) if found[0])
+
+
+def print_excerpts(
+    excerpts: Sequence[Excerpt], *, marker: Marker | None, zone: tzinfo, grouped: bool
+) -> None:
+    """In a pipe, a tab-separated line for each turn. If `grouped`, `--` parts the excerpts."""
+    terminal = sys.stdout.isatty()
+    for number, main in enumerate(excerpts):
+        if number and (terminal or grouped):
+            click.echo("" if terminal else "--")
+        for turn in (*map(excerpt, main.before), main, *map(excerpt, main.after)):
+            at = when(turn.at.astimezone(zone))
+            cells = [one_line(cell) for cell in (at, turn.session or "", turn.speaker, turn.id)]
+            if not terminal:
+                kind = ["match" if turn is main else "context"] if grouped else []
+                click.echo("\t".join([*kind, *cells, one_line(turn.text)]))
+            elif turn is main:
+                _print_main(cells, turn.text, marker)
+            else:
+                _print_neighbour(turn)
+
+
+def _print_main(cells: list[str], text: str, marker: Marker | None) -> None:
+    at, session, speaker, id = cells
+    heading = (click.style(speaker, bold=True), at, click.style(session, fg="cyan"))
+    click.echo("  ".join([*heading, click.style(id, dim=True)]))
+    for line in _wrapped(text):
+        click.echo(f"  {_marked(line, marker) if marker else line}")
+
+
+def _print_neighbour(turn: Excerpt) -> None:
+    cut = "..." if len(turn.text) > _NEIGHBOUR_CHARS else ""
+    for line in _wrapped(one_line(f"{turn.speaker}: {turn.text[:_NEIGHBOUR_CHARS]}{cut}")):
+        click.secho(f"| {line}", dim=True)
+
+
+def _wrapped(text: str) -> Iterator[str]:
+    width = max(20, min(shutil.get_terminal_size().columns, 120) - 2)
+    for line in safe(text).strip("\n").split("\n"):
+        # Breaking one enormous word takes textwrap quadratic time. The terminal does it for free.
+        yield from textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False) or [
+            ""
+        ]
+
+
+def _marked(line: str, marker: Marker) -> str:
+    pieces, done = [], 0
+    for start, end in marker(line):
+        start = max(start, done)
+        pieces += [line[done:start], click.style(line[start:end], fg="yellow", bold=True)]
+        done = end
+    return "".join([*pieces, line[done:]])

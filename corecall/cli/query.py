@@ -1,0 +1,287 @@
+"""The commands that look things up: `search`, `history`, `sessions`, `users` and `stats`."""
+
+import re
+import sys
+from collections import Counter
+from datetime import datetime
+from itertools import islice
+from typing import cast, get_args
+
+import click
+
+from corecall import Memory, NotFoundError, User
+from corecall.cli import options
+from corecall.cli.excerpts import Excerpt, excerpt, like_text, like_words, print_excerpts
+from corecall.cli.output import one_line, print_json, table, when
+from corecall.cli.periods import bounds
+from corecall.hits import Hit
+from corecall.jsonable import jsonable
+from corecall.memory.content import Role
+from corecall.memory.records import CURRENT, Item, Knowledge, Message, session_id
+from corecall.memory.store import WORLD
+from corecall.memory.tasks import Task
+from corecall.transfer.readers.times import find_zone
+from corecall.user import By
+
+_SCREEN = 50
+_WHOLE_HIT = 600
+
+Around = tuple[list[Message], list[Message]]
+
+_filters = options.combined(
+    click.option("--since", metavar="WHEN", help='Such as 2025-03-04 or "last week".'),
+    click.option("--until", metavar="WHEN", help="Up to the end of that day, week or month."),
+    click.option("--during", "--on", metavar="WHEN", help="Both at once."),
+    click.option("--timezone", default="UTC", help="For dates given and shown.  [default: UTC]"),
+    click.option("--session", help="Only this conversation."),
+    click.option("--role", type=click.Choice(get_args(Role), case_sensitive=False)),
+    click.option("--page", type=click.IntRange(1, 10**9), default=1, help="Of --limit results."),
+    click.option(
+        "-C",
+        "--context",
+        type=click.IntRange(0, 1000),
+        default=0,
+        metavar="N",
+        help="Show N turns before and after each.",
+    ),
+    options.as_of,
+    options.as_json,
+)
+
+
+@click.command()
+@click.argument("query")
+@click.option("--limit", type=click.IntRange(1, 10**9), default=10, show_default=True)
+@click.option("--by", type=click.Choice(get_args(By)), default="both", show_default=True)
+@click.option("--min-similarity", type=float, help="Leave out hits below this cosine.")
+@_filters
+@options.with_user()
+def search(
+    user: User,
+    query: str,
+    limit: int,
+    by: By,
+    min_similarity: float | None,
+    since: str | None,
+    until: str | None,
+    during: str | None,
+    timezone: str,
+    session: str | None,
+    role: Role | None,
+    page: int,
+    context: int,
+    as_json: bool,
+) -> None:
+    """Find what was said about QUERY, best first."""
+    zone = find_zone(timezone)
+    start, end = bounds(since, until, during, zone)
+    hits = user.search(
+        query,
+        limit=limit,
+        offset=(page - 1) * limit,
+        session=session,
+        role=role,
+        since=start,
+        until=end,
+        min_similarity=min_similarity,
+        by=by,
+    )
+    found = [(hit, _around(user, hit.id, context)) for hit in hits]
+    if as_json:
+        print_json([_with_neighbours(hit, around, context) for hit, around in found])
+        return
+    excerpts = [
+        Excerpt(hit.id, hit.at, hit.session, hit.speaker, _best_part(hit), *around)
+        for hit, around in found
+    ]
+    print_excerpts(excerpts, marker=like_words(query), zone=zone, grouped=context > 0)
+    _footer(user, shown=len(hits), more=len(hits) == limit, page=page)
+
+
+@click.command()
+@click.option(
+    "--limit",
+    type=click.IntRange(1, 10**9),
+    help=f"[default: {_SCREEN} in a terminal or with --page, otherwise all]",
+)
+@click.option("--newest-first", is_flag=True)
+@click.option("--match", metavar="TEXT", help="Only messages with this text, in any letter case.")
+@click.option("--id", help="Only this message.")
+@_filters
+@options.with_user()
+def history(
+    user: User,
+    limit: int | None,
+    newest_first: bool,
+    match: str | None,
+    id: str | None,
+    since: str | None,
+    until: str | None,
+    during: str | None,
+    timezone: str,
+    session: str | None,
+    role: Role | None,
+    page: int,
+    context: int,
+    as_json: bool,
+) -> None:
+    """List the stored messages, oldest first."""
+    zone = find_zone(timezone)
+    start, end = bounds(since, until, during, zone)
+    if limit is None:
+        limit = _SCREEN if page > 1 or (sys.stdout.isatty() and not as_json) else 10**9
+    parent = None if session is None else session_id(session)
+    walk = user._view().walk(
+        Message, parent=parent, since=start, until=end, newest_first=newest_first
+    )
+    pattern = re.compile(re.escape(match or ""), re.IGNORECASE)
+    matching = (
+        message
+        for message in (walk if id is None else [_message(user, id)])
+        if role in (None, message.role) and pattern.search(message.text)
+    )
+    messages = islice(matching, (page - 1) * limit, page * limit)
+    found = [(message, _around(user, message.id, context)) for message in messages]
+    if as_json:
+        print_json([_with_neighbours(message, around, context) for message, around in found])
+        return
+    excerpts = [excerpt(message, *around) for message, around in found]
+    marker = like_text(match) if match else None
+    print_excerpts(excerpts, marker=marker, zone=zone, grouped=context > 0)
+    _footer(user, shown=len(found), more=next(matching, None) is not None, page=page)
+
+
+@click.command()
+@options.as_of
+@options.as_json
+@options.with_user()
+def sessions(user: User, as_json: bool) -> None:
+    """List a user's conversations, the most recently active last."""
+    found = [(session, _title(user, session.name)) for session in user.sessions()]
+    if as_json:
+        print_json([vars(session) | {"title": title} for session, title in found])
+        return
+    table(
+        ("Session", "Messages", "First", "Last", "Title"),
+        ((s.name, s.messages, when(s.first), when(s.last), title) for s, title in found),
+    )
+    _footer(user, shown=len(found), more=False, page=1)
+
+
+@click.command()
+@options.as_json
+@options.with_memory()
+def users(memory: Memory, as_json: bool) -> None:
+    """List the store's users, oldest first."""
+    rows = []
+    for id in memory.users():
+        groups = memory.user(id)._view().everywhere().groups(Message)
+        counts = {"messages": sum(group.size for group in groups), "sessions": len(groups)}
+        rows.append({"user": id, **counts, "last": groups[-1].last if groups else None})
+    if as_json:
+        print_json(rows)
+    else:
+        table(("User", "Messages", "Sessions", "Last"), ([*map(_cell, r.values())] for r in rows))
+
+
+@click.command()
+@click.option("--user", envvar="CORECALL_USER", help="Count one user, and not the whole store.")
+@options.as_json
+@options.with_memory()
+def stats(memory: Memory, user: str | None, as_json: bool) -> None:
+    """Count what a store or a user holds, and what still waits for background work."""
+    store = memory._engine.store
+    handles = [memory.user(id) for id in (memory.users() if user is None else [user])]
+    if user is not None and not handles[0].version:
+        raise NotFoundError(_no_user(handles[0]))
+    counts = Counter(dict.fromkeys(_COUNTS, 0))
+    times = [time for handle in handles for time in _count(handle, counts)]
+    figures: dict[str, object] = {"users": len(handles)} if user is None else {"user": user}
+    figures |= {**counts, "first": min(times, default=None), "last": max(times, default=None)}
+    if user is None:
+        figures["knowledge"] = store.view(WORLD).count(Knowledge)
+        figures["bytes"] = store.database.path and store.database.path.stat().st_size
+    figures["embedder"] = memory._engine.retriever.embedder.name
+    if as_json:
+        print_json(figures)
+    else:
+        table(("Figure", "Value"), ((name, _cell(value)) for name, value in figures.items()))
+
+
+_COUNTS = (
+    "messages",
+    "sessions",
+    "preferences",
+    "corrections",
+    "active_tasks",
+    "events",
+    "pending",
+)
+
+
+def _count(user: User, counts: Counter[str]) -> list[datetime]:
+    """Adds the user's figures to `counts`, and returns when their history starts and ends."""
+    view = user._view().everywhere()
+    groups = view.groups(Message)
+    positions = user._engine.store.positions(view.stream)
+    counts.update(f"{item.type}s" for item in view.read(Item, parent=CURRENT))
+    counts.update(
+        messages=sum(group.size for group in groups),
+        sessions=len(groups),
+        active_tasks=view.count(Task, parent=CURRENT),
+        events=view.version,
+        pending=max(0, view.version - min(positions.get("vectors", 0), *positions.values(), 2**62)),
+    )
+    return [min(group.first for group in groups), groups[-1].last] if groups else []
+
+
+def _cell(value: object) -> object:
+    return when(value) if isinstance(value, datetime) else value
+
+
+def _message(user: User, id: str) -> Message:
+    if (message := user._view().get(Message, id)) is None:
+        raise NotFoundError(f"There is no message {id!r}.")
+    return message
+
+
+def _around(user: User, id: str, turns: int) -> Around:
+    """The turns of the same session on each side, whatever the filters."""
+    if not turns or (message := (view := user._view()).get(Message, id)) is None:
+        return [], []
+    place, parent = (message.at, message.version), message.parent
+    before = view.read(Message, parent=parent, before=place, newest_first=True, limit=turns)
+    return before[::-1], view.read(Message, parent=parent, after=place, limit=turns)
+
+
+def _with_neighbours(found: Hit | Message, around: Around, turns: int) -> dict[str, object]:
+    fields = cast(dict[str, object], jsonable(found))
+    return fields | ({"before": around[0], "after": around[1]} if turns else {})
+
+
+def _best_part(hit: Hit) -> str:
+    if len(hit.text) <= _WHOLE_HIT or not hit.passage:
+        return hit.text
+    start = "" if hit.text.startswith(hit.passage) else "... "
+    return f"{start}{hit.passage}{'' if hit.text.endswith(hit.passage) else ' ...'}"
+
+
+def _title(user: User, session: str) -> str:
+    """The title that an import found, or else the user's opening words."""
+    opening = user._view().read(Message, parent=session_id(session), limit=5)
+    titles = [(message.metadata or {}).get("title") for message in opening]
+    titles += [message.text for message in opening if message.role == "user"]
+    title = " ".join(next((t for t in titles if isinstance(t, str)), "")[:500].split())
+    return title if len(title) <= 60 else title[:57] + "..."
+
+
+def _no_user(user: User) -> str:
+    return f"There is no user {user.id!r}. `corecall users` lists them."
+
+
+def _footer(user: User, *, shown: int, more: bool, page: int) -> None:
+    """Hints go to standard error, so that a pipe gets only results."""
+    if not shown:
+        click.echo("Nothing found." if user.version else one_line(_no_user(user)), err=True)
+    elif more and sys.stdout.isatty():
+        click.secho(f"\nFor more, add --page {page + 1}.", dim=True, err=True)

@@ -1,0 +1,203 @@
+"""The `import`, `export` and `backup` commands."""
+
+import io
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from corecall import Memory
+from corecall.cli import options
+from corecall.cli.output import one_line, print_json, say
+from corecall.errors import CorecallWarning, ModelError
+from corecall.memory import values
+from corecall.transfer import ImportReport, export_user
+from corecall.transfer.exporting import ExportFormat
+from corecall.transfer.importing import check, checked_options
+from corecall.transfer.readers.files import text_files
+from corecall.transfer.readers.times import DATE_ORDERS
+
+
+def _pairs(context: click.Context, option: click.Parameter, given: list[str]) -> dict[str, str]:
+    if any("=" not in pair for pair in given):
+        raise click.BadParameter(f"write it as {option.metavar}.")
+    return {name.strip(): value.strip() for name, value in (pair.split("=", 1) for pair in given)}
+
+
+@click.command("import")
+@click.argument("file")
+@click.option("--user", envvar="CORECALL_USER", help="Leave out if the file names its users.")
+@options.scope
+@click.option("--session", help="For messages that the file gives none.")
+@click.option("--timezone", default="UTC", help="For times without one.  [default: UTC]")
+@click.option("--date-order", type=click.Choice(DATE_ORDERS), help="How to read 03/04/2025.")
+@click.option("--encoding", help="If the file is not UTF-8 or UTF-16, such as cp1252.")
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="FIELD=NAME",
+    callback=_pairs,
+    help="The column or key for role, content, time, session or user.",
+)
+@click.option(
+    "--role",
+    "roles",
+    multiple=True,
+    metavar="NAME=ROLE",
+    callback=_pairs,
+    help="A speaker's role, as in Ada=user.",
+)
+@click.option("--skip-broken", is_flag=True, help="Count broken records, and import the rest.")
+@click.option("--no-wait", is_flag=True, help="Leave vectors and summaries for later.")
+@options.as_json
+@options.with_opener
+def import_(
+    opener: Callable[..., Memory],
+    file: str,
+    user: str | None,
+    scope: str | None,
+    session: str | None,
+    timezone: str,
+    date_order: str | None,
+    encoding: str | None,
+    columns: dict[str, str],
+    roles: dict[str, str],
+    skip_broken: bool,
+    no_wait: bool,
+    as_json: bool,
+) -> None:
+    """Add the history in FILE, or - for standard input.
+
+    It reads ChatGPT's and Claude's exports, OpenAI and Anthropic messages as JSON or JSON Lines,
+    CSV, and Corecall's own export. Running it again adds only what is new.
+    """
+    if scope is not None and user is None:
+        raise click.UsageError("--scope needs --user.")
+    user = None if user is None else values.name(user, "user id")
+    chosen = checked_options(session, timezone, date_order, columns, roles, skip_broken)
+    source = sys.stdin.buffer if file == "-" else file
+    with _Meter() as meter, text_files(source, encoding=encoding) as files:
+        checked = check(files, chosen, user, meter.show)  # First, so a refusal leaves no store.
+        memory = opener(create=True, background=True)
+        try:
+            report = checked.store(memory if user is None else memory.user(user, scope=scope))
+            meter.clear()
+            (print_json if as_json else _print_report)(report)
+            if not no_wait:
+                _finish_indexes(memory, report.users, meter)
+        finally:
+            memory.close(wait=False)
+
+
+def _print_report(report: ImportReport) -> None:
+    added = f"Added {_counted(report.added, 'message')} in {_counted(report.sessions, 'session')}"
+    if report.other_events:
+        added += f" and {_counted(report.other_events, 'other event')}"
+    if len(report.users) > 1:
+        added += f" for {len(report.users):,} users"
+    formats = f" (format: {', '.join(report.formats)})" if report.formats else ""
+    say(f"{added}{formats}.", bold=True)
+    say(f"Skipped {sum(report.skipped.values()):,}{':' if report.skipped else '.'}")
+    _print_counts(report.skipped)
+    for problem in report.problems:
+        say(f"    {one_line(problem)}")
+    if report.notes:
+        say("Notes:")
+        _print_counts(report.notes)
+
+
+def _print_counts(counts: dict[str, int]) -> None:
+    # Broken records go last, with their places below them.
+    for reason in sorted(counts, key=lambda reason: (reason == "broken", -counts[reason])):
+        say(f"  {one_line(reason)}: {counts[reason]:,}")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _finish_indexes(memory: Memory, users: list[str], meter: "_Meter") -> None:
+    """Waits for the background work, and shows how far it is if that takes a while."""
+    store = memory._engine.store
+    streams = [memory.user(user)._view().stream for user in users]
+    finished = threading.Event()
+
+    def follow() -> None:
+        if finished.wait(3):
+            return
+        click.echo("Keyword search works now. Ctrl-C leaves the vectors for later.", err=True)
+        while not finished.wait(1):
+            done = sum(store.positions(stream).get("vectors", 0) for stream in streams)
+            meter.show("embedding", done, sum(store.view(stream).version for stream in streams))
+
+    follower = threading.Thread(target=follow)
+    follower.start()
+    try:
+        memory.flush()
+    except ModelError as error:  # The import itself has succeeded.
+        warnings.warn(f"{error} The vectors will follow later.", CorecallWarning, stacklevel=1)
+    finally:
+        finished.set()
+        follower.join()
+
+
+class _Meter:
+    """Progress on standard error: one redrawn line in a terminal, an occasional line in a log."""
+
+    def __init__(self) -> None:
+        self._live = sys.stderr.isatty()
+        self._interval = 0.1 if self._live else 5
+        self._shown_at = 0.0
+        self._stage = ""
+
+    def __enter__(self) -> "_Meter":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.clear()
+
+    def show(self, stage: str, done: int, total: int) -> None:
+        if stage == self._stage and time.monotonic() - self._shown_at < self._interval:
+            return
+        self._stage, self._shown_at = stage, time.monotonic()
+        share = min(done / total, 1) if total else 1
+        if self._live:
+            bar = "#" * int(share * 30)
+            click.echo(f"\r{stage.title():<9} [{bar:<30}] {share:4.0%}", err=True, nl=False)
+        elif share < 1:
+            click.echo(f"{stage.title()}: {share:.0%}", err=True)
+
+    def clear(self) -> None:
+        if self._live and self._stage:
+            click.echo("\r" + " " * 47 + "\r", err=True, nl=False)
+
+
+@click.command()
+@click.argument("file", default="-")
+@click.option("--user", envvar="CORECALL_USER", required=True, help="The user's id.")
+@click.option(
+    "--format",
+    type=click.Choice(["jsonl", "markdown"]),
+    help="[default: markdown for a .md file, otherwise jsonl]",
+)
+@options.with_memory()
+def export(memory: Memory, file: str, user: str, format: ExportFormat | None) -> None:
+    """Write all of a user's data to FILE, or to standard output."""
+    format = format or ("markdown" if file.lower().endswith((".md", ".markdown")) else "jsonl")
+    if file == "-" and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Import reads UTF-8, whatever the locale.
+    export_user(memory.user(user), sys.stdout if file == "-" else file, format=format)
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@options.with_memory()
+def backup(memory: Memory, file: Path) -> None:
+    """Copy the whole store to a new FILE, consistently, while it is in use."""
+    memory.backup(file)
+    say(f"Copied the store to {one_line(str(file))} ({file.stat().st_size:,} bytes).")

@@ -1,0 +1,190 @@
+"""Imports a file in two passes: the first checks all of it, and the second stores it."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import tzinfo
+from typing import BinaryIO, Literal
+
+from corecall.errors import InputError
+from corecall.facade import Memory
+from corecall.memory import conversation, values
+from corecall.transfer.archive import Archived
+from corecall.transfer.formats import read_files
+from corecall.transfer.readers.files import TextFile, text_files
+from corecall.transfer.readers.names import check_names
+from corecall.transfer.readers.reading import BrokenError, Entry, Options, Reading, quoted
+from corecall.transfer.readers.times import DATE_ORDERS, Times, find_zone
+from corecall.transfer.storing import Batches
+from corecall.user import User
+
+Progress = Callable[[str, int, int], None]
+"""Is told the stage, "checking" or "storing", the bytes read, and the bytes in all."""
+
+
+@dataclass(frozen=True)
+class ImportReport:
+    """What an import did.
+
+    `added` counts messages, and `other_events` the rest of a Corecall export. `skipped` counts
+    what was not stored, by reason. `notes` counts the parts that were left out and the times
+    that were assumed. `problems` gives the places of the first 20 broken records.
+    """
+
+    formats: list[str]
+    added: int
+    other_events: int
+    sessions: int
+    users: list[str]
+    skipped: dict[str, int]
+    notes: dict[str, int]
+    problems: list[str]
+
+
+def import_file(
+    target: Memory | User,
+    file: str | os.PathLike[str] | BinaryIO,
+    *,
+    session: str | None = None,
+    timezone: str | tzinfo = "UTC",
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    encoding: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    roles: Mapping[str, str] | None = None,
+    skip_broken: bool = False,
+    progress: Progress | None = None,
+) -> ImportReport:
+    """Stores what is new in an export, a file of messages, or a zip or folder of them.
+
+    Given a `Memory`, the file must name each message's user. A file that is refused changes
+    nothing. An interrupted import keeps what it had stored, and running it again adds the rest.
+    Keyword search works on return; vectors follow in the background.
+    """
+    if not isinstance(target, Memory | User):
+        raise InputError("Import into a Memory, or into one user from `memory.user(id)`.")
+    options = checked_options(session, timezone, date_order, columns, roles, skip_broken)
+    with text_files(file, encoding=encoding) as files:
+        user = target.id if isinstance(target, User) else None
+        return check(files, options, user, progress).store(target)
+
+
+def checked_options(
+    session: str | None,
+    timezone: str | tzinfo,
+    date_order: str | None,
+    columns: Mapping[str, str] | None,
+    roles: Mapping[str, str] | None,
+    skip_broken: bool,
+) -> Options:
+    if date_order is not None:
+        values.choice(date_order, "date order", DATE_ORDERS)
+    options = Options(
+        session=None if session is None else values.name(session, "session"),
+        timezone=find_zone(timezone),
+        date_order=date_order,
+        columns=columns or {},
+        roles=roles or {},
+        skip_broken=skip_broken,
+    )
+    check_names(options)
+    return options
+
+
+@dataclass(frozen=True)
+class Checked:
+    """Files that read to the end. `alias` is their one user, if `user` is another name for it."""
+
+    files: list[TextFile]
+    options: Options
+    user: str | None
+    alias: str | None
+    progress: Progress | None
+
+    def store(self, target: Memory | User) -> ImportReport:
+        reading = Reading(self.options)
+        advance = _meter("storing", self.files, self.progress)
+        batches = Batches(target, reading)
+        for item in _valid(self.files, reading, Times(self.options), advance):
+            owner = self.user if item.user in (None, self.alias) else item.user
+            if owner is None:
+                reading.broken(item.place, _NO_USER)
+            elif self.user not in (None, owner):
+                reading.skip("of other users (leave out --user to import each to its own)")
+            else:
+                batches.add(owner, item)
+        batches.finish()
+        if self.alias and self.alias != self.user:
+            reading.notes[f"users renamed, {quoted(self.alias)} to {quoted(self.user)}"] += 1
+        return ImportReport(
+            formats=sorted(reading.formats),
+            added=batches.messages,
+            other_events=batches.other_events,
+            sessions=len(batches.sessions),
+            users=list(batches.streams),
+            skipped=dict(reading.skipped),
+            notes=dict(reading.notes),
+            problems=reading.problems,
+        )
+
+
+_NO_USER = BrokenError("the file does not say whose message this is", "Give the user with --user")
+
+
+def check(
+    files: list[TextFile], options: Options, user: str | None, progress: Progress | None
+) -> Checked:
+    """Reads the files through, raising whatever storing them would."""
+    reading, times = Reading(options), Times(options)
+    named: dict[str, None] = {}
+    for item in _valid(files, reading, times, _meter("checking", files, progress)):
+        if item.user is not None:
+            named[item.user] = None
+        elif user is None:
+            reading.broken(item.place, _NO_USER)
+    if user is not None and len(named) > 1 and user not in named:
+        some = ", ".join(map(quoted, list(named)[:5]))
+        raise InputError(
+            f"{files[0].name} names {len(named):,} users ({some}), and {user!r} is not one. Leave "
+            "out --user to import each to its own, or pass --column user= to ignore the names."
+        )
+    alias = next(iter(named)) if user is not None and len(named) == 1 else None
+    return Checked(files, replace(options, date_order=times.date_order()), user, alias, progress)
+
+
+def _valid(
+    files: list[TextFile], reading: Reading, times: Times, advance: Callable[[int], None]
+) -> Iterator[Entry | Archived]:
+    """What a store would accept."""
+    for item in read_files(files, reading, times, advance):
+        try:
+            if item.user is not None:
+                values.name(item.user, "user id")
+            if isinstance(item, Entry):
+                _check_entry(item)
+        except InputError as error:
+            problem = str(error).removeprefix("Message 1: ").rstrip(".")
+            reading.broken(item.place, BrokenError(problem[0].lower() + problem[1:]))
+        else:
+            yield item
+
+
+def _check_entry(entry: Entry) -> None:
+    conversation.checked(entry.message)
+    values.name(entry.session, "session")
+    values.name(entry.id, "message's id")
+    if entry.at:
+        values.moment(entry.at)
+    if entry.metadata:
+        values.json_copy(entry.metadata, "title")
+
+
+def _meter(stage: str, files: list[TextFile], progress: Progress | None) -> Callable[[int], None]:
+    total, done = sum(file.size for file in files), 0
+
+    def advance(size: int) -> None:
+        nonlocal done
+        done += size
+        if progress and size:
+            progress(stage, done, total)
+
+    return advance

@@ -1,0 +1,108 @@
+"""A user's memory as a document for people to read."""
+
+import json
+import re
+from collections.abc import Iterator
+from datetime import datetime
+
+from corecall.memory.events import KINDS
+from corecall.memory.records import Item, Message, Record, Tombstone
+from corecall.memory.summaries import Summary
+from corecall.memory.tasks import TASK_PARTS, Task
+from corecall.memory.view import View
+
+_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_MARKUP = re.compile(r"[\\`*<\[\]]")
+# Whatever could load or link to something, or run on past the message.
+_ACTIVE = re.compile(r"<|\][(:\[]|```|~~~")
+_SHOWN_ELSEWHERE = (Item, Task, *TASK_PARTS, Message, Summary, Tombstone)
+
+
+def write(view: View, user: str) -> Iterator[str]:
+    """The paragraphs of what holds now. Stored text is never markup that a viewer would act on."""
+    yield f"# Memory of {_inline(user)}\n"
+    items = [item for item in view.read(Item) if not item.superseded_by]
+    for kind in ("preference", "correction"):
+        yield from _section(f"{kind.title()}s", [_item(i) for i in items if i.type == kind])
+    yield from _section("Tasks", [line for task in view.read(Task) for line in _task(view, task)])
+    for group in view.groups(Message):
+        for number, message in enumerate(view.walk(Message, parent=group.parent)):
+            if number == 0:
+                yield _heading(message)
+            yield from _message(message)
+    for model in KINDS.values():
+        if model not in _SHOWN_ELSEWHERE:
+            for number, record in enumerate(view.walk(model)):
+                if number == 0:
+                    yield f"\n## Records of the kind {model.kind}\n"
+                yield f"\n{_fenced(_as_json(record))}"
+
+
+def _section(title: str, lines: list[str]) -> Iterator[str]:
+    if lines:
+        yield f"\n## {title}\n\n"
+        yield from lines
+
+
+def _item(item: Item) -> str:
+    key = f"{_inline(item.key)}: " if item.key else ""
+    return f"- {key}{_inline(item.text)} {_about(item, item.origin)}\n"
+
+
+def _task(view: View, task: Task) -> Iterator[str]:
+    box = " " if task.status == "active" else "x"
+    yield f"- [{box}] {_inline(task.title)} {_about(task, task.status)}\n"
+    for model in TASK_PARTS:
+        for part in view.read(model, parent=task.id):
+            yield f"  - {part.kind.title()}: {_inline(part.searchable or part.text)}\n"
+
+
+def _about(record: Record, status: str) -> str:
+    scope = f", in {_inline(record.scope)}" if record.scope else ""
+    return f"({status}{scope}, {record.at:%Y-%m-%d})"
+
+
+def _heading(first: Message) -> str:
+    title = (first.metadata or {}).get("title")
+    named = f": {_inline(title)}" if isinstance(title, str) else ""
+    scope = f" (in {_inline(first.scope)})" if first.scope else ""
+    return f"\n## Session {_inline(first.session)}{named}{scope}\n"
+
+
+def _message(message: Message) -> Iterator[str]:
+    said = message.content
+    yield f"\n**{_inline(message.speaker)}**, {_time(message.at)}\n"
+    if said.text.strip():
+        yield f"\n{_fenced(said.text) if _ACTIVE.search(said.text) else _quoted(said.text)}"
+    for part in said.media:
+        yield f"\n(Attached: {_inline(part['type'])})\n"
+    for call in said.calls:
+        yield f"\n{_fenced(f'{call.name}({call.arguments})')}"
+    for result in said.results:
+        yield f"\n{_fenced(result.text)}"
+
+
+def _time(at: datetime) -> str:
+    return at.isoformat(sep=" ", timespec="minutes").replace("+00:00", " UTC")
+
+
+def _as_json(record: Record) -> str:
+    fields = {name: value for name, value in record.model_dump().items() if value not in (None, ())}
+    return json.dumps(fields, ensure_ascii=False, indent=2, default=str)
+
+
+def _visible(text: str) -> str:
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def _inline(text: str) -> str:
+    return _visible(_MARKUP.sub(r"\\\g<0>", " ".join(text.split())))
+
+
+def _quoted(text: str) -> str:
+    return "".join(f"> {line}\n" if line else ">\n" for line in _visible(text).split("\n"))
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{_visible(text)}\n{fence}\n"

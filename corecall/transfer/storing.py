@@ -1,0 +1,114 @@
+"""Stores what an import has read, in transactions short enough for other writers to get a turn."""
+
+from collections import defaultdict
+from datetime import UTC, datetime
+
+from corecall.facade import Memory
+from corecall.memory import conversation, log
+from corecall.memory.draft import Draft
+from corecall.memory.events import Event
+from corecall.memory.records import Message, Tombstone
+from corecall.memory.restore import ALREADY_STORED, FORGOTTEN, Restore
+from corecall.transfer.archive import Archived, Header
+from corecall.transfer.readers.reading import Entry, Reading
+from corecall.user import User
+
+ACTOR = "import"
+BATCH = 500
+_BATCH_CHARS = 2_000_000
+
+
+class Batches:
+    """Each batch is durable and searchable by keyword once it is stored.
+
+    Background work is started only by `finish`, since it would compete for the interpreter.
+    """
+
+    def __init__(self, target: Memory | User, reading: Reading) -> None:
+        self.messages = self.other_events = 0
+        self.sessions: set[tuple[str, str]] = set()
+        self.streams: dict[str, int] = {}
+        self._target, self._reading, self._store = target, reading, target._engine.store
+        self._started = datetime.now(UTC)
+        self._last_times: dict[tuple[str, str], datetime] = {}
+        self._entries: defaultdict[str, list[Entry]] = defaultdict(list)
+        self._events: list[Event] = []
+        self._restoring: tuple[str, Header, Restore] | None = None
+        self._count = self._chars = 0
+
+    def add(self, owner: str, item: Entry | Archived) -> None:
+        if isinstance(item, Entry):
+            self._entries[owner].append(item)
+        else:
+            if self._restoring is None or self._restoring[1] is not item.header:
+                self._flush()
+                restore = Restore(self._store, self._user(owner)._stream, item.header.positions)
+                self._restoring = (owner, item.header, restore)
+            self._events.append(item.event)
+        self._count += 1
+        self._chars += len(str(item.message if isinstance(item, Entry) else item.event.payload))
+        if self._count >= BATCH or self._chars >= _BATCH_CHARS:
+            self._flush()
+
+    def finish(self) -> None:
+        self._flush()
+        for stream in self.streams.values():
+            self._store.on_commit(stream)
+
+    def _flush(self) -> None:
+        for owner, entries in self._entries.items():
+            self._store_entries(self._user(owner), entries)
+        if self._events and self._restoring:
+            self._store_events(self._restoring[0], self._restoring[2])
+        self._entries.clear()
+        self._events.clear()
+        self._count = self._chars = 0
+
+    def _user(self, owner: str) -> User:
+        user = self._target if isinstance(self._target, User) else self._target.user(owner)
+        user._check_writable(alone=True)
+        return user
+
+    def _store_entries(self, user: User, entries: list[Entry]) -> None:
+        messages = [self._message(user, entry) for entry in entries]
+        with self._store.locked(user._stream) as (head, recorded_at):
+            draft = Draft(head.within(user._scope), recorded_at)
+            added = user._engine.add(draft, messages)
+            if draft.changes:
+                log.append(head, draft, ACTOR, self._store.terms)
+        new = {message.id for message in added}
+        old = head.rows([message.id for message in messages if message.id not in new])
+        forgotten = len({row.id for row in old if row.kind == Tombstone.kind})
+        self._reading.skip(FORGOTTEN, forgotten)
+        self._reading.skip(ALREADY_STORED, len(messages) - len(added) - forgotten)
+        self._tally(user.id, head.stream, added)
+
+    def _store_events(self, owner: str, restore: Restore) -> None:
+        added, skipped = restore.add(self._events)
+        self._reading.skipped.update(skipped)
+        messages = [event.payload for event in added if isinstance(event.payload, Message)]
+        self.other_events += len(added) - len(messages)
+        self._tally(owner, self._user(owner)._view().stream, messages)
+
+    def _tally(self, owner: str, stream: int, added: list[Message]) -> None:
+        self.streams[owner] = stream
+        self.messages += len(added)
+        self.sessions.update((owner, message.session) for message in added)
+
+    def _message(self, user: User, entry: Entry) -> Message:
+        at = entry.at or self._last_times.get((user.id, entry.session))
+        if at:
+            self._last_times[user.id, entry.session] = at
+        if entry.at is None:
+            source = "the one before them" if at else "that of the import"
+            self._reading.notes[f"messages without a time, given {source}"] += 1
+        return Message(
+            id=conversation.message_id(entry.session, entry.id),
+            at=at or self._started,
+            scope=user._scope,
+            session=entry.session,
+            body=entry.message,
+            ref=entry.id,
+            metadata=entry.metadata,
+            capture="no_tasks",
+        )
