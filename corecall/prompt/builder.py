@@ -30,8 +30,8 @@ PROGRESS_SHARE = 0.25
 NOTES_SHARE = 0.2
 SUMMARY_SHARE = 0.12
 SUMMARY_TOKENS = 2000
-RECALL_SHARE = 0.2  # The least that recall keeps in a long session.
-SWING_SHARE = 0.3  # How far the recent window shrinks when old turns leave it.
+RECALL_SHARE = 0.12  # The least that recall keeps in a long session.
+SWING_SHARE = 0.35  # How far the recent window shrinks when old turns leave it.
 
 _PARTS = (
     *("system", "pinned", "captured", "summary", "recent", "recall", "progress", "notes"),
