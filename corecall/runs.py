@@ -130,12 +130,12 @@ class Run(Generic[S]):
     def status(self) -> RunStatus:
         return self._open().status()
 
-    def forget(self) -> None:
-        """Erases the run with its events and snapshots, and frees its name."""
+    def forget(self) -> bool:
+        """Erases the run and frees its name. False, with a warning, if its bytes remain for now."""
         with self._write() as draft:
             RunLog.open(draft.view, self.name, self._scope).erase(draft)
         self._latest = None
-        self._owner._engine.after_erasure(draft.view.stream)
+        return self._owner._engine.after_erasure(draft.view.stream)
 
     def _write(self) -> AbstractContextManager[Draft]:
         self._owner._check_writable(alone=True)

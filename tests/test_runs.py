@@ -120,7 +120,7 @@ def test_a_handle_on_the_past_or_in_a_batch_reads_but_runs_no_effect(user):
 
 def test_a_handler_can_use_the_memory(user):
     def say(effect, key):
-        user.add([{"role": "assistant", "content": effect.word}])
+        user.add({"role": "assistant", "content": effect.word}, ids=[key])
         return Heard(word=user.history()[-1].text)
 
     assert started(user, "ab", say=say).drive().seen == ["a", "b"]
