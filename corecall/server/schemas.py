@@ -1,0 +1,128 @@
+"""The bodies of the JSON API, as its OpenAPI schema shows them."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator
+
+from corecall.memory import conversation, values
+from corecall.memory.content import Role
+from corecall.memory.tasks import TaskStatus
+from corecall.prompt.formats import Format
+from corecall.prompt.request import Strategy
+from corecall.user import DEFAULT_BUDGET, By
+
+
+def _time(text: str) -> str:
+    values.moment(text)
+    return text
+
+
+def _value(value: object) -> object:
+    return value if isinstance(value, int | float) else values.text(value, "value")
+
+
+Time = Annotated[str, AfterValidator(_time), Field(description="ISO 8601. UTC if it has no zone.")]
+Name = Annotated[str, AfterValidator(lambda text: values.name(text, "value"))]
+Text = Annotated[str, AfterValidator(lambda text: values.text(text, "value"))]
+Messages = Annotated[
+    list[dict[str, Any]],
+    AfterValidator(conversation.checked),
+    Field(description="In Chat Completions, Responses or Anthropic form."),
+]
+
+
+class Body(BaseModel):
+    """A misspelt field is refused, since ignoring it would quietly do something else."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class History(Body):
+    messages: Messages
+    session: Name | None = None
+
+
+class NewMessages(History):
+    at: Time | None = None
+    ids: list[Name] | None = Field(None, description="Yours. With them a retry adds nothing.")
+    metadata: dict[str, Any] | None = None
+    capture: bool = True
+
+
+class ContextRequest(Body):
+    query: str | dict[str, Any] | None = Field(None, description="The incoming message.")
+    budget: int = Field(DEFAULT_BUDGET, ge=1)
+    session: Name | None = None
+    system: str | None = None
+    now: Time | None = None
+    strategy: Strategy = "hybrid"
+    format: Format = "chat"
+    tools: list[dict[str, Any]] = []
+    reserve: int = Field(0, ge=0)
+
+
+class SearchRequest(Body):
+    query: str
+    limit: int = Field(10, ge=1, le=1000)
+    offset: int = Field(0, ge=0)
+    session: Name | None = None
+    role: Role | None = None
+    since: Time | None = None
+    until: Time | None = None
+    min_similarity: float | None = Field(None, ge=-1, le=1)
+    by: By = "both"
+    now: Time | None = None
+
+
+class Preference(Body):
+    key: Name
+    value: Annotated[str | int | float | bool, PlainValidator(_value, str | float | bool)]
+
+
+class Wording(Body):
+    text: Text
+
+
+class NewTask(Body):
+    title: Text
+
+
+class TaskChange(Body):
+    title: Text | None = None
+    status: TaskStatus | None = None
+
+
+class Ids(Body):
+    ids: list[Name]
+
+
+class Id(BaseModel):
+    id: str
+
+
+class Erased(BaseModel):
+    cleared: bool = Field(description="False if the bytes are still to be cleared from the files.")
+
+
+class StoredMessage(BaseModel):
+    id: str
+    role: Role
+    text: str
+    session: str
+    scope: str | None
+    at: datetime
+    body: dict[str, Any] = Field(description="The message as it was given.")
+    ref: str | None = Field(description="Your own id for it.")
+    metadata: dict[str, Any] | None
+
+
+class Problem(BaseModel):
+    message: str
+    type: str
+    param: str | None = Field(description="The field that was wrong, where there is one.")
+    code: str
+
+
+class Failure(BaseModel):
+    error: Problem
