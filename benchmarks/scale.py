@@ -1,0 +1,234 @@
+"""Throughput, latency and memory of several workers on SQLite and PostgreSQL.
+
+    python -m benchmarks.scale FOLDER
+
+The first run fills FOLDER with both stores. Later runs only measure, on copies of them.
+PostgreSQL runs as "nobody" under root, and must be able to reach the folder.
+"""
+
+import argparse
+import multiprocessing
+import os
+import random
+import shutil
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from corecall import Memory
+from corecall.memory.copy import copy
+from corecall.memory.location import connect
+from corecall.retrieval.embedders import OnnxEmbedder
+from tests.servers import PostgresServer, sql
+
+SESSION = 20
+SPAWN = multiprocessing.get_context("spawn")
+THINGS = """invoice garden deployment recipe mortgage bicycle database holiday contract piano
+thesis kitchen marathon budget visa telescope newsletter boiler wedding prototype""".split()
+PEOPLE = "Amara Bjorn Chen Dolores Emeka Farah Goran Hana Iker Jun".split()
+PLACES = "Lisbon Nairobi Osaka Quito Tallinn Perth Accra Leeds Pune Denver".split()
+DEEDS = "reviewed postponed repaired photographed priced cancelled measured rewrote".split()
+DAYS = "Monday Tuesday Wednesday Thursday Friday".split()
+FORMS = (
+    "{person} {deed} the {thing} in {place} on {day}, and it came to {number} euros.",
+    "The {thing} from {place} is {number} days late, so {person} {deed} the {other} instead.",
+    "We {deed} the {thing} after {person} pointed out {number} problems with the {other}.",
+    "A {thing} in {place} usually needs about {number} hours if the {other} is ready by {day}.",
+)
+
+
+def sentence(rng, forms=FORMS):
+    thing, other = rng.sample(THINGS, 2)
+    person, place, deed, day = map(rng.choice, (PEOPLE, PLACES, DEEDS, DAYS))
+    number = rng.randrange(2, 900)
+    return rng.choice(forms).format(
+        thing=thing, other=other, person=person, place=place, deed=deed, day=day, number=number
+    )
+
+
+def exchange(rng):
+    """A short message from the user, and a longer reply."""
+    return [
+        {"role": role, "content": " ".join(sentence(rng) for _ in range(rng.randint(*sentences)))}
+        for role, sentences in (("user", (1, 2)), ("assistant", (2, 6)))
+    ]
+
+
+def ask(user, rng):
+    question = sentence(rng, ["What did {person} say about the {thing} in {place}?"])
+    start = time.perf_counter()
+    context = user.context(question, budget=2000, session="today")
+    elapsed = time.perf_counter() - start
+    assert context.tokens > 500, "Nothing was recalled."
+    return elapsed
+
+
+class RememberingEmbedder:
+    """The default model's own vectors, computed once for each distinct text."""
+
+    def __init__(self):
+        self._model, self._known = OnnxEmbedder(), {}
+        self.name = self._model.name
+
+    def embed(self, texts, *, query=False):
+        if new := list(set(texts) - self._known.keys()):
+            self._known.update(zip(new, self._model.embed(new), strict=True))
+        return np.array([self._known[text] for text in texts])
+
+
+def fill(file, users, messages):
+    """Users take turns, a session at a time, drawing on a pool of 3,000 distinct texts."""
+    rng = random.Random(0)
+    pool = [exchange(rng) for _ in range(1500)]
+    partial = file.with_suffix(".partial")
+    for left in file.parent.glob(f"{partial.name}-*"):
+        left.unlink()
+    partial.unlink(missing_ok=True)
+    with Memory(partial, embedder=RememberingEmbedder(), background=False) as memory:
+        for day in range(messages // SESSION):
+            at = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(days=day)
+            for number in range(users):
+                said = [message for pair in rng.sample(pool, SESSION // 2) for message in pair]
+                memory.user(f"user-{number}").add(said, session=f"day-{day}", at=at)
+        memory.flush()
+    partial.replace(file)
+
+
+def transfer(file, server):
+    sql(server.url(), "DROP DATABASE IF EXISTS partial")
+    sql(server.url(), "CREATE DATABASE partial")
+    start = time.perf_counter()
+    with (
+        closing(connect(file, create=False)) as source,
+        closing(connect(server.url("partial"), create=True)) as target,
+    ):
+        rows = copy(source, target)
+    print(f"Copied and verified {rows['events']:,} events in {time.perf_counter() - start:.0f} s")
+    sql(server.url("partial"), "VACUUM ANALYZE")
+    sql(server.url(), "ALTER DATABASE partial RENAME TO filled")
+
+
+@contextmanager
+def fresh_copies(file, server):
+    folder = file.parent / "run"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    with Path(shutil.copy(file, folder)).open("rb") as copied:
+        os.fsync(copied.fileno())  # Or the first timed write would wait for it.
+    sql(server.url(), "DROP DATABASE IF EXISTS run")
+    sql(server.url(), "CREATE DATABASE run TEMPLATE filled")
+    sql(server.url(), "CHECKPOINT")
+    yield {"SQLite": str(folder / file.name), "PostgreSQL": server.url("run")}
+    shutil.rmtree(folder)
+    sql(server.url(), "DROP DATABASE run")
+
+
+def megabytes():
+    return psutil.Process().memory_info().rss / 1e6
+
+
+def percentiles(seconds):
+    return " / ".join(f"{ms:.1f}" for ms in np.percentile(seconds, (50, 99)) * 1000)
+
+
+def warm(stores, users):
+    """The stores alternate, with the same users and questions, so that noise falls on both."""
+    times = {name: [] for name in stores}
+    with Memory(stores["SQLite"]) as sqlite, Memory(stores["PostgreSQL"]) as postgres:
+        for turn in range(11):
+            for number in range(min(users, 50)):
+                pair = list(zip(stores, (sqlite, postgres), strict=True))
+                # They share the counter's cache, so neither may always go second.
+                for name, memory in pair if number % 2 else reversed(pair):
+                    rng = random.Random(f"{turn} {number}")
+                    elapsed = ask(memory.user(f"user-{number}"), rng)
+                    times[name] += [elapsed] if turn else []
+    for name, seconds in times.items():
+        print(f"Warm context() on {name}, p50 / p99: {percentiles(seconds)} ms")
+    print(f"Ratio of medians: {np.median(times['PostgreSQL']) / np.median(times['SQLite']):.2f}")
+
+
+def serve_everyone(location, users):
+    """One worker's memory after each quarter of the users."""
+    rng, sizes = random.Random(1), []
+    with Memory(location) as memory:
+        for number in range(users):
+            ask(memory.user(f"user-{number}"), rng)
+            sizes.append(megabytes())
+    return [round(max(sizes[: users * quarter // 4])) for quarter in (1, 2, 3, 4)]
+
+
+def work(location, users, seconds, seed, together):
+    """Turns for random users: a prompt, then a write of two messages that are embedded for real."""
+    rng, contexts, adds, peak = random.Random(seed), [], [], 0
+    with Memory(location) as memory:
+        ask(memory.user("user-0"), rng)  # Loads the model.
+        together.wait()
+        start = time.perf_counter()
+        while time.perf_counter() < start + seconds:
+            user, said = memory.user(f"user-{rng.randrange(users)}"), exchange(rng)
+            contexts.append(ask(user, rng))
+            before = time.perf_counter()
+            user.add(said, session="today")
+            adds.append(time.perf_counter() - before)
+            peak = max(peak, megabytes())
+    return contexts, adds, time.perf_counter() - start, peak  # Closing finished the embedding.
+
+
+def mix(name, location, workers, users, seconds):
+    with SPAWN.Manager() as shared, ProcessPoolExecutor(workers, SPAWN) as processes:
+        together = shared.Barrier(workers, timeout=300)
+        started = [
+            processes.submit(work, location, users, seconds, f"{workers} {number}", together)
+            for number in range(workers)
+        ]
+        contexts, adds, elapsed, peaks = zip(*(job.result() for job in started), strict=True)
+    contexts, adds = np.concatenate(contexts), np.concatenate(adds)
+    rate = (len(contexts) + len(adds)) / max(elapsed)
+    cells = (name, workers, f"{rate:.0f}", percentiles(adds), percentiles(contexts))
+    print("|", " | ".join(map(str, cells)), f"| {max(peaks):.0f} |", flush=True)
+
+
+def measure(file, server, seconds):
+    with Memory(file, background=False) as memory:
+        users, each = len(memory.users()), len(memory.user("user-0").history())
+    [(size,)] = sql(server.url(), "SELECT pg_database_size('filled')")
+    print(f"{users:,} users, {users * each:,} messages, {psutil.cpu_count()} cores")
+    print(f"On disk: SQLite {file.stat().st_size / 1e6:.0f} MB, PostgreSQL {size / 1e6:.0f} MB")
+    with fresh_copies(file, server) as stores:
+        warm(stores, users)
+        for name, location in stores.items():
+            with ProcessPoolExecutor(1, SPAWN) as process:
+                sizes = process.submit(serve_everyone, location, users).result()
+            print(f"A worker's peak on {name} after each quarter of the users: {sizes} MB")
+        print("| Store | Workers | Calls/s | add p50 / p99 ms | context p50 / p99 ms | MB each |")
+        for name, location in stores.items():
+            for workers in (1, 2, 4):
+                mix(name, location, workers, users, seconds)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--users", type=int, default=1000)
+    parser.add_argument("--messages", type=int, default=200, help="for each user")
+    parser.add_argument("--seconds", type=float, default=12, help="for each row of the table")
+    options = parser.parse_args()
+    folder = options.folder.resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (file := folder / "filled.db").exists():
+        fill(file, options.users, options.messages)
+    with PostgresServer(folder / "postgres", settings=()) as server:  # Its defaults: fsync is on.
+        if not sql(server.url(), "SELECT 1 FROM pg_database WHERE datname = 'filled'"):
+            transfer(file, server)
+        if options.seconds:
+            measure(file, server, options.seconds)
+
+
+if __name__ == "__main__":
+    main()
