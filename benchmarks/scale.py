@@ -28,12 +28,52 @@ from tests.servers import PostgresServer, sql
 
 SESSION = 20
 SPAWN = multiprocessing.get_context("spawn")
-THINGS = """invoice garden deployment recipe mortgage bicycle database holiday contract piano
-thesis kitchen marathon budget visa telescope newsletter boiler wedding prototype""".split()
-PEOPLE = "Amara Bjorn Chen Dolores Emeka Farah Goran Hana Iker Jun".split()
-PLACES = "Lisbon Nairobi Osaka Quito Tallinn Perth Accra Leeds Pune Denver".split()
-DEEDS = "reviewed postponed repaired photographed priced cancelled measured rewrote".split()
-DAYS = "Monday Tuesday Wednesday Thursday Friday".split()
+THINGS = [
+    "invoice",
+    "garden",
+    "deployment",
+    "recipe",
+    "mortgage",
+    "bicycle",
+    "database",
+    "holiday",
+    "contract",
+    "piano",
+    "thesis",
+    "kitchen",
+    "marathon",
+    "budget",
+    "visa",
+    "telescope",
+    "newsletter",
+    "boiler",
+    "wedding",
+    "prototype",
+]
+PEOPLE = ["Amara", "Bjorn", "Chen", "Dolores", "Emeka", "Farah", "Goran", "Hana", "Iker", "Jun"]
+PLACES = [
+    "Lisbon",
+    "Nairobi",
+    "Osaka",
+    "Quito",
+    "Tallinn",
+    "Perth",
+    "Accra",
+    "Leeds",
+    "Pune",
+    "Denver",
+]
+DEEDS = [
+    "reviewed",
+    "postponed",
+    "repaired",
+    "photographed",
+    "priced",
+    "cancelled",
+    "measured",
+    "rewrote",
+]
+DAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday"]
 FORMS = (
     "{person} {deed} the {thing} in {place} on {day}, and it came to {number} euros.",
     "The {thing} from {place} is {number} days late, so {person} {deed} the {other} instead.",

@@ -26,6 +26,13 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def until(condition, *, pause=0.02):
+    deadline = time.monotonic() + 90
+    while not condition():
+        assert time.monotonic() < deadline, "It never happened."
+        time.sleep(pause)
+
+
 def missing(message):
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(message)
 

@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
@@ -18,7 +17,7 @@ from corecall.errors import StoreError
 from corecall.memory.records import Message
 from corecall.memory.store import Store
 from corecall.memory.verify import verify
-from tests.servers import PASSWORD, free_port, shared_postgres, sql
+from tests.servers import PASSWORD, free_port, shared_postgres, sql, until
 
 SESSIONS = (
     "FROM pg_stat_activity WHERE application_name = 'corecall' AND datname = current_database()"
@@ -47,13 +46,6 @@ def say(store, stream, text):
 
 def said(store, stream):
     return [message.text for message in store.view(stream).read(Message)]
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def drop_connections(url):
