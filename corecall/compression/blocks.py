@@ -61,6 +61,14 @@ def _unbroken(spans: list[Span], start: Place) -> list[Span]:
     return spans
 
 
+def summaries_for(messages: int) -> int:
+    """How many summaries a session of this length has, if nothing was ever taken from it."""
+    blocks, total = messages // BLOCK, 0
+    while blocks:
+        blocks, total = blocks // FAN, total + blocks
+    return total
+
+
 def condense(parts: Sequence[Sequence[Line]]) -> tuple[Line, ...]:
     """What a summary keeps of its messages' lines, or of the summaries that it merges."""
     return tuple(choose(parts, KEPT, estimate))
@@ -102,13 +110,13 @@ def cover(outline: Outline, end: Place, wanted: int) -> list[Block]:
         top += 1
     lag = max(wanted, _LAG)
     found = _fill(outline, top, START, end, lag)
-    blocks = _merge(found)
+    blocks = [block for block in _merge(found) if block.size]  # Retention leaves empty ones.
     if sum(map(_work, blocks)) > 2 * lag:  # Many holes at once, which the job will soon refill.
         return _thin(found, lag)
     for level in range(max((block.level for block in blocks), default=0), -1, -1):
         if sum(block.level >= level for block in blocks) >= wanted:
             break
-        blocks = [part for block in blocks for part in _open(outline, block, level)]
+        blocks = [part for block in blocks for part in _open(outline, block, level) if part.size]
     return blocks
 
 

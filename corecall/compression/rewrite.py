@@ -30,9 +30,11 @@ Write up to 12 notes, the most important first.
 _FULL_INPUTS = 8  # The most sent for one block. The rest is cut from its longest messages.
 
 
+# The limits keep a small model from rambling on until the timeout, where its server enforces them.
+# They are not validated: a reply that breaks them is cut.
 class Note(BaseModel):
     line: int
-    text: str
+    text: str = Field(json_schema_extra={"maxLength": 160})
 
 
 class Notes(BaseModel):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from corecall.memory.records import Item, Message
-from corecall.memory.summaries import END, START, Place, Summary
+from corecall.memory.summaries import END, START, Place
 from corecall.memory.view import View
 
 _ALL = 2**31
@@ -91,18 +91,20 @@ class Outline:
         return starts, step
 
     def changes(self, end: Place, *, after: int) -> set[str]:
-        """Which of the kinds that bear on a summary up to `end` have changed after a version."""
+        """The kinds that changed after a version, among core items and the session up to `end`."""
         view = self.view
-        kinds: set[str] = set()
-        for index, column in (("", "version"), ("until", "until")):
-            rows = view.database.query(
-                f"SELECT DISTINCT r.kind FROM {view._table(index)} WHERE r.stream = ? "
-                f"AND r.{column} > ? AND r.{column} <= ? "
-                "AND (r.kind || '' = ? OR (r.parent = ? AND (r.at, r.version) <= (?, ?)))",
-                [view.stream, after, view.version, Item.kind, self.parent, *end],
-            )
-            kinds.update(kind for (kind,) in rows)
-        return kinds & {Item.kind, Message.kind, Summary.kind}
+        # Filtered here: with more conditions, SQLite scans the session instead of the new rows.
+        rows = view.database.query(
+            "SELECT kind, parent, at, version FROM records "
+            "WHERE stream = ? AND version > ? AND version <= ?",
+            (view.stream, after, view.version),
+        )
+        rows += [(row.kind, row.parent, row.at, row.version) for row in view.closed(after=after)]
+        return {
+            kind
+            for kind, parent, at, version in rows
+            if kind == Item.kind or (parent == self.parent and (at, version) <= end)
+        }
 
     def _key(self, level: int, end: Place) -> str:
         return f"{self.parent}{level:02x}{_hex(end)}"

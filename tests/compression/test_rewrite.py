@@ -108,7 +108,7 @@ def test_a_paraphrase_of_a_superseded_statement_is_left_out(session):
 def test_a_real_server_speaks_the_protocol(session):
     """Of the protocol only: a tiny model's notes may well be wrong."""
     model = os.environ.get("CORECALL_TEST_LLM_MODEL", "default")
-    llm = LLM(os.environ["CORECALL_TEST_LLM_URL"], model=model, timeout=120)
+    llm = LLM(os.environ["CORECALL_TEST_LLM_URL"], model=model, timeout=240, retries=0)
     assert llm.complete([{"role": "user", "content": "Say hello."}], max_tokens=8).strip()
     session.summarizer = Summarizer(session.store, llm=llm)
     messages = session.add(chatter(16))
