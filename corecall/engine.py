@@ -106,9 +106,9 @@ class Engine:
         self.store.set_settings(self._embedder_settings(by_name))
         self.flush()
 
-    def flush(self) -> None:
+    def flush(self, streams: Sequence[int] | None = None) -> None:
         for worker in reversed(self._workers):  # What an LLM captures needs vectors too.
-            worker.finish()
+            worker.finish(streams)
         self._chores()
 
     def close(self, *, wait: bool) -> None:

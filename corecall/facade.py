@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Callable
+from datetime import timedelta
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
+from corecall.compaction import CompactionReport, compact
 from corecall.compression.summarizer import Summarizer
 from corecall.compression.tokens import load_counter
 from corecall.engine import Engine, recorded_embedder
@@ -112,6 +114,15 @@ class Memory:
     def flush(self) -> None:
         """Waits for background work, and raises its failure."""
         self._engine.flush()
+
+    def compact(
+        self, *, user: str | None = None, retention: timedelta | None = None, dry_run: bool = False
+    ) -> CompactionReport:
+        """Updates summaries, merges duplicate knowledge and prunes expired session state.
+
+        With `retention` it also erases, for good, messages and finished tasks older than that.
+        """
+        return compact(self._engine, user=user, retention=retention, dry_run=dry_run)
 
     def verify(self) -> list[str]:
         """Replays every log and compares it with the views. Returns what is wrong, in words."""
