@@ -1,6 +1,6 @@
 """Measures how long a run takes to resume, and to take a step, as its log grows.
 
-    python benchmarks/runs.py [--steps 100 1000 10000] [--db URL]
+    python benchmarks/runs.py [--steps 100 1000 5000] [--db URL]
 
 Each resume is timed on a newly opened store, one step short of a snapshot: the worst case.
 """
@@ -48,14 +48,17 @@ def endless(memory: Memory, user: str) -> Run[Count]:
     )
 
 
-def grow(location: str, user: str, steps: int) -> float:
-    """Drives the run up to `steps`, and returns the milliseconds that each step took."""
+def grow(location: str, user: str, steps: int) -> None:
     with Memory(location) as memory:
         run = endless(memory, user)
         run.start(Answered(text="go"))
-        missing, began = steps - run.status().step, time.perf_counter()
-        run.drive(limit=missing)
-        return (time.perf_counter() - began) * 1000 / missing
+        run.drive(limit=steps - 1)
+
+
+def one_step(run: Run[Count]) -> float:
+    began = time.perf_counter()
+    run.drive(limit=1)
+    return (time.perf_counter() - began) * 1000
 
 
 def resume(location: str, user: str, steps: int) -> float:
@@ -69,20 +72,26 @@ def resume(location: str, user: str, steps: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, nargs="+", default=[100, 1000, 10_000])
+    parser.add_argument("--steps", type=int, nargs="+", default=[100, 1000, 5000])
     parser.add_argument("--db", help="a store to use in place of a temporary file")
     options = parser.parse_args()
     sizes = sorted({n + -n % SNAPSHOT_STEPS - 1 for n in options.steps})
-    user = f"benchmark-{uuid.uuid4()}"
+    users = {steps: f"benchmark-{uuid.uuid4()}" for steps in sizes}
     with tempfile.TemporaryDirectory() as folder:
         location = options.db or str(Path(folder) / "memory.db")
-        print("| Steps in the log | Resume, ms | One step, ms |\n| --- | --- | --- |")
-        for steps in sizes:
-            step = grow(location, user, steps)
-            median = statistics.median(resume(location, user, steps) for _ in range(REPEATS))
-            print(f"| {steps:,} | {median:.1f} | {step:.1f} |", flush=True)
+        for steps, user in users.items():
+            grow(location, user, steps)
+        # The sizes take turns, so that other load on the machine falls on all alike.
+        rounds = [[resume(location, users[n], n) for n in sizes] for _ in range(REPEATS)]
         with Memory(location) as memory:
-            memory.user(user).erase()
+            runs = [endless(memory, user) for user in users.values()]
+            turns = [[one_step(run) for run in runs] for _ in range(REPEATS)]
+            for user in users.values():
+                memory.user(user).erase()
+    print("| Steps in the log | Resume, ms | One step, ms |\n| --- | --- | --- |")
+    for column, steps in enumerate(sizes):
+        resumed, step = (statistics.median(row[column] for row in t) for t in (rounds, turns))
+        print(f"| {steps:,} | {resumed:.1f} | {step:.1f} |")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, Self, cast
+from typing import Literal, Self
 
 from corecall.errors import NotFoundError
 from corecall.memory import values
@@ -76,11 +76,19 @@ class RunLog:
         raise _erased(self.head.name)
 
     def steps(self, *, after: int, through: int) -> list[RunStep]:
-        ids = [_part_id(RunStep, self.head.token, n) for n in range(after + 1, through + 1)]
-        found = self.view.fetch([row.version for row in self.view.rows(ids)])
-        if len(found) < len(ids):
+        """Read back from the last of them, as one range of an index."""
+        if through <= after:
+            return []
+        token, found = self.head.token, []
+        if last := self.view.get(RunStep, _part_id(RunStep, token, through)):
+            place, more = (last.at, last.version), through - after - 1
+            earlier = self.view.read(
+                RunStep, parent=token, before=place, newest_first=True, limit=more
+            )
+            found = [*reversed(earlier), last]
+        if [step.step for step in found] != list(range(after + 1, through + 1)):
             raise _erased(self.head.name)
-        return [cast(RunStep, found[version]) for version in sorted(found)]
+        return found
 
     def status(self) -> RunStatus:
         head, step = self.head, self.last.step
