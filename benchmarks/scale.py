@@ -28,52 +28,14 @@ from tests.servers import PostgresServer, sql
 
 SESSION = 20
 SPAWN = multiprocessing.get_context("spawn")
-THINGS = [
-    "invoice",
-    "garden",
-    "deployment",
-    "recipe",
-    "mortgage",
-    "bicycle",
-    "database",
-    "holiday",
-    "contract",
-    "piano",
-    "thesis",
-    "kitchen",
-    "marathon",
-    "budget",
-    "visa",
-    "telescope",
-    "newsletter",
-    "boiler",
-    "wedding",
-    "prototype",
-]
-PEOPLE = ["Amara", "Bjorn", "Chen", "Dolores", "Emeka", "Farah", "Goran", "Hana", "Iker", "Jun"]
-PLACES = [
-    "Lisbon",
-    "Nairobi",
-    "Osaka",
-    "Quito",
-    "Tallinn",
-    "Perth",
-    "Accra",
-    "Leeds",
-    "Pune",
-    "Denver",
-]
-DEEDS = [
-    "reviewed",
-    "postponed",
-    "repaired",
-    "photographed",
-    "priced",
-    "cancelled",
-    "measured",
-    "rewrote",
-]
-DAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday"]
+WORDS = {
+    "thing": "invoice garden deployment recipe mortgage bicycle database holiday contract piano "
+    "thesis kitchen marathon budget visa telescope newsletter boiler wedding prototype",
+    "person": "Amara Bjorn Chen Dolores Emeka Farah Goran Hana Iker Jun",
+    "place": "Lisbon Nairobi Osaka Quito Tallinn Perth Accra Leeds Pune Denver",
+    "deed": "reviewed postponed repaired photographed priced cancelled measured rewrote",
+    "day": "Monday Tuesday Wednesday Thursday Friday",
+}
 FORMS = (
     "{person} {deed} the {thing} in {place} on {day}, and it came to {number} euros.",
     "The {thing} from {place} is {number} days late, so {person} {deed} the {other} instead.",
@@ -83,12 +45,10 @@ FORMS = (
 
 
 def sentence(rng, forms=FORMS):
-    thing, other = rng.sample(THINGS, 2)
-    person, place, deed, day = map(rng.choice, (PEOPLE, PLACES, DEEDS, DAYS))
+    thing, other = rng.sample(WORDS["thing"].split(), 2)
+    rest = {slot: rng.choice(words.split()) for slot, words in WORDS.items() if slot != "thing"}
     number = rng.randrange(2, 900)
-    return rng.choice(forms).format(
-        thing=thing, other=other, person=person, place=place, deed=deed, day=day, number=number
-    )
+    return rng.choice(forms).format(thing=thing, other=other, number=number, **rest)
 
 
 def exchange(rng):

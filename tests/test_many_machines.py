@@ -10,20 +10,7 @@ from tests.fakes import called, corecall, replied, returned, said
 from tests.servers import PASSWORD
 
 NOW = datetime(2026, 3, 20, tzinfo=UTC)
-WORDS = [
-    "otter",
-    "ledger",
-    "kiln",
-    "harbour",
-    "violin",
-    "quartz",
-    "meadow",
-    "piston",
-    "saffron",
-    "glacier",
-    "Zoë",
-    "東京",
-]
+WORDS = "otter ledger kiln harbour violin quartz meadow piston saffron glacier Zoë 東京"
 QUESTIONS = ("Where was the otter?", "kiln and ledger last week", "What did Zoë say of 東京?")
 
 
@@ -32,7 +19,7 @@ def live(memory):
     rng, ada = random.Random(0), memory.user("ada")
 
     def line():
-        return f"The {' '.join(rng.sample(WORDS, 4))} was seen {rng.randrange(9)} times."
+        return f"The {' '.join(rng.sample(WORDS.split(), 4))} was seen {rng.randrange(9)} times."
 
     memory.user("bob").add(said("The otter is Bob's."))
     ada.prefer("language", "TypeScript")

@@ -44,7 +44,7 @@ def copy(source: Database, target: Database, *, replay: bool = True) -> dict[str
         with source.snapshot():
             sent = {table: _tally(_send(source, target, table)) for table in TABLES}
         if target.path is None:
-            _continue_ids(target)
+            _settle(target)
         for table, tally in sent.items():
             if _tally(_pages(target, table)) != tally:
                 raise StoreError(f"The copy of the table {table} differs. Nothing was kept.")
@@ -100,12 +100,12 @@ def _tally(pages: Iterator[_Rows]) -> tuple[int, bytes]:
     return count, digest.digest()
 
 
-def _continue_ids(target: Database) -> None:
-    """PostgreSQL's counters do not notice rows that bring their own ids."""
+def _settle(postgres: Database) -> None:
+    """Its id counters and its planner have not noticed the new rows."""
     for table in ("payloads", "streams"):
-        target.query(
-            f"SELECT setval(pg_get_serial_sequence('{table}', 'id'), MAX(id)) FROM {table}"
-        )
+        counter = f"pg_get_serial_sequence('{table}', 'id')"
+        postgres.query(f"SELECT setval({counter}, MAX(id)) FROM {table}")
+    postgres.query(f"ANALYZE {', '.join(TABLES)}")
 
 
 def _replay(store: Store) -> None:

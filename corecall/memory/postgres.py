@@ -23,6 +23,9 @@ except ImportError:
 from corecall.memory.postgres_pool import WAIT_SECONDS, Connection, Pool, lock_key
 
 _TABLES = "payloads, streams, events, records, terms, vectors, cursors"
+# A plan made for a tiny table can be quadratic on a large one, and autovacuum may take a minute to
+# notice a new store's first import. So the write that gets one of these ids renews the statistics.
+_GROWN = frozenset({256, 1024, 4096, 16384})
 _MARK = re.compile(r"\bIN \(\?(?:, ?\?)*\)|\?")
 
 
@@ -82,6 +85,8 @@ class Postgres:
             marks = ",".join(["(?)"] * len(batch))
             rows = self.query(f"INSERT INTO payloads (body) VALUES {marks} RETURNING id", batch)
             ids += sorted(id for (id,) in rows)
+        if not _GROWN.isdisjoint(ids):
+            self._thread.grown = True
         return ids
 
     def erase_payloads(self, ids: Sequence[int]) -> None:
@@ -120,9 +125,11 @@ class Postgres:
                 yield held
                 return
             with self._pool.lend(lambda lent: lent.execute(statement)) as (connection, _):
-                self._thread.connection = connection
+                self._thread.connection, self._thread.grown = connection, False
                 try:
                     yield connection
+                    if self._thread.grown:
+                        connection.execute(f"ANALYZE (SKIP_LOCKED) {_TABLES}")
                 except BaseException:
                     with suppress(psycopg.Error):
                         connection.rollback()

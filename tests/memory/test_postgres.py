@@ -286,3 +286,22 @@ def test_the_planner_keeps_no_sample_of_users_text(connect, postgres_url):
     samples = str(sql(postgres_url, "SELECT s::text FROM pg_stats s WHERE schemaname = 'corecall'"))
     assert "message.added" in samples
     assert "zebra" not in samples
+
+
+def test_a_new_stores_first_import_does_not_keep_the_empty_tables_plans(connect):
+    store = connect()
+    store.terms = lambda record: b"terms"
+
+    def plan():
+        for _ in range(2):  # A statement is prepared on its second use.
+            store.view("ada").terms()
+        prepared = store.database.query("SELECT name, statement FROM pg_prepared_statements")
+        [name] = [name for name, statement in prepared if "FROM terms" in statement]
+        return str(store.database.query(f"EXPLAIN EXECUTE {name} (1, 0, 9, 9)"))
+
+    say(store, "ada", "first")
+    plan()
+    with store.write("ada") as draft:
+        for number in range(300):
+            draft.put(message(f"note {number}"))
+    assert "Join Filter" not in plan()
