@@ -100,14 +100,14 @@ def _leaves_open(message: Message, following: Message) -> bool:
 
 
 def _tools(message: Message) -> Iterator[tuple[str, str, float]]:
-    """Their JSON is dense with ids and numbers, and at full weight would crowd out the talk."""
+    """Calls are what was done. Results are dense with ids, and would crowd out the talk."""
     for call in message.content.calls[:_FEW_SENTENCES]:
         text = f"Called {one_line(call.name, 60)}({one_line(call.arguments, _TOOL_TEXT)})."
-        yield one_line(message.speaker, 60), text, 0.5
+        yield one_line(message.speaker, 60), text, 0.9
     for result in message.content.results[:_FEW_SENTENCES]:
         if text := one_line(result.text, _TOOL_TEXT):
             yield (
                 "tool",
                 f"Failed: {text}" if result.failed else text,
-                0.8 if result.failed else 0.3,
+                0.8 if result.failed else 0.2,
             )

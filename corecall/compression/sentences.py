@@ -31,6 +31,10 @@ _OPENER = re.compile(
     r"(?:and|oh|wow|btw|fyi) )+",
     re.IGNORECASE,
 )
+# Its name would otherwise make a greeting look like news.
+_GREETING = re.compile(
+    r"(?:Hey|Hi|Hello|Bye|Thanks|Thank you|Congrats|Wow|Yeah|Sounds \w+),? [A-Z][a-z]+[.!]*"
+)
 _PADDING = re.compile(
     r"(?<!not)(?<!n't)(?<!n’t) (?:really|actually|totally|definitely|absolutely|honestly|literally|"
     r"basically|truly)(?= [a-z])"
@@ -45,7 +49,7 @@ def sentences(text: str) -> list[str]:
     for line in _CONTROL.sub(" ", _CODE.sub("", text)).splitlines():
         for sentence in _split(_LAYOUT.sub("", " ".join(line.split()))):
             found += [sentence] if _CONDITION.search(sentence) else _clauses(sentence)
-    return found
+    return [sentence for sentence in found if not _GREETING.fullmatch(sentence)]
 
 
 def tighten(sentence: str) -> str:

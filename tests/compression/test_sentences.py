@@ -9,7 +9,7 @@ from corecall.compression.sentences import LONGEST, sentences, tighten
     ("text", "expected"),
     [
         ("Ask Dr. J. Lee, e.g. Monday. Use v1.2.", ["Ask Dr. J. Lee, e.g. Monday.", "Use v1.2."]),
-        ("Hey Sam! By the way, we really left", ["Hey Sam!", "We left."]),
+        ("Hey Sam! By the way, we really left", ["We left."]),
         ("We flew to Oslo and it was cold.", ["We flew to Oslo.", "It was cold."]),
         ("# Plan\n1. **Pack** bags\n- iPhone too", ["Plan.", "Pack bags.", "iPhone too."]),
         ("Run:\n```sh\nmake\n```\nThen wait.", ["Run:", "Then wait."]),
