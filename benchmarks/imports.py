@@ -3,23 +3,28 @@
 python benchmarks/imports.py                  # 10,000 to 100,000 messages
 python benchmarks/imports.py --megabytes 500  # one large ChatGPT export
 
-Each import is the real command in its own process, timed until keyword search works. Exits with 1
-if time or memory is past its bar. Needs Linux or macOS.
+Each import is the real command in its own process, timed until keyword search works. The large one
+then goes on to embed for a minute, so its peak includes the model. Exits with 1 if time or memory
+is past its bar. Needs Linux or macOS.
 """
 
 import argparse
 import json
 import os
 import random
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 import uuid
 from collections.abc import Iterator
-from itertools import accumulate, count
+from itertools import accumulate, count, pairwise, takewhile
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
+
+import psutil
 
 TURNS = 20
 SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
@@ -70,25 +75,30 @@ def write_export(path: Path, *, messages: float, size: float, reply_words: int) 
         file.write("]")
 
 
-def measure(*, messages: float = float("inf"), size: float = float("inf"), words: int) -> Result:
+def measure(
+    *, messages: float = inf, size: float = inf, words: int, embedding_seconds: int = 0
+) -> Result:
     with tempfile.TemporaryDirectory() as folder:
         export = Path(folder, "conversations.json")
         write_export(export, messages=messages, size=size, reply_words=words)
-        command = [sys.executable, "-m", "corecall", "import", str(export), "--no-wait", "--json"]
+        command = [sys.executable, "-m", "corecall", "import", str(export), "--json"]
         command += ["--db", str(Path(folder, "memory.db")), "--user", "ada"]
+        command += [] if embedding_seconds else ["--no-wait"]
         started = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-            report = process.stdout.read()
-            _, status, usage = os.wait4(process.pid, 0)
-        wall = time.perf_counter() - started
-        if status:
-            sys.exit("The import failed.")
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            report = "".join(takewhile(lambda line: line != "}\n", process.stdout))
+            if not report:
+                sys.exit("The import failed.")
+            wall, cpu = time.perf_counter() - started, psutil.Process(process.pid).cpu_times()
+            time.sleep(embedding_seconds)
+            os.kill(process.pid, signal.SIGKILL)
+            usage = os.wait4(process.pid, 0)[2]
         peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-        cpu = usage.ru_utime + usage.ru_stime
-        result = Result(json.loads(report)["added"], export.stat().st_size / 1e6, wall, cpu, peak)
+        added, megabytes = json.loads(report + "}")["added"], export.stat().st_size / 1e6
+    result = Result(added, megabytes, wall, cpu.user + cpu.system, peak)
     print(
         f"{result.messages:>9,} messages {result.megabytes:6.0f} MB {wall:7.1f} s wall "
-        f"{cpu:7.1f} s CPU {cpu / result.messages * 1e6:6.0f} µs each {peak:5.0f} MB peak",
+        f"{result.cpu:7.1f} s CPU {result.cpu / added * 1e6:6.0f} µs each {peak:5.0f} MB peak",
         flush=True,
     )
     return result
@@ -98,12 +108,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--megabytes", type=int, help="import one export of this size")
     if megabytes := parser.parse_args().megabytes:
-        large = measure(size=megabytes * 1e6, words=500)
+        large = measure(size=megabytes * 1e6, words=500, embedding_seconds=60)
         sys.exit("Memory is past 500 MB." if large.peak_megabytes >= 500 else 0)
-    first, *_, last = (measure(messages=n, words=100) for n in (10_000, 30_000, 100_000))
-    if last.cpu / last.messages > 1.3 * first.cpu / first.messages:
+    runs = [measure(messages=n, words=100) for n in (10_000, 50_000, 100_000)]
+    # Differences leave out the cost of starting up, which would flatter the larger runs.
+    early, late = ((b.cpu - a.cpu) / (b.messages - a.messages) for a, b in pairwise(runs))
+    print(f"Each further message took {early * 1e6:.0f} µs of CPU, then {late * 1e6:.0f} µs.")
+    if late > 1.3 * early:
         sys.exit("Time grew faster than the number of messages.")
-    if last.peak_megabytes > 1.3 * first.peak_megabytes:
+    if runs[-1].peak_megabytes > 1.3 * runs[0].peak_megabytes:
         sys.exit("Memory grew with the number of messages.")
 
 

@@ -4,8 +4,8 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
 import click
@@ -30,8 +30,8 @@ class Excerpt:
     session: str | None
     speaker: str
     text: str
-    before: Sequence[Message] = field(default=())
-    after: Sequence[Message] = field(default=())
+    before: Sequence[Message] = ()
+    after: Sequence[Message] = ()
 
 
 def excerpt(
@@ -60,12 +60,15 @@ def like_text(text: str) -> Marker:
 
 
 def print_excerpts(
-    excerpts: Sequence[Excerpt], *, marker: Marker | None, zone: tzinfo, grouped: bool
-) -> None:
-    """In a pipe, a tab-separated line for each turn. If `grouped`, `--` parts the excerpts."""
-    terminal = sys.stdout.isatty()
-    for number, main in enumerate(excerpts):
-        if number and (terminal or grouped):
+    excerpts: Iterable[Excerpt], *, marker: Marker | None, zone: tzinfo, grouped: bool
+) -> int:
+    """Returns how many there were.
+
+    A pipe gets a tab-separated line for each turn. If `grouped`, `--` parts the excerpts.
+    """
+    terminal, number = sys.stdout.isatty(), 0
+    for number, main in enumerate(excerpts, 1):
+        if number > 1 and (terminal or grouped):
             click.echo("" if terminal else "--")
         for turn in (*map(excerpt, main.before), main, *map(excerpt, main.after)):
             at = when(turn.at.astimezone(zone))
@@ -77,6 +80,7 @@ def print_excerpts(
                 _print_main(cells, turn.text, marker)
             else:
                 _print_neighbour(turn)
+    return number
 
 
 def _print_main(cells: list[str], text: str, marker: Marker | None) -> None:

@@ -141,14 +141,14 @@ def history(
         if role in (None, message.role) and pattern.search(message.text)
     )
     messages = islice(matching, (page - 1) * limit, page * limit)
-    found = [(message, _around(user, message.id, context)) for message in messages]
+    found = ((message, _around(user, message.id, context)) for message in messages)
     if as_json:
         print_json([_with_neighbours(message, around, context) for message, around in found])
         return
-    excerpts = [excerpt(message, *around) for message, around in found]
+    excerpts = (excerpt(message, *around) for message, around in found)
     marker = like_text(match) if match else None
-    print_excerpts(excerpts, marker=marker, zone=zone, grouped=context > 0)
-    _footer(user, shown=len(found), more=next(matching, None) is not None, page=page)
+    shown = print_excerpts(excerpts, marker=marker, zone=zone, grouped=context > 0)
+    _footer(user, shown=shown, more=next(matching, None) is not None, page=page)
 
 
 @click.command()

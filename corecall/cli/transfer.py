@@ -83,15 +83,12 @@ def import_(
     source = sys.stdin.buffer if file == "-" else file
     with _Meter() as meter, text_files(source, encoding=encoding) as files:
         checked = check(files, chosen, user, meter.show)  # First, so a refusal leaves no store.
-        memory = opener(create=True, background=True)
-        try:
+        with opener(create=True, background=False) as memory:
             report = checked.store(memory if user is None else memory.user(user, scope=scope))
             meter.clear()
             (print_json if as_json else _print_report)(report)
             if not no_wait:
                 _finish_indexes(memory, report.users, meter)
-        finally:
-            memory.close(wait=False)
 
 
 def _print_report(report: ImportReport) -> None:

@@ -9,6 +9,7 @@ from typing import BinaryIO, Literal
 from corecall.errors import InputError
 from corecall.facade import Memory
 from corecall.memory import conversation, values
+from corecall.memory.store import user_stream
 from corecall.transfer.archive import Archived
 from corecall.transfer.formats import read_files
 from corecall.transfer.readers.files import TextFile, text_files
@@ -65,7 +66,11 @@ def import_file(
     options = checked_options(session, timezone, date_order, columns, roles, skip_broken)
     with text_files(file, encoding=encoding) as files:
         user = target.id if isinstance(target, User) else None
-        return check(files, options, user, progress).store(target)
+        report = check(files, options, user, progress).store(target)
+    store = target._engine.store
+    for owner in report.users:
+        store.on_commit(store.view(user_stream(owner)).stream)
+    return report
 
 
 def checked_options(
@@ -112,7 +117,7 @@ class Checked:
                 reading.skip("of other users (leave out --user to import each to its own)")
             else:
                 batches.add(owner, item)
-        batches.finish()
+        batches.flush()
         if self.alias and self.alias != self.user:
             reading.notes[f"users renamed, {quoted(self.alias)} to {quoted(self.user)}"] += 1
         return ImportReport(
@@ -120,7 +125,7 @@ class Checked:
             added=batches.messages,
             other_events=batches.other_events,
             sessions=len(batches.sessions),
-            users=list(batches.streams),
+            users=list(batches.users),
             skipped=dict(reading.skipped),
             notes=dict(reading.notes),
             problems=reading.problems,

@@ -21,13 +21,13 @@ _BATCH_CHARS = 2_000_000
 class Batches:
     """Each batch is durable and searchable by keyword once it is stored.
 
-    Background work is started only by `finish`, since it would compete for the interpreter.
+    It starts no background work, which would compete for the interpreter.
     """
 
     def __init__(self, target: Memory | User, reading: Reading) -> None:
         self.messages = self.other_events = 0
         self.sessions: set[tuple[str, str]] = set()
-        self.streams: dict[str, int] = {}
+        self.users: dict[str, None] = {}
         self._target, self._reading, self._store = target, reading, target._engine.store
         self._started = datetime.now(UTC)
         self._last_times: dict[tuple[str, str], datetime] = {}
@@ -41,21 +41,16 @@ class Batches:
             self._entries[owner].append(item)
         else:
             if self._restoring is None or self._restoring[1] is not item.header:
-                self._flush()
+                self.flush()
                 restore = Restore(self._store, self._user(owner)._stream, item.header.positions)
                 self._restoring = (owner, item.header, restore)
             self._events.append(item.event)
         self._count += 1
         self._chars += len(str(item.message if isinstance(item, Entry) else item.event.payload))
         if self._count >= BATCH or self._chars >= _BATCH_CHARS:
-            self._flush()
+            self.flush()
 
-    def finish(self) -> None:
-        self._flush()
-        for stream in self.streams.values():
-            self._store.on_commit(stream)
-
-    def _flush(self) -> None:
+    def flush(self) -> None:
         for owner, entries in self._entries.items():
             self._store_entries(self._user(owner), entries)
         if self._events and self._restoring:
@@ -81,17 +76,17 @@ class Batches:
         forgotten = len({row.id for row in old if row.kind == Tombstone.kind})
         self._reading.skip(FORGOTTEN, forgotten)
         self._reading.skip(ALREADY_STORED, len(messages) - len(added) - forgotten)
-        self._tally(user.id, head.stream, added)
+        self._tally(user.id, added)
 
     def _store_events(self, owner: str, restore: Restore) -> None:
         added, skipped = restore.add(self._events)
         self._reading.skipped.update(skipped)
         messages = [event.payload for event in added if isinstance(event.payload, Message)]
         self.other_events += len(added) - len(messages)
-        self._tally(owner, self._user(owner)._view().stream, messages)
+        self._tally(owner, messages)
 
-    def _tally(self, owner: str, stream: int, added: list[Message]) -> None:
-        self.streams[owner] = stream
+    def _tally(self, owner: str, added: list[Message]) -> None:
+        self.users[owner] = None
         self.messages += len(added)
         self.sessions.update((owner, message.session) for message in added)
 

@@ -13,6 +13,8 @@ from corecall.transfer.readers.times import Times
 
 # The Responses API's items have a type and no role.
 _RESPONSES_ITEM = re.compile(r"_(call|output|reference)$|^(reasoning|compaction|mcp_)")
+_LISTS = ("messages", "input")
+_ENVELOPE = ("time", "session", "user")
 _WITHOUT_TEXT = ("tool_calls", "function_call", "refusal", "audio", "reasoning_content")
 
 
@@ -21,7 +23,7 @@ def messages_in(data: object) -> Iterable[Any] | None:
     if isinstance(data, list):
         return data
     for key, value in mapping(data).items():
-        if key.lower() in ("messages", "input") and isinstance(value, list | LongList):
+        if key.lower() in _LISTS and isinstance(value, list | LongList):
             return value
     return None
 
@@ -29,11 +31,16 @@ def messages_in(data: object) -> Iterable[Any] | None:
 def read_conversation(data: Any, place: str, reading: Reading, times: Times) -> Iterator[Entry]:
     """Yield entries without ids. The conversation's session, user and time are their defaults."""
     about = mapping(data)
+    fields = find_fields(about, reading.options.columns)
     try:
-        shared = _envelope(about, find_fields(about, reading.options.columns), place, times)
+        shared = _envelope(about, fields, place, times)
     except BrokenError as error:
         reading.broken(place, error)
         return
+    used = {fields.get(field) for field in _ENVELOPE}
+    for key in about.keys() - used:
+        if key.lower() not in (*_LISTS, "id", "title", "system", "instructions"):
+            reading.notes[f"values of the key {quoted(key)} left out"] += 1
     shared = replace(shared, session=shared.session or _label(about.get("id")))
     title = {"title": about["title"]} if isinstance(about.get("title"), str) else None
     at = shared.at
@@ -80,7 +87,7 @@ def _entry(data: Any, place: str, reading: Reading, times: Times) -> Entry:
             user=found.user or entry.user,
         )
     # What says when and where a message was said is not part of it: providers refuse such keys.
-    outside = {fields.get(field) for field in ("time", "session", "user")}
+    outside = {fields.get(field) for field in _ENVELOPE}
     message = {key: value for key, value in data.items() if key not in outside}
     if "role" in fields:
         message["role"] = find_role(message.pop(fields["role"]), reading.options.roles)

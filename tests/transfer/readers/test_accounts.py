@@ -36,6 +36,13 @@ def test_chatgpt_null_times_come_from_the_conversation():
     assert entries[6].at == datetime(2025, 3, 16, 9, 30, tzinfo=UTC)
 
 
+def test_chatgpt_reply_stamped_a_moment_early_stays_after_its_question(save):
+    export = json.loads(fixture("chatgpt.json"))
+    export[0]["mapping"]["a1"]["message"]["create_time"] -= 11
+    question, reply, *_ = read(save(export))[0]
+    assert reply.at == question.at
+
+
 def test_chatgpt_keeps_transcripts_and_pairs_tool_calls():
     question, call, result, _ = (e.message for e in read(FIXTURES / "chatgpt.json")[0][6:])
     assert question["content"] == "What is 12 times 850?"

@@ -21,7 +21,8 @@ def test_openai_messages_keep_everything_but_their_time_and_session():
 
 
 def test_an_anthropic_request_keeps_its_system_prompt_and_blocks():
-    entries, _ = read(FIXTURES / "anthropic.json")
+    entries, reading = read(FIXTURES / "anthropic.json")
+    assert reading.notes == {"values of the key 'model' left out": 1}
     assert [entry.message for entry in entries] == [
         {"role": "system", "content": "You are a gardener."},
         *json.loads(fixture("anthropic.json"))["messages"],
