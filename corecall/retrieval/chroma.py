@@ -309,10 +309,11 @@ class ChromaServer(Chroma):
     def _prefix(self) -> str:
         """Tells this store's collections from others' on the server."""
         if self._store.setting("chroma_server") is None:
-            # From the first event, so that processes which start together choose alike.
-            oldest = self._store.view(min(self._store.streams().values(), default=0))
-            first = next((event.id for event in oldest.events(limit=1)), secrets.token_hex(8))
-            self._store.set_setting("chroma_server", first)
+            with self._store.database.claim("chroma-server") as alone:
+                if not alone:
+                    raise _UnavailableError
+                if self._store.setting("chroma_server") is None:
+                    self._store.set_setting("chroma_server", secrets.token_hex(8))
         return f"corecall-{self._store.setting('chroma_server')}-"
 
     def _name(self, view: View) -> str:

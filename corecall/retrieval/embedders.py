@@ -120,6 +120,14 @@ def download(
     folder: Path, *, embedder: str | None = None, reranker: str | None = None
 ) -> list[Path]:
     """Fetches the models into `folder`, for a machine with no network. Returns their folders."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        return _download(folder, embedder, reranker)
+    except OSError as error:
+        raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from error
+
+
+def _download(folder: Path, embedder: str | None, reranker: str | None) -> list[Path]:
     default = embedder in (None, "default", DEFAULT)
     saved = [copy_files(DEFAULT, _FILES, folder)] if default else []
     others = {"SentenceTransformer": None if default else embedder, "CrossEncoder": reranker}

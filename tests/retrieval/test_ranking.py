@@ -1,0 +1,105 @@
+"""Each signal, shown deciding between records that are otherwise alike."""
+
+import pytest
+
+from corecall.memory.store import WORLD
+
+
+def test_the_score_is_the_sum_of_named_signals(streams):
+    streams.chat()
+    streams.embed()
+    for match in streams.matches("the late bus"):
+        assert " ".join(match.signals) == "meaning keywords context speaker date substance"
+        assert match.score == pytest.approx(sum(match.signals.values()), abs=0.01)
+
+
+def test_meaning_finds_what_shares_no_word(real):
+    real.chat()
+    real.say("Our spaniel hates the vacuum cleaner.")
+    real.embed()
+    assert real.find("Which pet?")[0].startswith("Our spaniel")
+
+
+def test_of_two_equals_the_later_comes_first(streams):
+    streams.say("The port is 8000.", day=1)
+    streams.say("The port is 9000.", day=2)
+    assert streams.find("port") == ["The port is 9000.", "The port is 8000."]
+
+
+def test_a_named_speaker_is_preferred_to_a_mention_of_them(streams):
+    streams.say("I took up fencing.", name="Grace", day=1)
+    streams.say("Grace, I took up fencing.", name="Alan", role="assistant", day=2)
+    assert streams.find("Does grace like fencing?")[0] == "I took up fencing."
+    assert streams.find("Does Alan like fencing?")[0].startswith("Grace")
+    assert streams.find("Grace") == ["Grace, I took up fencing."]
+
+
+def test_a_name_that_is_an_ordinary_word_needs_its_capital(streams):
+    streams.say("Hello.", name="Support Bot", role="assistant", day=1)
+    streams.say("Add support for tabs.", day=2)
+    streams.say("Close the tabs.", day=3)
+    assert streams.find("tabs support")[0] == "Add support for tabs."
+
+
+def test_i_means_the_user_and_you_the_assistant(streams):
+    streams.say("Try the ramen.", day=1)
+    streams.say("Try the ramen.", day=2, role="assistant")
+    assert streams.matches("What did I say of ramen?")[0].record.role == "user"
+    streams.say("Try the ramen.", day=3)
+    assert streams.matches("What did you tell me of ramen?")[0].record.role == "assistant"
+
+
+def test_a_named_period_boosts_and_does_not_filter(streams):
+    streams.say("We went sailing at Cowes.", day=5)
+    streams.say("We went sailing at Largs.", day=70)
+    assert [text[-6:-1] for text in streams.find("sailing in March")] == ["Cowes", "Largs"]
+
+
+def test_a_date_in_a_message_is_read_against_when_it_was_said(streams):
+    streams.say("We sailed last month.", day=55)
+    streams.say("We sailed last month.", day=90)
+    assert streams.matches("Who sailed in March?")[0].record.session == "day 55"
+
+
+def test_a_prompt_gets_the_answer_that_follows_a_matching_question(streams):
+    streams.chat()
+    streams.say("Good morning.", day=1)
+    streams.say("Which database shall we pick?", role="assistant", day=1)
+    streams.say("The one with the elephant.", day=1)
+    assert streams.find("database") == ["Which database shall we pick?"]
+    assert "The one with the elephant." in streams.find("database", budget=100)[:2]
+
+
+def test_a_follow_up_takes_its_subject_from_the_previous_turns(streams):
+    streams.chat()
+    streams.say("I ran the Lisbon marathon on 3 March.")
+    previous = ["Have I run a marathon?", "Yes, in Lisbon."]
+    assert streams.find("And when was that?") == []
+    assert "Lisbon" in streams.find("And when was that?", previous=previous)[0]
+    assert streams.find("When is the invoice due?", previous=previous) == [
+        "The invoice is due at the end of the quarter."
+    ]
+
+
+def test_a_prompt_gets_few_copies_of_a_repeated_line(streams):
+    streams.say("Refund order 7 to my card.")
+    for day in range(1, 30):
+        streams.say("Refund?", day=day)
+    found = streams.find("refund", budget=200)
+    assert sorted(found) == ["Refund order 7 to my card.", *["Refund?"] * 3]
+
+
+def test_a_prompt_gets_nothing_when_nothing_is_related(real):
+    real.chat()
+    real.embed()
+    assert real.find("Who composed the opera Tosca?")
+    assert real.find("Who composed the opera Tosca?", budget=4000) == []
+
+
+def test_only_relevant_knowledge_reaches_a_prompt(real):
+    real.know("refunds", "Customers may return goods within 30 days for their money back.")
+    real.know("office", "The Leeds office closes at six. Customers cannot park there.")
+    real.embed()
+    world = real.view(WORLD)
+    found = real.matches("Can customers get reimbursed for a purchase?", view=world, budget=4000)
+    assert [match.record.key for match in found] == ["refunds"]
