@@ -91,7 +91,7 @@ class _Quote:
         whole, best = ((0, len(self.text)),), self.match.spans[:1]
         steps: list[tuple[float, tuple[Span, ...]]] = [(1.0, whole)]
         if best != whole:
-            steps = [(P["best"], best), (P["more"], self.match.spans), (P["rest"], whole)]
+            steps = [(P["best"], best), (P["more"], _joined(self.match.spans)), (P["rest"], whole)]
         paid = 0
         for share, spans in steps:
             size = sum(rough_tokens(self.text[start:end]) for start, end in spans)
@@ -102,7 +102,7 @@ class _Quote:
 
     def write(self, spans: Sequence[Span]) -> str:
         parts, reached = [], 0
-        for start, end in sorted(spans):
+        for start, end in spans:
             parts += [f" {GAP} " if start > reached else "", self.text[start:end]]
             reached = end
         said = "".join(parts).strip() + (f" {GAP}" if reached < len(self.text) else "")
@@ -158,6 +158,14 @@ class _Packer:
             if statement.text.strip() in line:  # Its words are there now, so do not pay twice.
                 self._room += statement.tokens
                 statement.line, statement.tokens, statement.repeated = "", 0, True
+
+
+def _joined(spans: Sequence[Span]) -> tuple[Span, ...]:
+    """In order, with those that touch made one."""
+    joined: list[Span] = []
+    for start, end in sorted(spans):
+        joined.append((joined.pop()[0] if joined and joined[-1][1] == start else start, end))
+    return tuple(joined)
 
 
 def _render(quotes: Iterable[_Quote]) -> str:

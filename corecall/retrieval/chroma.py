@@ -218,9 +218,9 @@ class EmbeddedChroma(Chroma):
         self._remove(None)  # A process may have died between an erasure and its clean-up.
         import chromadb
 
-        return chromadb.PersistentClient(
-            self._folder, chromadb.Settings(anonymized_telemetry=False)
-        )
+        # Chroma remembers a path that failed to open, so each rebuild gets a new one.
+        data = next(self._folder.glob("data-*"), self._folder / f"data-{secrets.token_hex(4)}")
+        return chromadb.PersistentClient(data, chromadb.Settings(anonymized_telemetry=False))
 
     def _own(self, state: _State) -> bool:
         import filelock
@@ -305,6 +305,11 @@ class ChromaServer(Chroma):
         )
         client._server._session.timeout = TIMEOUT
         return client
+
+    def _disconnect(self, state: _State) -> None:
+        if state.client is not None:
+            state.client._server._session.close()  # Its own close() leaves the sockets open.
+        super()._disconnect(state)
 
     def _prefix(self) -> str:
         """Tells this store's collections from others' on the server."""

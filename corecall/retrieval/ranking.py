@@ -41,7 +41,7 @@ W = dict(  # noqa: C408
     weak=0.15,
     wsit=0.25,
     spare=1.25,
-    gap=99,
+    top=0, tk=3, tg=1,
 )
 
 _MOST_SPANS = 3
@@ -68,8 +68,9 @@ class Ranking:
         share = (self.keywords.records / max(self.keywords.found, 1e-9)).clip(max=1)
         standing = np.where(self.meaning.known, self.meaning.standing, 2.5 * share)
         nearby = self.keywords.nearby * (W["kraw"] + W["kshare"] / max(self.keywords.found, 1e-9))
+        meaning = W["v"] * standing - (W["v"] - W["v2"]) * (standing - 2).clip(min=0)
         return {
-            "meaning": W["v"] * standing - (W["v"] - W["v2"]) * (standing - 2).clip(min=0),
+            "meaning": meaning,
             "keywords": indirect * nearby + (W["own"] + 3 * (1 - indirect)) * share,
             "context": indirect * self._context(standing.clip(min=0)),
             "speaker": self._speaker(indirect),
@@ -92,6 +93,12 @@ class Ranking:
             return best(np.where(allowed, scores, -np.inf), limit)
         sizes = self.index["tokens"].clip(max=W["cap"]).astype(np.float32)
         worth = scores - np.log(sizes + 3) if query.by == "both" else scores
+        if W["top"]:
+            direct = self.meaning.standing + W["tk"] * self.keywords.records / max(self.keywords.found, 1e-9)
+            top = best(np.where(allowed, direct, -np.inf), W["top"])
+            worth = worth.copy()
+            worth[top] = np.maximum(worth[top], np.where(allowed, worth, -np.inf).max() - W["tg"])
+            scores[top] = worth[top] + np.log(sizes[top] + 3)
         places = best(np.where(allowed, worth, -np.inf), 4 * limit)
         places = places[_earlier_copies(self.index["digest"][places]) < _MOST_COPIES][:limit]
         # Some spare, since sizes are estimates and a small match can fill the last gap.
