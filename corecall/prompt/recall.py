@@ -15,14 +15,14 @@ from corecall.retrieval.entries import rough_tokens
 from corecall.retrieval.passages import Span
 from corecall.retrieval.query import Match, Query
 from corecall.retrieval.retriever import Retriever
+from corecall.retrieval.selection import LINE_TOKENS
 
 GAP = "…"
 SUPERSEDED = "[since changed]"
 
 _SMALLEST_BUDGET = 16
-_SMALLEST_LINE = 8
 # How a long record's worth is split between its best passage, the other matches, and the rest.
-P = {"best": 0.5, "more": 0.15, "rest": 0.5}
+_BEST, _MORE, _REST = 0.5, 0.15, 0.35
 
 
 def recall(
@@ -32,7 +32,7 @@ def recall(
     if budget < _SMALLEST_BUDGET:
         return Block()
     query = replace(query, budget=budget)
-    limit = budget // _SMALLEST_LINE
+    limit = budget // LINE_TOKENS
     matches = retriever.search(user, query, limit=limit)
     ended = user.read(Item, parent=ENDED) if matches else []
     matches += retriever.search(world, replace(query, exclude=()), limit=limit)
@@ -91,12 +91,12 @@ class _Quote:
         whole, best = ((0, len(self.text)),), self.match.spans[:1]
         steps: list[tuple[float, tuple[Span, ...]]] = [(1.0, whole)]
         if best != whole:
-            steps = [(P["best"], best), (P["more"], _joined(self.match.spans)), (P["rest"], whole)]
+            steps = [(_BEST, best), (_MORE, _joined(self.match.spans)), (_REST, whole)]
         paid = 0
         for share, spans in steps:
             size = sum(rough_tokens(self.text[start:end]) for start, end in spans)
             if size > paid:
-                worth = self.match.score + math.log(share / (size - paid + 3))
+                worth = self.match.score + math.log(share / (size - paid + LINE_TOKENS))
                 yield _Offer(worth, size, self, spans)
             paid = paid or size
 

@@ -10,13 +10,18 @@ from dataclasses import dataclass
 from corecall.retrieval.dates import Period, periods
 from corecall.retrieval.passages import LONGEST
 from corecall.retrieval.query import Query
-from corecall.retrieval.terms import STOP_WORDS, hashed, terms
+from corecall.retrieval.terms import IRREGULAR, STOP_WORDS, hashed, terms
 
 _ME = re.compile(r"\b(?:i|me|my|we|our)\b")
 _YOU = re.compile(r"\b(?:you|your)\b")
 _TIME = re.compile(
     r"\b(?:ago|yesterday|today|tomorrow|last|since|just|recently|weekend|(?:week|month|year)s?)\b"
 )
+_DID = re.compile(
+    r"\b(?:i|we)(?:['’]ve| have)?(?: just| also| \w+ly)? "
+    rf"(?:\w+ed|was|were|had|been|{'|'.join(IRREGULAR)})\b"
+)
+_DIGIT = re.compile(r"\d")
 _WHEN = re.compile(
     r"\b(?:when|how long|(?:what|which|how many) (?:time|date|day|week|month|year)s?)\b"
 )
@@ -83,6 +88,11 @@ def asks(text: str) -> bool:
 
 def tells_time(lower: str) -> bool:
     return bool(_TIME.search(lower))
+
+
+def particulars(lower: str) -> int:
+    """One for giving a number, and one for telling of something that the speaker did."""
+    return bool(_DIGIT.search(lower)) + bool(_DID.search(lower))
 
 
 def personal(lower: str) -> float:

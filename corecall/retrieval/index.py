@@ -14,7 +14,7 @@ from corecall.memory.records import Message
 from corecall.memory.reducer import Row
 from corecall.memory.view import View
 from corecall.retrieval import entries
-from corecall.retrieval.arrays import Column, Ints, Mask, Postings, Vectors
+from corecall.retrieval.arrays import Column, Floats, Ints, Mask, Postings, Vectors
 
 CACHE_BYTES = 128 * 1024 * 1024
 NOBODY = -1
@@ -44,7 +44,7 @@ class Index:
     """Holds every searchable record that the stream has had, so it serves any version and scope.
 
     A record is known by its place in log order. `index["at"]` is a column, with one value for
-    each record; the fields of `entries.HEADER` are columns too.
+    each record; the `entries.FIELDS` are columns too.
     """
 
     def __init__(self, epoch: int) -> None:
@@ -59,7 +59,7 @@ class Index:
         self.speakers: set[int] = set()
         self.sittings = 0
         self._columns = {name: Column(kind) for name, kind in _COLUMNS.items()} | {
-            name: Column(entries.HEADER[name]) for name in entries.HEADER.names or ()
+            name: Column(entries.HEADER[name]) for name in entries.FIELDS
         }
         self._codes: dict[str, int] = {}
         self._latest: dict[str, tuple[int, int, int, int]] = {}
@@ -88,6 +88,12 @@ class Index:
         holds = (self["version"] <= view.version) & (self["until"] > view.version)
         return holds if view.scopes is None else holds & self.among("scope", view.scopes)
 
+    def best_of_sittings(self, values: Floats) -> Floats:
+        """For each sitting, the highest of its records' values, and at least 0."""
+        highest = np.zeros(self.sittings, np.float32)
+        np.maximum.at(highest, self["sitting"], values.astype(np.float32, copy=False))
+        return highest
+
     def catch_up(self, view: View) -> None:
         """Reads what the view has and the index lacks."""
         if view.version > self._read_to:
@@ -113,7 +119,7 @@ class Index:
         lengths = np.bincount(new.passages, minlength=len(new.owners))
         version, _, kind, parent, scope, at, until = zip(*rows, strict=True)
         before, sitting, turn = zip(*self._thread(rows, first), strict=True)
-        columns = {name: new.headers[name] for name in entries.HEADER.names or ()} | {
+        columns = {name: new.headers[name] for name in entries.FIELDS} | {
             "version": version,
             "until": [closed or _OPEN for closed in until],
             "at": at,

@@ -22,8 +22,9 @@ from corecall.retrieval.meaning import UNKNOWN, Probe
 from corecall.retrieval.models import Source
 from corecall.retrieval.passages import split
 from corecall.retrieval.query import Match, Query
-from corecall.retrieval.ranking import Ranking, allowed_by
+from corecall.retrieval.ranking import Ranking
 from corecall.retrieval.reranker import DEPTH, CrossEncoder, Reranker
+from corecall.retrieval.selection import allowed_by, select
 
 _BATCH = 96
 _CANDIDATES = 200
@@ -157,7 +158,7 @@ class Retriever:
         if probe and len(probe.vector) != index.vectors.width:
             raise StoreError("The store's vectors are another model's. Run `corecall reindex`.")
         among = self._candidates(view, index, probe, words, allowed) if probe else None
-        return Ranking(index, visible, question, words, meaning.score(index, visible, probe, among))
+        return Ranking(index, question, words, meaning.score(index, visible, probe, among))
 
     def _candidates(
         self, view: View, index: Index, probe: Probe, words: keywords.Keywords, allowed: Mask
@@ -204,7 +205,7 @@ def _chroma(store: Store, vectors: str) -> Chroma | None:
 def _choose(ranking: Ranking, query: Query, allowed: Mask, limit: int) -> list[_Choice]:
     signals = ranking.signals(query)
     scores = np.add.reduce(list(signals.values()))
-    places = ranking.choose(query, scores, allowed, limit)
+    places = select(ranking, query, scores, allowed, limit)
     table = np.array([signal[places] for signal in signals.values()], np.float64).round(3)
     return [
         _Choice(

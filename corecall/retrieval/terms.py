@@ -34,7 +34,7 @@ STOP_WORDS = frozenset(
 )
 
 # The stemmer strips endings, so it cannot tell that "bought" answers "buy".
-_IRREGULAR = {
+IRREGULAR = {
     form: forms.split("/")[0]
     for forms in """
     become/became begin/began/begun break/broke/broken bring/brought build/built buy/bought
@@ -90,4 +90,4 @@ def _of_short_word(word: str) -> tuple[int, ...]:
     folded = (each.casefold() for each in words)
     # A stemmer may not be shared between threads, and a new one costs a microsecond.
     stem = Stemmer.Stemmer("english", 0).stemWord
-    return tuple(hashed(stem(_IRREGULAR.get(w, w))) for w in folded if w not in STOP_WORDS)
+    return tuple(hashed(stem(IRREGULAR.get(w, w))) for w in folded if w not in STOP_WORDS)

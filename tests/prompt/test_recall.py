@@ -64,10 +64,11 @@ def test_a_fact_inside_a_long_reply_is_quoted_as_a_passage_or_whole(streams):
     streams.say("Any tips for a trek in the Alps?", day=30)
     streams.say(LONG_REPLY, day=30, role="assistant")
     streams.embed()
-    question = "What was the Swiss restaurant for my trip called?"
+    question = "Where was I meant to eat in Zermatt?"
     small, large = (recalled(streams, question, budget).text for budget in (400, 4000))
     assert "Chez Vrony" in small
     assert "assistant: … " in small
+    assert "Chez Vrony" in recalled(streams, "What was the Swiss restaurant called?").text
     assert "".join(LONG_REPLY.split()) in "".join(large.split())
 
 
