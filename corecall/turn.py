@@ -119,7 +119,8 @@ class Turn:
         # The builder needs their versions, which they only have once they are committed.
         versions = {row.id: row.version for row in view.rows([m.id for m in self._messages])}
         stored = [m.changed({"version": versions.get(m.id, 0)}) for m in self._messages]
-        prompt = self._user._prompt(view, self._request, stored, headroom=self._headroom)
+        builder, sources = self._user._engine.builder, self._user._sources(view)
+        prompt = builder.build(sources, self._request, stored, headroom=self._headroom)
         self._held = (prompt, tuple(message.id for message in stored))
         self._user._engine.held.put(self._key, *self._held)
         return prompt

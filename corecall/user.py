@@ -14,6 +14,7 @@ from corecall.memory import alignment, conversation, forgetting, values
 from corecall.memory.content import Role
 from corecall.memory.conversation import Sent
 from corecall.memory.records import Message, Tombstone, session_id
+from corecall.memory.runs import RUN_KINDS
 from corecall.memory.store import WORLD, user_stream
 from corecall.memory.tasks import TASK_PARTS
 from corecall.memory.values import When
@@ -22,7 +23,6 @@ from corecall.prompt import turns
 from corecall.prompt.builder import Sources
 from corecall.prompt.context import Context
 from corecall.prompt.formats import Format
-from corecall.prompt.prompt import Prompt
 from corecall.prompt.request import Request, Strategy
 from corecall.retrieval.query import Query
 from corecall.session import Session
@@ -117,7 +117,7 @@ class User(CoreState):
             turn = turns.current_turn(view, request.session)
         else:
             turn = [self._question(query, session).changed({"at": self._clock(view)})]
-        return self._prompt(view, request, turn).context()
+        return self._engine.builder.build(self._sources(view), request, turn).context()
 
     def turn(
         self,
@@ -143,6 +143,8 @@ class User(CoreState):
             budget, session, system, now, strategy, format, tools or (), reserve
         )
         asked = [] if message is None else [self._question(message, session, id)]
+        for question in asked:
+            self._engine.builder.check(self._sources(self._view()), request, question)
         return Turn(self, request, asked, loop=tools is None or bool(tools))
 
     def search(
@@ -232,7 +234,7 @@ class User(CoreState):
             records = []
             for given in ids:
                 ever = (r for id in self._ids(given) for r in reversed(draft.view.revisions(id)))
-                if (record := next(ever, None)) is None:
+                if (record := next(ever, None)) is None or isinstance(record, RUN_KINDS):
                     raise NotFoundError(f"There is no message, item or task {given!r}.")
                 records += [] if isinstance(record, Tombstone) else [record]
             forgetting.forget(draft, records)
@@ -303,15 +305,11 @@ class User(CoreState):
         name = self._session(session)
         return Request(budget, name, system, strategy, format, schemas, reserve, _moment(now))
 
-    def _prompt(
-        self, view: View, request: Request, turn: Sequence[Message], *, headroom: float = 0
-    ) -> Prompt:
+    def _sources(self, view: View) -> Sources:
         clock = self._clock(view)
         world = self._engine.store.view(WORLD).within(self._scope)
-        world = world if self._past is None else world.as_of(clock)
         self._engine.before_search(view)
-        sources = Sources(view, world, clock)
-        return self._engine.builder.build(sources, request, turn, headroom=headroom)
+        return Sources(view, world if self._past is None else world.as_of(clock), clock)
 
 
 def _moment(value: When | None) -> datetime | None:

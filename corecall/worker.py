@@ -8,8 +8,9 @@ import warnings
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum, auto
+from functools import cache
 
-from corecall.errors import CorecallWarning
+from corecall.errors import CorecallError, CorecallWarning
 from corecall.memory.store import StaleError, Store
 from corecall.memory.view import View
 
@@ -51,6 +52,7 @@ class Worker:
         self._warned: set[str] = set()
         self._reset()
         _workers.add(self)
+        _watch_forks()
 
     def _reset(self) -> None:
         self._changed = threading.Condition()
@@ -83,8 +85,10 @@ class Worker:
                     time.sleep(0.02 if outcome is _Outcome.CLAIMED else 0)
                 if outcome is _Outcome.DONE:
                     break
-        if failures:
+        if failures and isinstance(failures[0], CorecallError):
             raise failures[0]
+        if failures:
+            raise CorecallError(f"Background work failed: {failures[0]!r}") from failures[0]
 
     def finish_quietly(self, streams: Iterable[int]) -> None:
         """For after a write, which has succeeded whatever happens here."""
@@ -206,5 +210,10 @@ def _stop_all() -> None:
         worker.close(wait=False)
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child)
+@cache
+def _watch_forks() -> None:
+    """Not at import: the last hook registered runs first, and a batch needs the others' locks."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(
+            before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child
+        )

@@ -46,8 +46,8 @@ def align(view: View, sent: Sequence[Message]) -> Alignment:
     while kept < len(stored) and known < len(sent) and _same(stored[kept], sent[known]):
         kept, known = kept + 1, known + 1
     # Words forgotten before the last shared message are, after it, being said anew.
-    since = stored[kept - 1].at if ends and kept else None
-    barred = Counter(t.fingerprint for t in tombstones if since is None or t.at >= since)
+    since = (stored[kept - 1].at, stored[kept - 1].version) if ends and kept else None
+    barred = Counter(t.fingerprint for t in tombstones if not since or (t.at, t.written) > since)
     new = []
     for message in sent[known:]:
         barred[message.fingerprint] -= 1

@@ -24,6 +24,7 @@ class Draft:
     clock: datetime = field(default_factory=lambda: datetime.now(UTC))
     changes: list[Change] = field(default_factory=list)
     erasures: list[tuple[Record, str]] = field(default_factory=list)
+    relied_on: set[str] = field(default_factory=set)
     _latest: dict[str, Record | None] = field(default_factory=dict)
 
     def now(self) -> datetime:
@@ -54,7 +55,9 @@ class Draft:
         if isinstance(id, str) and self.touches(id):
             record = self._latest[id]
             return record if isinstance(record, model) else None
-        return self.view.get(model, id)
+        if found := self.view.get(model, id):
+            self.relied_on.add(id)
+        return found
 
     def read(self, model: type[R], *, parent: str | None = None) -> list[R]:
         stored = [r for r in self.view.read(model, parent=parent) if r.id not in self._latest]

@@ -14,6 +14,7 @@ from corecall.memory import schema
 from corecall.memory.connections import Connections
 
 _BUSY_SECONDS = 60
+_SMALLEST_PAGE = 512  # SQLite can take a shorter file for an empty one, and overwrite it.
 _SCRUB_WAIT_MS = 1000
 
 
@@ -168,6 +169,8 @@ class SQLite:
         try:
             if file.is_dir():
                 raise StoreError(f"{file} is a folder. Name a file, such as {file / 'memory.db'}.")
+            if file.exists() and 0 < file.stat().st_size < _SMALLEST_PAGE:
+                raise StoreError(f"Cannot use {file}: it is not a Corecall store.")
             if not create and not file.exists():
                 raise StoreError(f"There is no store at {file}.")
             folder.mkdir(parents=True, exist_ok=True)

@@ -77,6 +77,8 @@ class Store:
         with self.write(stream, actor=actor) as latest:
             if draft.view.stream not in (0, latest.view.stream):
                 raise StaleError("The user was erased after this batch began.")
+            if draft.relied_on - {row.id for row in latest.view.rows(draft.relied_on)}:
+                raise StaleError("Something that this batch changes was erased after it began.")
             if keys := _contested(draft, latest.view):
                 named = ", ".join(f"{key!r} by {who!r}" for key, who in keys.items())
                 raise ConflictError(

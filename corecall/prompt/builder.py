@@ -72,9 +72,17 @@ class Builder:
         """
         return _Assembly(self, sources, request, turn).run(headroom)
 
+    def check(self, sources: Sources, request: Request, question: Message) -> None:
+        """Raises the `BudgetError` that `build` would, so that the question need not be stored."""
+        _Assembly(self, sources, request, [question]).never_cut()
+
 
 class _Assembly:
-    """One prompt in the making. `room` is what is left of the budget."""
+    """One prompt in the making.
+
+    `room` is what is left of the budget, `shared` what the shares are taken from, and `shown` the
+    versions that recall must not repeat.
+    """
 
     def __init__(
         self, builder: Builder, sources: Sources, request: Request, turn: Sequence[Message]
@@ -85,6 +93,7 @@ class _Assembly:
         self.tokens = dict.fromkeys(_PARTS, 0)
         self.entries: list[Entry] = []
         self.shown: set[int] = set()
+        self.shared = 0
         self.early = _Paragraphs(self)
         self.late = _Paragraphs(self)
 
@@ -92,12 +101,16 @@ class _Assembly:
     def room(self) -> int:
         return self.request.budget - sum(self.tokens.values())
 
-    def run(self, headroom: float) -> Prompt:
+    def never_cut(self) -> tuple[list[Step], list[Step]]:
         system = self._system()
         self.shared = self.room
         question = self._question()
         if self.room < 0:
             raise BudgetError(self.request.budget, {p: n for p, n in self.tokens.items() if n})
+        return system, question
+
+    def run(self, headroom: float) -> Prompt:
+        system, question = self.never_cut()
         loop = self._loop()
         self.tokens["headroom"] = int(min(self.shared, self.room * 2) * headroom)
         self.shared -= self.tokens["headroom"]
@@ -138,7 +151,7 @@ class _Assembly:
         return [Step("system", (text,))] if text else []
 
     def _question(self) -> list[Step]:
-        steps, _ = group("question", self.turn[:1])
+        steps, _ = group(self.turn[:1])
         steps = [formats.adapt(step, self.request.format, current=True) for step in steps]
         self.tokens["question"] = tokens = self.meter.total(steps)
         for message in self.turn[:1]:

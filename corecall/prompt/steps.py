@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from corecall.memory.content import Json, ToolCall, ToolResult
 from corecall.memory.records import Message
-from corecall.prompt.receipt import Entry, entry
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,11 @@ class Step:
         return "\n".join(part for part in self.parts if isinstance(part, str))
 
 
+class Stray(NamedTuple):
+    message: Message
+    reason: str
+
+
 @dataclass
 class _Group:
     said: list[Message]
@@ -39,22 +43,22 @@ class _Group:
     answers: dict[int, tuple[ToolResult, Message]] = field(default_factory=dict)
 
 
-def group(part: str, messages: Sequence[Message]) -> tuple[list[Step], list[Entry]]:
-    """The valid steps, and an entry for everything that no provider would accept.
+def group(messages: Sequence[Message]) -> tuple[list[Step], list[Stray]]:
+    """The valid steps, and everything that no provider would accept.
 
     A result pairs with the nearest earlier call of its id, since ids repeat in real runs.
     """
     groups: list[_Group] = []
     waiting: dict[str, tuple[_Group, int]] = {}
-    dropped = []
+    strays = []
     for message in messages:
         for result in message.content.results:
             if asked := waiting.pop(result.call_id, None):
                 asked[0].answers[asked[1]] = (result, message)
             else:
-                dropped.append(entry(part, message, False, "a tool result without its call"))
+                strays.append(Stray(message, "a tool result without its call"))
         if message.role == "system":
-            dropped.append(entry(part, message, False, "stored text never gets the system role"))
+            strays.append(Stray(message, "stored text never gets the system role"))
         elif message.role != "tool":
             if groups and _continues(groups[-1], message):
                 groups[-1].said.append(message)
@@ -67,12 +71,12 @@ def group(part: str, messages: Sequence[Message]) -> tuple[list[Step], list[Entr
     for each in groups:
         step = _step(each)
         if len(step.calls) < len(each.calls):
-            dropped.append(entry(part, each.said[-1], False, "a tool call without its result"))
+            strays.append(Stray(each.said[-1], "a tool call without its result"))
         if step.role == "user" or step.parts or step.calls:
             steps.append(step)
         elif not each.calls:
-            dropped.append(entry(part, each.said[-1], False, "it has no text and no call"))
-    return steps, dropped
+            strays.append(Stray(each.said[-1], "it has no text and no call"))
+    return steps, strays
 
 
 def _continues(last: _Group, message: Message) -> bool:

@@ -8,29 +8,29 @@ from corecall.memory.view import View
 from corecall.prompt.fitting import Meter, cut_results, squeeze, steady_start, tails
 from corecall.prompt.formats import Format, adapt
 from corecall.prompt.receipt import Entry, entry
-from corecall.prompt.steps import Step, group
+from corecall.prompt.steps import Step, Stray, group
 
 LEAST_MESSAGES = 10
 
 
 @dataclass(frozen=True)
 class Window:
-    """Steps that go in verbatim. `cut` says whether older ones were left out."""
+    """Steps that go in verbatim. `cut` says whether older ones were left out.
 
-    steps: Sequence[Step] = ()
-    entries: Sequence[Entry] = ()
-    cut: bool = False
+    `shown` has the versions that recall should pass over.
+    """
 
-    @property
-    def shown(self) -> set[int]:
-        return {m.version for step in self.steps if not step.shortened for m in step.messages}
+    steps: Sequence[Step]
+    entries: Sequence[Entry]
+    shown: set[int]
+    cut: bool
 
 
 @dataclass(frozen=True)
 class Limits:
     """A window swings between `least` and `most` tokens, so that old turns leave in large steps.
 
-    It stretches to `stretch` for the last ten messages, or for a session that fits whole.
+    It stretches to `stretch` for the last ten messages.
     """
 
     least: int
@@ -48,16 +48,12 @@ def current_turn(view: View, session: str) -> list[Message]:
     return []
 
 
-def loop_steps(messages: Sequence[Message], format: Format) -> tuple[list[Step], list[Entry]]:
-    steps, dropped = group("loop", messages)
-    return [adapt(step, format, current=True) for step in steps], dropped
-
-
 def fit_loop(messages: Sequence[Message], format: Format, room: int, meter: Meter) -> Window:
     """All of the tool loop if it fits. If not, its newest steps, leaving a third to the rest."""
-    steps, dropped = loop_steps(messages, format)
+    steps, strays = group(messages)
+    steps = [adapt(step, format, current=True) for step in steps]
     if not steps or 0 in tails(steps, meter, room):
-        return _window("loop", steps, steps, dropped, meter)
+        return _window("loop", steps, steps, strays, meter)
     # A provider refuses reasoning once anything before it has changed.
     steps = [replace(step, native=(), private=()) for step in steps]
     sizes = tails(steps, meter, room * 2 // 3)
@@ -65,7 +61,7 @@ def fit_loop(messages: Sequence[Message], format: Format, room: int, meter: Mete
         kept = steps[steady_start(steps, starts) :]
     else:
         kept = _last(steps, room, meter)
-    return _window("loop", steps, kept, dropped, meter)
+    return _window("loop", steps, kept, strays, meter)
 
 
 def recent(
@@ -85,7 +81,7 @@ def recent(
         messages = view.read(
             Message, parent=session_id(session), before=before, newest_first=True, limit=size
         )[::-1]
-        steps, dropped = group("recent", messages + answers)
+        steps, strays = group(messages + answers)
         steps = [
             cut_results(adapt(step, format, current=False), max(limits.most // 4, 32), meter)
             for step in steps[: len(steps) - len(answers)]
@@ -95,15 +91,15 @@ def recent(
             break
         size *= 4
     if not steps or sizes.get(0, limits.most + 1) <= limits.most:
-        return _window("recent", steps, steps, dropped, meter)
+        return _window("recent", steps, steps, strays, meter)
     start = _start(steps, sizes, limits)
     kept = _last(steps, limits.most, meter) if start is None else steps[start:]
     if kept:
         place = {message.id: n for n, message in enumerate(messages)}
         first = place[kept[0].messages[0].id]
-        dropped = [e for e in dropped if place.get(e.id or "", first) >= first]
+        strays = [s for s in strays if place.get(s.message.id, first) >= first]
     older = steps[: len(steps) - len(kept)][-1:]
-    return _window("recent", [*older, *kept], kept, dropped, meter)
+    return _window("recent", [*older, *kept], kept, strays, meter)
 
 
 def _start(steps: Sequence[Step], sizes: dict[int, int], limits: Limits) -> int | None:
@@ -127,7 +123,7 @@ def _last(steps: Sequence[Step], room: int, meter: Meter) -> list[Step]:
 
 
 def _window(
-    part: str, steps: Sequence[Step], kept: Sequence[Step], dropped: list[Entry], meter: Meter
+    part: str, steps: Sequence[Step], kept: Sequence[Step], strays: list[Stray], meter: Meter
 ) -> Window:
     older = steps[: len(steps) - len(kept)]
     reason = "no room for this message or those before it; search still finds them"
@@ -137,4 +133,7 @@ def _window(
         sources = tuple(message.id for message in step.messages)
         reason = "shortened to fit" if step.shortened else first.reason
         entries.append(replace(first, sources=sources, reason=reason))
-    return Window(kept, entries + dropped, cut=bool(older))
+    entries += [entry(part, message, False, why) for message, why in strays]
+    whole = [message for step in kept if not step.shortened for message in step.messages]
+    shown = {message.version for message in (*whole, *(stray.message for stray in strays))}
+    return Window(kept, entries, shown, cut=bool(older))
