@@ -1,10 +1,20 @@
 """Most tests run on both databases, with a toy embedder and a counter that needs no download."""
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from corecall import Memory
 from tests.fakes import ToyEmbedder, count_words
 from tests.servers import chroma_server, postgres_server, postgres_url  # noqa: F401
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

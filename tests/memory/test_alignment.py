@@ -1,0 +1,86 @@
+import pytest
+
+from tests.fakes import replied, said
+
+
+def talk(text):
+    """One message for each word. The user's are in lower case."""
+    return [said(word) if word.islower() else replied(word) for word in text.split()]
+
+
+def stored(user):
+    return " ".join(message.text for message in user.history())
+
+
+@pytest.mark.parametrize(
+    ("before", "sent", "after", "added"),
+    [
+        ("a A", "a A b", "a A b", 1),
+        ("a A b B", "a A b B", "a A b B", 0),
+        ("a A b B", "a A c", "a A c", 1),  # Edited.
+        ("a A b B", "a A b", "a A b", 0),  # About to be regenerated.
+        ("a A b B", "a A b C", "a A b C", 1),
+        ("a A", "a", "a", 0),
+        ("a A b B c C", "b B c C d", "a A b B c C d", 1),  # Cut short at the front.
+        ("a A b B c C", "C d", "a A b B c C d", 1),
+        ("a A b B c C", "B d", "a A b B d", 1),
+        ("a A b B", "c", "a A b B c", 1),
+        ("a A yes B c C", "yes", "a A yes B c C yes", 1),  # Said again, not rewound to.
+        ("a A b B", "a A", "a A b B", 0),  # A late copy of an earlier state.
+        ("y Y y Y", "y Y y Y y", "y Y y Y y", 1),
+        ("a A b B c C", "summary c C d", "a A b B c C d", 1),
+        ("a A b B", "z A b B", "z A b B", 4),  # The first message was edited.
+    ],
+)
+def test_sync(local_memory, before, sent, after, added):
+    user = local_memory.user("ada")
+    user.add(talk(before))
+    assert len(user.sync(talk(sent))) == added
+    assert stored(user) == after
+
+
+def test_the_same_message_in_another_spelling_is_not_new(user):
+    user.sync([{"role": "system", "content": "Be brief."}, said("hi"), replied("hello")])
+    parts = {"role": "assistant", "content": [{"type": "text", "text": "hello"}], "refusal": None}
+    user.sync([{"role": "system", "content": "It is noon."}, said("hi"), parts, said("bye")])
+    assert stored(user) == "hi hello bye"
+
+
+def test_an_edit_far_back_in_a_long_session(local_memory):
+    user = local_memory.user("ada")
+    user.add(talk(" ".join(f"q{n} A{n}" for n in range(200))))
+    user.sync(talk("q0 A0 edited"))
+    assert stored(user) == "q0 A0 edited"
+
+
+@pytest.mark.parametrize("place", range(4))
+def test_a_resend_does_not_bring_back_what_was_forgotten(user, place):
+    words = ["a", "A", "b", "B"]
+    user.forget(user.sync(talk(" ".join(words)))[place])
+    kept = " ".join(word for word in words if word != words[place])
+    for _ in range(2):
+        user.sync(talk("a A b B c"))
+        assert stored(user) == f"{kept} c"
+
+
+def test_a_forgotten_session_is_not_brought_back(user):
+    user.sync(talk("a A b B"))
+    user.session().forget()
+    user.sync(talk("a A b B c"))
+    assert stored(user) == "c"
+
+
+def test_forgotten_words_can_be_said_again(user):
+    user.forget(user.sync(talk("yes A b B"))[0])
+    for sent in ("yes A b B yes", "yes A b B yes", "yes A b B yes C d"):
+        user.sync(talk(sent))
+    assert stored(user) == "A b B yes C d"
+
+
+def test_an_edit_takes_back_what_was_captured_and_stays_in_the_log(user):
+    user.sync([*talk("a A"), said("I can't eat gluten.")])
+    version = user.version
+    user.sync(talk("a A b"))
+    assert user.state().preferences == []
+    assert not [hit for hit in user.search("gluten") if "gluten" in hit.text]
+    assert stored(user.as_of(version)) == "a A I can't eat gluten."

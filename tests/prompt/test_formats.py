@@ -1,0 +1,67 @@
+import pytest
+
+from tests.fakes import called, replied, returned, said
+
+THINKING = {"type": "thinking", "thinking": "Hm.", "signature": "abc"}
+USE = {"type": "tool_use", "id": "t1", "name": "lookup", "input": {"q": "tea"}}
+RESULT = {"type": "tool_result", "tool_use_id": "t1", "content": "green"}
+ITEMS = [
+    {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "abc"},
+    replied([{"type": "output_text", "text": "Looking."}]) | {"id": "m_1", "phase": "commentary"},
+    {"type": "function_call", "id": "fc_1", "call_id": "c1", "name": "f", "arguments": "{}"},
+    {"type": "function_call_output", "call_id": "c1", "output": "green"},
+]
+
+
+@pytest.fixture
+def user(local_memory):
+    return local_memory.user("ada")
+
+
+def test_anthropic_thinking_is_kept_in_the_current_turn_alone(user):
+    user.add(
+        [said("Tea?"), replied([THINKING, {"type": "text", "text": " "}, USE]), said([RESULT])]
+    )
+    context = user.context(format="anthropic", system="Be brief.")
+    assert context.system == "Be brief."
+    assert context.messages[1:] == [replied([THINKING, USE]), said([RESULT])]
+    assert user.context().messages[1:] == [
+        called("t1", arguments={"q": "tea"}) | {"content": " "},
+        returned("t1", "green"),
+    ]
+    later = user.context("Thanks", format="anthropic").messages
+    cached = RESULT | {"cache_control": {"type": "ephemeral"}}
+    assert later[1:] == [replied([USE]), said([cached, {"type": "text", "text": "Thanks"}])]
+
+
+def test_results_that_open_a_users_message_stay_with_their_call(user):
+    user.add(
+        [said("Tea?"), replied([USE]), said([RESULT, {"type": "text", "text": "And coffee?"}])]
+    )
+    assert [m["role"] for m in user.context().messages] == ["user", "assistant", "tool", "user"]
+
+
+def test_responses_items_come_back_unaltered_in_the_current_turn(user):
+    user.add([said("Tea?"), *ITEMS])
+    assert user.context(format="responses").messages == [said("Tea?"), *ITEMS]
+    assert user.context("Thanks", format="responses").messages[1:-1] == [
+        replied("Looking.") | {"phase": "commentary"},
+        {"type": "function_call", "call_id": "c1", "name": "f", "arguments": "{}"},
+        ITEMS[-1],
+    ]
+
+
+def test_an_image_crosses_between_formats_in_its_place(user):
+    url = "data:image/png;base64,AAAA"
+    before, after = ({"type": "text", "text": text} for text in ("This:", "Yes?"))
+    image = {"type": "image_url", "image_url": {"url": url}}
+    user.add(said([before, image, after, {"type": "input_audio", "input_audio": {}}]))
+    source = {"type": "base64", "media_type": "image/png", "data": "AAAA"}
+    assert user.context(format="anthropic").messages[0]["content"] == [
+        before,
+        {"type": "image", "source": source},
+        after,
+        {"type": "text", "text": "[attachment not shown]"},
+    ]
+    assert user.context(format="responses").messages[0]["content"][1]["image_url"] == url
+    assert user.context().messages[0]["content"][1] == image
