@@ -1,12 +1,11 @@
 """The `corecall` command."""
 
 import sys
-import warnings
 from importlib import import_module
 
 import click
 
-from corecall.cli.output import one_line
+from corecall.cli.output import one_line, show_warnings_plainly
 from corecall.errors import CorecallError
 
 # Each command's module, imported only when it runs.
@@ -70,7 +69,7 @@ def cli() -> None:
 
 def main() -> None:
     """Every expected failure is one line on standard error, and a non-zero exit."""
-    warnings.formatwarning = lambda message, *_: f"Warning: {one_line(str(message))}\n"
+    show_warnings_plainly()
     try:
         sys.exit(cli.main(prog_name="corecall", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

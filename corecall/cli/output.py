@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import warnings
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
@@ -27,6 +28,10 @@ def one_line(text: str) -> str:
 
 def say(text: str = "", *, bold: bool = False, dim: bool = False) -> None:
     click.secho(safe(text), bold=bold or None, dim=dim or None)
+
+
+def show_warnings_plainly() -> None:
+    warnings.formatwarning = lambda message, *_: f"Warning: {one_line(str(message))}\n"
 
 
 def when(at: datetime) -> str:
