@@ -12,7 +12,7 @@ from corecall.memory.summaries import Line
 _RESERVED = 0.6  # The share of the budget that is divided equally between the stretches.
 _SAID_AGAIN = 0.2  # What a word is still worth once the summary has it.
 _SMALL_TALK = 0.3  # A line whose words are worth no more is left out, whatever the budget.
-_OVERHEAD = 3  # Tokens added to each length, or fragments would beat whole sentences.
+_OVERHEAD = 1  # Tokens added to each length, or fragments would beat whole sentences.
 
 
 def choose(stretches: Sequence[Sequence[Line]], budget: int, count: Count) -> list[Line]:
@@ -66,7 +66,7 @@ class _Choice:
             for line in lines
         ]
         uses = Counter(word for found in self._words for word in found)
-        self._novelty = {word: times**-0.5 for word, times in uses.items()}
+        self._novelty = {word: times**-0.3 for word, times in uses.items()}
         self._spoken: list[Line] = []
         self._texts: set[str] = set()
 
@@ -81,7 +81,7 @@ class _Choice:
             if self.spent + self._costs[n] > budget or line.text in self._texts:
                 continue
             priority = self._priority(n)
-            if heap and priority > heap[0][0]:  # Worth only falls, so the others need no update.
+            if heap and priority > heap[0][0]:  # Worth seldom rises, so the others can wait.
                 heapq.heappush(heap, (priority, n))
             elif self.spent + (cost := self._costs[n] + self._label(line)) <= budget:
                 self.taken[n] = priority
@@ -94,7 +94,8 @@ class _Choice:
     def _priority(self, n: int) -> float:
         """Lower is better, as in a heap."""
         worth = sum(value * self._novelty[word] for word, value in self._words[n].items())
-        return -self.lines[n].weight * worth / (self._costs[n] + _OVERHEAD)
+        line = self.lines[n]
+        return -line.weight * worth / (self._costs[n] + self._label(line) + _OVERHEAD)
 
     def _label(self, line: Line) -> int:
         """The cost of the names that the line makes necessary."""

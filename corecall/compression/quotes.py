@@ -17,6 +17,7 @@ _EVENT = re.compile(
     r"\b(?:i|we)(?:['’]ve| have)? (?:\w+ )?(?:\w+ed|was|were|been|had|did|went|got|took|made|met|"
     r"saw|won|lost|found|began|ran|read|wrote|built|bought|sold|paid|spent|left|gave|sent)\b"
 )
+_NEWS = re.compile(r"\b(?:just|recently|lately|last|new|favou?rite)\b")
 _DECISION = re.compile(
     r"\b(?:decid|decision|agreed|chose|settled on|go(?:ing)? with|let['’]s use|we['’]ll|deadline|"
     r"instead|switch(?:ed|ing)? to|open question|unresolved|tbd|todo|still (?:need|have) to)"
@@ -67,7 +68,7 @@ def _weigh(spoken: list[str], question: str | None, unanswered: bool) -> list[tu
     share = (_FEW_SENTENCES / max(len(spoken), _FEW_SENTENCES)) ** 0.5
     weighed = []
     for order, text in enumerate(map(tighten, spoken)):
-        answers = 1.3 if question and order < 3 else 1.0
+        answers = 1.5 if question and order < 3 else 1.0
         weighed.append((text, _weight(text, unanswered) * share * answers))
     return weighed
 
@@ -82,6 +83,8 @@ def _weight(sentence: str, unanswered: bool) -> float:
         weight *= 1.5 if unanswered else 0.8 if own else 0.5
     if _EVENT.search(lower):
         weight *= 1.3
+    if _NEWS.search(lower):
+        weight *= 1.25
     if _DECISION.search(lower):
         weight *= 1.7
     if sentence[0] in "([":

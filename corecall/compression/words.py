@@ -67,10 +67,7 @@ _NAME, _NUMBER = 1.8, 2.0
 
 
 def words(sentence: str) -> dict[str, float]:
-    """The stems that carry content, each with its worth. Names and numbers are worth most.
-
-    A longer word is usually a rarer one, and counts for a little more.
-    """
+    """The stems that carry content, each with its worth. Names and numbers are worth most."""
     found = {}
     for place, word in enumerate(_WORD.findall(sentence)):
         lower = word.lower()
@@ -82,5 +79,12 @@ def words(sentence: str) -> dict[str, float]:
         elif place and word != lower:
             found[stem] = _NAME
         else:
-            found.setdefault(stem, _WORTH.get(stem) or 0.8 + 0.04 * min(len(stem), 9))
+            found.setdefault(stem, _WORTH.get(stem) or _guess(lower, stem))
     return found
+
+
+def _guess(word: str, stem: str) -> float:
+    """Words that describe tell less than those that name, and a longer one is usually rarer."""
+    if word.endswith(("ly", "ful", "ness", "ive", "ous", "able")):
+        return 0.5
+    return 0.8 + 0.04 * min(len(stem), 9)
