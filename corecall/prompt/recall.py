@@ -21,6 +21,7 @@ GAP = "…"
 SUPERSEDED = "[since changed]"
 
 _SMALLEST_BUDGET = 16
+_CLOSEST_SHARE = 0.5
 # How a long record's worth is split between its best passage, the other matches, and the rest.
 _BEST, _MORE, _REST = 0.5, 0.15, 0.35
 
@@ -50,6 +51,11 @@ def pack(
     quotes = [_Quote(match, match.record.id in superseded) for match in matches]
     offers = (offer for each in quotes for offer in each.offers())
     packer = _Packer(quotes, budget, count)
+    if quotes:
+        # Else many short, vague turns could crowd out the one passage of a long reply that answers.
+        closest = next(max(quotes, key=_directness).offers())
+        if closest.size <= budget * _CLOSEST_SHARE:
+            packer.consider(closest)
     for offer in sorted(offers, key=lambda offer: -offer.worth):
         packer.consider(offer)
     taken = [each for each in packer.taken if each.line]
@@ -158,6 +164,11 @@ class _Packer:
             if statement.text.strip() in line:  # Its words are there now, so do not pay twice.
                 self._room += statement.tokens
                 statement.line, statement.tokens, statement.repeated = "", 0, True
+
+
+def _directness(each: _Quote) -> float:
+    signals = each.match.signals
+    return signals.get("meaning", 0) + signals.get("keywords", 0)
 
 
 def _joined(spans: Sequence[Span]) -> tuple[Span, ...]:

@@ -25,12 +25,15 @@ _DIGIT = re.compile(r"\d")
 _WHEN = re.compile(
     r"\b(?:when|how long|(?:what|which|how many) (?:time|date|day|week|month|year)s?)\b"
 )
-_POINTS_BACK = re.compile(r"\b(?:it|its|that|this|those|they|them|there|then|he|she|him|her)\b")
+_POINTS_BACK = re.compile(
+    r"\b(?:it|its|that|this|those|they|them|there|then|he|she|him|her)\b"
+    r"|^\W*(?:and|but|so|(?:what|how) about)\b"
+)
 _WORD = re.compile(r"(\w+)(?:['’]s\b)?")
 
 _READ = 4000
 _CARRIED = 200
-_CARRIED_WEIGHT = 0.6
+_FOLLOW_UP_TERMS = 3
 
 
 @dataclass(frozen=True)
@@ -38,9 +41,11 @@ class Question:
     """A query as the ranker sees it."""
 
     whole: str
-    """Of bounded length, and after the previous turns if it is a follow-up."""
+    """Its text, of bounded length."""
     meaning: str
     """The same without speakers' names: the text to embed."""
+    earlier: str
+    """The turns that give a follow-up its subject. Empty for a question that stands alone."""
     terms: dict[int, float]
     """How much each term counts."""
     speakers: list[int]
@@ -57,15 +62,18 @@ def read(query: Query, is_speaker: Callable[[int], bool]) -> Question:
     text, speakers = _without_speakers(whole, is_speaker)
     lower = _ends(whole, LONGEST).lower()
     weights = dict.fromkeys(terms(text), 1.0)
-    carried = ""
-    if query.previous and len(weights) <= (3 if _POINTS_BACK.search(lower) else 1):
-        carried = "".join(f"{_ends(turn, _CARRIED)} " for turn in query.previous[-2:])
-        weights = dict.fromkeys(terms(carried), _CARRIED_WEIGHT) | weights
+    earlier = ""
+    if not weights or (len(weights) <= _FOLLOW_UP_TERMS and _POINTS_BACK.search(lower)):
+        earlier = " ".join(_ends(turn, _CARRIED) for turn in query.previous[-2:])
+    if carried := dict.fromkeys(terms(earlier)):
+        # However many they are, they must not drown the question's own words.
+        weights = dict.fromkeys(carried, min(0.6, 1.5 / len(carried))) | weights
     named = list(periods(lower, query.now))
     you = bool(_YOU.search(lower))
     return Question(
-        whole=carried + _ends(whole, LONGEST),
-        meaning=carried + _ends(text, LONGEST),
+        whole=_ends(whole, LONGEST),
+        meaning=_ends(text, LONGEST),
+        earlier=earlier,
         terms=weights,
         speakers=speakers,
         about_user=bool(_ME.search(lower)) and not you,

@@ -12,6 +12,8 @@ from corecall.retrieval.entries import to_bytes
 from corecall.retrieval.meaning import Probe
 from corecall.retrieval.models import first_line
 
+_BLEND = np.array([[1, 0.7]], np.float32)  # A follow-up, and the turns before it.
+
 # Some models give any two texts a cosine of 0.7. These show what "unrelated" looks like.
 _UNRELATED = (
     "user: The bus was late again because of the roadworks.",
@@ -30,24 +32,25 @@ class Encoder:
         self._embedder = embedder
         self._baseline = 0.0 if embedder.name == DEFAULT else None
         self._warned = False
-        self._last: tuple[str, Probe] | None = None
+        self._last: tuple[list[str], Probe] | None = None
 
     def passages(self, texts: Sequence[str]) -> NDArray[np.int8] | None:
         vectors = self._embed(texts, query=False)
         return None if vectors is None else to_bytes(vectors)
 
-    def probe(self, text: str) -> Probe | None:
+    def probe(self, text: str, earlier: str) -> Probe | None:
         """Remembers the last one, since a prompt asks the same of the user and of the world."""
-        if (last := self._last) and last[0] == text:
+        texts = [text, earlier] if earlier else [text]
+        if (last := self._last) and last[0] == texts:
             return last[1]
-        if (vectors := self._embed([text], query=True)) is None:
+        if (vectors := self._embed(texts, query=True)) is None:
             return None
         if self._baseline is None:
             if (unrelated := self._embed(_UNRELATED, query=False)) is None:
                 return None
             self._baseline = _mean_cosine(unrelated)
-        probe = Probe(to_bytes(vectors)[0], self._baseline)
-        self._last = (text, probe)
+        probe = Probe(to_bytes(_BLEND[:, : len(texts)] @ _units(vectors))[0], self._baseline)
+        self._last = (texts, probe)
         return probe
 
     def forget(self) -> None:
@@ -78,6 +81,11 @@ class Encoder:
         return vectors
 
 
+def _units(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-30)
+    return np.asarray(vectors / lengths, np.float32)
+
+
 def _mean_cosine(vectors: NDArray[np.float32]) -> float:
-    units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-30)
+    units = _units(vectors)
     return float((units @ units.T)[np.triu_indices(len(units), 1)].mean().clip(0, 0.95))

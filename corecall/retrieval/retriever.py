@@ -103,7 +103,8 @@ class Retriever:
             choices = _choose(ranking, query, allowed, depth)
         matches = _matches(view, choices)
         if self._reranker and matches:
-            matches = self._reranker.rerank(ranking.question.whole, matches)
+            asked = f"{ranking.question.earlier} {ranking.question.whole}".strip()
+            matches = self._reranker.rerank(asked, matches)
         return matches[:limit]
 
     def forget(self, stream: int) -> bool:
@@ -154,7 +155,7 @@ class Retriever:
         question = cues.read(query, is_speaker)
         words = keywords.score(index, visible, {} if query.by == "vectors" else question.terms)
         comparable = query.by != "keywords" and len(index.vectors)
-        probe = self._encoder.probe(question.meaning) if comparable else None
+        probe = self._encoder.probe(question.meaning, question.earlier) if comparable else None
         if probe and len(probe.vector) != index.vectors.width:
             raise StoreError("The store's vectors are another model's. Run `corecall reindex`.")
         among = self._candidates(view, index, probe, words, allowed) if probe else None
@@ -204,9 +205,8 @@ def _chroma(store: Store, vectors: str) -> Chroma | None:
 
 def _choose(ranking: Ranking, query: Query, allowed: Mask, limit: int) -> list[_Choice]:
     signals = ranking.signals(query)
-    scores = np.add.reduce(list(signals.values()))
-    places = select(ranking, query, scores, allowed, limit)
-    table = np.array([signal[places] for signal in signals.values()], np.float64).round(3)
+    places = select(ranking, query, signals, allowed, limit)
+    table = np.array([signal[places] for signal in signals.values()], np.float64)
     return [
         _Choice(
             version, ranking.passages(place), score, dict(zip(signals, row, strict=True)), cosine
@@ -214,8 +214,8 @@ def _choose(ranking: Ranking, query: Query, allowed: Mask, limit: int) -> list[_
         for place, version, score, row, cosine in zip(
             places.tolist(),
             ranking.index["version"][places].tolist(),
-            scores[places].tolist(),
-            table.T.tolist(),
+            table.sum(axis=0).tolist(),
+            table.round(3).T.tolist(),
             ranking.meaning.cosines[places].tolist(),
             strict=True,
         )

@@ -1,5 +1,7 @@
 """Which records a search may return, and which of the scored ones it does."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from corecall.memory.records import Knowledge, session_id
@@ -41,8 +43,11 @@ def allowed_by(query: Query, index: Index, visible: Mask) -> Mask:
     return allowed
 
 
-def select(ranking: Ranking, query: Query, scores: Floats, allowed: Mask, limit: int) -> Ints:
+def select(
+    ranking: Ranking, query: Query, signals: Mapping[str, Floats], allowed: Mask, limit: int
+) -> Ints:
     """The places of the matches, best first."""
+    scores = np.add.reduce(list(signals.values()))
     has_keyword, meaning = ranking.keywords.records > 0, ranking.meaning
     if (least := query.min_similarity) is not None:
         allowed = allowed & np.where(meaning.known, meaning.cosines >= least, has_keyword)
@@ -51,9 +56,11 @@ def select(ranking: Ranking, query: Query, scores: Floats, allowed: Mask, limit:
     scores = np.where(allowed & _relevant(ranking), scores, -np.inf)
     scores[scores < min(scores.max(), _CERTAIN) - _HOPELESS] = -np.inf
     tokens = ranking.index["tokens"]
-    places = best(
-        scores - np.log(tokens.clip(max=_QUOTE_TOKENS) + LINE_TOKENS, dtype=np.float32), 4 * limit
-    )
+    worth = scores - np.log(tokens.clip(max=_QUOTE_TOKENS) + LINE_TOKENS, dtype=np.float32)
+    # The closest match is never crowded out, however long it is and whoever said it.
+    closest = np.where(scores > -np.inf, signals["meaning"] + signals["keywords"], -np.inf)
+    worth[best(closest, 1)] = np.inf
+    places = best(worth, 4 * limit)
     places = places[_earlier_copies(ranking.index["digest"][places]) < _MOST_COPIES][:limit]
     # Some spare, since sizes are estimates and a small match can fill the last gap.
     filled = tokens[places].clip(max=_PASSAGE_TOKENS).cumsum()
@@ -67,7 +74,7 @@ def _relevant(ranking: Ranking) -> Mask:
     """
     index, keywords, closeness = ranking.index, ranking.keywords, ranking.meaning.closeness
     on_subject = (index.best_of_sittings(closeness) >= 0.3)[index["sitting"]]
-    own = (closeness >= 0.15) | (keywords.nearby > 0) | on_subject
+    own: Mask = (closeness >= 0.15) | (keywords.nearby > 0) | on_subject
     for speaker in ranking.question.speakers:
         own |= index["speaker"] == speaker
     if not (shared := index.among("kind", [Knowledge.kind])).any():

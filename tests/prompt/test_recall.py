@@ -68,7 +68,7 @@ def test_a_fact_inside_a_long_reply_is_quoted_as_a_passage_or_whole(streams):
     small, large = (recalled(streams, question, budget).text for budget in (400, 4000))
     assert "Chez Vrony" in small
     assert "assistant: … " in small
-    assert "Chez Vrony" in recalled(streams, "What was the Swiss restaurant called?").text
+    assert "Chez Vrony" in recalled(streams, "What was the Swiss restaurant called?", 1500).text
     assert "".join(LONG_REPLY.split()) in "".join(large.split())
 
 

@@ -139,7 +139,7 @@ def test_a_damaged_folder_is_built_again(open_streams, tmp_path):
     streams.chat()
     streams.embed()
     streams.retriever.close()
-    (tmp_path / "memory.db.chroma" / "chroma.sqlite3").write_bytes(b"damaged" * 1000)
+    next((tmp_path / "memory.db.chroma").rglob("chroma.sqlite3")).write_bytes(b"damaged" * 1000)
     with pytest.warns(CorecallWarning, match="Chroma failed"):
         assert streams.find("glaciars")[0].startswith("Glaciers")
     streams.retriever.sweep()

@@ -81,6 +81,15 @@ def test_a_follow_up_takes_its_subject_from_the_previous_turns(streams):
     ]
 
 
+@pytest.mark.parametrize("question", ["Which locker?", "And which locker was it?"])
+def test_a_short_question_can_change_the_subject(real, question):
+    real.say("I left the key in locker 4471.", day=0)
+    walks = [f"On walk {n} we picked apples by the river and talked." for n in range(60)]
+    real.say(*walks, day=1)
+    real.embed()
+    assert "4471" in real.find(question, previous=walks[-2:], budget=100)[0]
+
+
 def test_a_prompt_gets_few_copies_of_a_repeated_line(streams):
     streams.say("Refund order 7 to my card.")
     for day in range(1, 30):
