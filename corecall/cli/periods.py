@@ -1,21 +1,49 @@
 """The date options of `search` and `history`."""
 
+import functools
 import re
 from datetime import datetime, timedelta, tzinfo
+from typing import Any, NamedTuple
 
+import click
+
+from corecall.cli.options import Command
 from corecall.errors import InputError
 from corecall.retrieval.dates import Period, period
 from corecall.transfer.readers.reading import BrokenError, Options
-from corecall.transfer.readers.times import Times
+from corecall.transfer.readers.times import Times, find_zone
 
 # The phrase reader finds a date within a sentence, so it would drop these and read the opposite.
 _QUALIFIED = re.compile(r"\b(before(?! yesterday)|after|until|till|to|and|not)\b|\.\.", re.I)
 
 
-def bounds(
+class Dates(NamedTuple):
+    """The first moment to include, the first to leave out, and the zone to print times in."""
+
+    since: datetime | None
+    until: datetime | None
+    zone: tzinfo
+
+
+def with_dates(command: Command) -> Command:
+    """Adds the date options, which reach the command as `dates`."""
+
+    @click.option("--since", metavar="WHEN", help='Such as 2025-03-04 or "last week".')
+    @click.option("--until", metavar="WHEN", help="Up to the end of that day, week or month.")
+    @click.option("--during", "--on", metavar="WHEN", help="Both at once.")
+    @click.option("--timezone", default="UTC", help="For dates given and shown.  [default: UTC]")
+    @functools.wraps(command)
+    def run(since: str | None, until: str | None, during: str | None, **given: Any) -> Any:
+        zone = find_zone(given.pop("timezone"))
+        return command(dates=Dates(*_bounds(since, until, during, zone), zone), **given)
+
+    return run
+
+
+def _bounds(
     since: str | None, until: str | None, during: str | None, zone: tzinfo
 ) -> tuple[datetime | None, datetime | None]:
-    """The first moment to include and the first to leave out. A day or a week counts whole."""
+    """A day or a week counts whole."""
     if during is not None and (since or until):
         raise InputError("Give --during, or --since and --until, but not both.")
     if during is not None:

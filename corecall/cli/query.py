@@ -13,14 +13,13 @@ from corecall import Memory, NotFoundError, User
 from corecall.cli import options
 from corecall.cli.excerpts import Excerpt, excerpt, like_text, like_words, print_excerpts
 from corecall.cli.output import one_line, print_json, table, when
-from corecall.cli.periods import bounds
+from corecall.cli.periods import Dates, with_dates
 from corecall.hits import Hit
 from corecall.jsonable import jsonable
 from corecall.memory.content import Role
 from corecall.memory.records import CURRENT, Item, Knowledge, Message, session_id
 from corecall.memory.store import WORLD
 from corecall.memory.tasks import Task
-from corecall.transfer.readers.times import find_zone
 from corecall.user import By
 
 _SCREEN = 50
@@ -29,10 +28,7 @@ _WHOLE_HIT = 600
 Around = tuple[list[Message], list[Message]]
 
 _filters = options.combined(
-    click.option("--since", metavar="WHEN", help='Such as 2025-03-04 or "last week".'),
-    click.option("--until", metavar="WHEN", help="Up to the end of that day, week or month."),
-    click.option("--during", "--on", metavar="WHEN", help="Both at once."),
-    click.option("--timezone", default="UTC", help="For dates given and shown.  [default: UTC]"),
+    with_dates,
     click.option("--session", help="Only this conversation."),
     click.option("--role", type=click.Choice(get_args(Role), case_sensitive=False)),
     click.option("--page", type=click.IntRange(1, 10**9), default=1, help="Of --limit results."),
@@ -62,10 +58,7 @@ def search(
     limit: int,
     by: By,
     min_similarity: float | None,
-    since: str | None,
-    until: str | None,
-    during: str | None,
-    timezone: str,
+    dates: Dates,
     session: str | None,
     role: Role | None,
     page: int,
@@ -73,16 +66,14 @@ def search(
     as_json: bool,
 ) -> None:
     """Find what was said about QUERY, best first."""
-    zone = find_zone(timezone)
-    start, end = bounds(since, until, during, zone)
     hits = user.search(
         query,
         limit=limit,
         offset=(page - 1) * limit,
         session=session,
         role=role,
-        since=start,
-        until=end,
+        since=dates.since,
+        until=dates.until,
         min_similarity=min_similarity,
         by=by,
     )
@@ -94,7 +85,7 @@ def search(
         Excerpt(hit.id, hit.at, hit.session, hit.speaker, _best_part(hit), *around)
         for hit, around in found
     ]
-    print_excerpts(excerpts, marker=like_words(query), zone=zone, grouped=context > 0)
+    print_excerpts(excerpts, marker=like_words(query), zone=dates.zone, grouped=context > 0)
     _footer(user, shown=len(hits), more=len(hits) == limit, page=page)
 
 
@@ -115,10 +106,7 @@ def history(
     newest_first: bool,
     match: str | None,
     id: str | None,
-    since: str | None,
-    until: str | None,
-    during: str | None,
-    timezone: str,
+    dates: Dates,
     session: str | None,
     role: Role | None,
     page: int,
@@ -126,13 +114,11 @@ def history(
     as_json: bool,
 ) -> None:
     """List the stored messages, oldest first."""
-    zone = find_zone(timezone)
-    start, end = bounds(since, until, during, zone)
     if limit is None:
         limit = _SCREEN if page > 1 or (sys.stdout.isatty() and not as_json) else 10**9
     parent = None if session is None else session_id(session)
     walk = user._view().walk(
-        Message, parent=parent, since=start, until=end, newest_first=newest_first
+        Message, parent=parent, since=dates.since, until=dates.until, newest_first=newest_first
     )
     pattern = re.compile(re.escape(match or ""), re.IGNORECASE)
     matching = (
@@ -147,7 +133,7 @@ def history(
         return
     excerpts = (excerpt(message, *around) for message, around in found)
     marker = like_text(match) if match else None
-    shown = print_excerpts(excerpts, marker=marker, zone=zone, grouped=context > 0)
+    shown = print_excerpts(excerpts, marker=marker, zone=dates.zone, grouped=context > 0)
     _footer(user, shown=shown, more=next(matching, None) is not None, page=page)
 
 

@@ -4,7 +4,10 @@ MAX_BYTES = 20 * 2**30
 """The most that one import reads, after unzipping."""
 
 MAX_RECORD = 64 * 2**20
-"""The most characters in one conversation, JSON line or CSV row, each of which is held whole."""
+"""The most characters in one conversation or JSON line, which is held whole."""
+
+MAX_ROW = 16 * 2**20
+"""The most characters in a CSV row: twice the largest message."""
 
 MAX_EXPANSION = 500
 """How many times its packed size a zip may unpack to. Chats reach 5 to 20."""

@@ -68,9 +68,9 @@ class _Lines:
                     pieces.clear()
                 pieces.append(piece)
                 self._length += len(piece) + 1
-                if self._length > limits.MAX_RECORD:
+                if self._length > limits.MAX_ROW:
                     raise InputError(
-                        f"{self.place}: this row is past the limit of {limits.MAX_RECORD:,} "
+                        f"{self.place}: this row is past the limit of {limits.MAX_ROW:,} "
                         "characters. Look for a quotation mark that is never closed."
                     )
         yield "".join(pieces)
@@ -119,7 +119,7 @@ def _checked(header: _Header, place: str, reading: Reading) -> _Header:
 
 def _rows(lines: _Lines, separator: str, reading: Reading) -> Iterator[tuple[list[str], str]]:
     # The limit is the whole process's, and its default is shorter than a long message.
-    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_RECORD))
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_ROW))
     # Without `strict`, one stray quotation mark would swallow the following rows unnoticed.
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     while True:
