@@ -22,10 +22,11 @@ _ASKS = pattern(
     r"""(?:what|which|where|who|whose|why|how|when (?:is|are|do|does|did|will|should|can)
     |(?:do|does|did|is|are|am|was|should|can|could|would|will|have) (?:i|you|we|it|there|they))\b"""
 )
-_ASKS_A_FAVOUR = pattern(
-    r"""\b(?:(?:can|could|would|will) you|can we|did (?:not i|i not)|how many times
-    |why do you (?:keep|still|always)|remind me to|from now on)\b
-    |, (?:ok|remember|got it) \?$"""
+_ONLY_LOOKS_LIKE_ASKING = pattern(
+    r"""(?:^|, )(?:(?:can|could|would|will) you|can we|did (?:not i|i not)|remind me to
+    |how (?:many times|often) (?:do|must|have) i|why (?:do|are) you (?:keep|still|always))\b
+    (?! (?:please |also )?(?:recommend|suggest|help|explain|tell|provide|find)\b)
+    |\bfrom now on\b|, (?:ok|remember|got it) \?$"""
 )
 _NOT_MEANT = pattern(
     r"""\b(?:just kidding|jk|if i (?:were|was|had|ever won)|what if|i wish i
@@ -87,7 +88,7 @@ def is_candidate(sentence: Sentence) -> bool:
     """False for what no rule or model may capture: questions, make-believe and secrets."""
     words = _without_filler(sentence)
     asks = words.endswith("?") or _ASKS.match(words)
-    if asks and not _ASKS_A_FAVOUR.search(words):
+    if asks and not _ONLY_LOOKS_LIKE_ASKING.search(words):
         return False
     return " " in words and not _NOT_MEANT.search(words) and not has_secret(sentence.text)
 
