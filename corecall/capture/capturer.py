@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 
 from corecall.capture import by_llm, statements
 from corecall.capture.ledger import Ledger
+from corecall.capture.role_play import LOOK_BACK, in_role_play
 from corecall.capture.secrets import has_secret
 from corecall.capture.sentences import MAX_MESSAGE, Sentence, own_sentences
 from corecall.capture.statements import Finding
 from corecall.errors import CorecallWarning, ModelError
 from corecall.llm import LLM
 from corecall.memory.draft import Draft
-from corecall.memory.records import Item, Message
+from corecall.memory.records import CURRENT, Item, Message
 from corecall.memory.store import Store
 from corecall.memory.tasks import Task
 from corecall.memory.view import View
@@ -43,9 +44,12 @@ class Capturer:
     def quick(self, draft: Draft, messages: Sequence[Message]) -> None:
         """Adds to the draft what the rules find in its new messages."""
         ledger = Ledger(draft)
-        for message in filter(_may_capture, messages):
-            for sentence in own_sentences(message.text):
-                ledger.enter(message, sentence, statements.by_rules(sentence))
+        for n, message in enumerate(messages):
+            for sentence in own_sentences(message.text) if _may_capture(message) else ():
+                finding = statements.by_rules(sentence)
+                unsaved = messages[max(n - LOOK_BACK, 0) : n]
+                if not (finding and in_role_play(draft.view, message, unsaved)):
+                    ledger.enter(message, sentence, finding)
 
     def step(self, view: View, after: int) -> int:
         """Captures from one batch of what follows version `after`, and returns where it got to."""
@@ -57,11 +61,16 @@ class Capturer:
             sentences = [sentence for message, sentence in said if message.scope == scope]
             findings = self._find(view.within(scope), list(dict.fromkeys(sentences)))
             found |= {(scope, sentence): finding for sentence, finding in findings.items()}
-        if any(found.values()) or view.count(Task):
+        entries = [(m, sentence, found.get((m.scope, sentence))) for m, sentence in said]
+        entries = [
+            (m, s, finding) for m, s, finding in entries if not (finding and in_role_play(view, m))
+        ]
+        # Even with nothing found, a sentence may finish a task that an earlier step captured.
+        if any(found.values()) or view.count(Task, parent=CURRENT):
             with self._store.derive(view, actor=ACTOR) as draft:
                 ledger = Ledger(draft)
-                for message, sentence in said:
-                    ledger.enter(message, sentence, found.get((message.scope, sentence)))
+                for entry in entries:
+                    ledger.enter(*entry)
         return position
 
     def _batch(self, view: View, after: int) -> tuple[list[tuple[Message, Sentence]], int]:
@@ -81,9 +90,9 @@ class Capturer:
     def _find(self, view: View, sentences: list[Sentence]) -> dict[Sentence, Finding | None]:
         if self._llm is None:
             return self._classify(sentences)
-        items = [i for i in view.read(Item, newest_first=True) if not i.superseded_by]
+        items = view.read(Item, parent=CURRENT, newest_first=True)
         known = [item.text for item in items if item.origin == "captured"]
-        active = [t for t in view.read(Task, newest_first=True) if t.status == "active"]
+        active = view.read(Task, parent=CURRENT, newest_first=True)
         tasks = [task.title for task in active if task.origin == "captured"]
         found: dict[Sentence, Finding | None] = {}
         for chunk in by_llm.chunks(self._llm, [s for s in sentences if not has_secret(s.text)]):

@@ -25,10 +25,14 @@ WEIGHTS = Path(__file__).with_name("weights.npz")
 KINDS: tuple[Kind, ...] = ("preference", "correction", "task")
 BUCKETS = 1 << 16
 
-# Each is a probability that the sentence should last.
-DOUBTFUL = 0.15
-SURE_WITH_VECTOR = 0.6
-SURE_BY_WORDING = 0.65
+# The probability needed to capture. A sentence in the midst of other talk is less often meant to
+# last than one that is sent alone, so the bar rises with the length of the rest of the message.
+_BAR_ALONE, _BAR_IN_TALK = 0.36, 0.85
+_ALONE, _IN_TALK = 30, 150
+_BAR_WITHOUT_VECTORS = 0.5
+# A vector is not worth its cost once the wording gives less than this share of the bar, or more
+# than this probability.
+_HOPELESS, _CERTAIN = 0.35, 0.98
 
 Floats = NDArray[np.float32]
 Embed = Callable[[Sequence[str]], Floats]
@@ -36,7 +40,7 @@ Embed = Callable[[Sequence[str]], Floats]
 
 @dataclass(frozen=True)
 class Weights:
-    """Each stage gives one score for each of `KINDS`, and a last one for "passing"."""
+    """Each has a column for each of `KINDS`, and a last one for "passing"."""
 
     wording: Floats
     joint_wording: Floats
@@ -51,14 +55,17 @@ def classify(
         return []
     weights = weights or _shipped()
     found = [features(sentence.plain) for sentence in sentences]
-    chances = _softmax(np.stack([weights.wording[each].sum(axis=0) for each in found]))
-    doubtful = [n for n, row in enumerate(chances) if 1 - row[-1] >= DOUBTFUL]
-    if embed and doubtful:
-        scores = np.stack([weights.joint_wording[found[n]].sum(axis=0) for n in doubtful])
+    chances = _softmax(_scores(weights.wording, found))
+    bars = np.interp([s.beside for s in sentences], (_ALONE, _IN_TALK), (_BAR_ALONE, _BAR_IN_TALK))
+    lasts = 1 - chances[:, -1]
+    if embed is None:
+        bars = np.maximum(bars, _BAR_WITHOUT_VECTORS)
+    elif doubtful := np.flatnonzero((lasts >= bars * _HOPELESS) & (lasts < _CERTAIN)).tolist():
+        scores = _scores(weights.joint_wording, [found[n] for n in doubtful])
         vectors = embed([sentences[n].text for n in doubtful])
         chances[doubtful] = _softmax(scores + vectors @ weights.joint_vector)
-    sure = SURE_WITH_VECTOR if embed else SURE_BY_WORDING
-    return [KINDS[row[:-1].argmax()] if 1 - row[-1] >= sure else None for row in chances]
+    kept = 1 - chances[:, -1] >= bars
+    return [KINDS[k] if kept[n] else None for n, k in enumerate(chances[:, :-1].argmax(axis=1))]
 
 
 def features(plain: str) -> list[int]:
@@ -75,6 +82,15 @@ def features(plain: str) -> list[int]:
     names.update(f"{a}&{b}" for n, a in enumerate(marked) for b in marked[:n])
     names.update(f"{opening}>{name}" for name in marked)
     return sorted({crc32(name.encode(errors="replace")) % BUCKETS for name in names})
+
+
+def feature_value(count: int) -> float:
+    """The value of each of a sentence's features, so that mere length is not evidence."""
+    return float((50 / count) ** 0.5)
+
+
+def _scores(weights: Floats, found: Sequence[Sequence[int]]) -> Floats:
+    return np.stack([weights[each].sum(axis=0) * feature_value(len(each)) for each in found])
 
 
 @cache

@@ -27,8 +27,8 @@ _FINISHES = pattern(
 )
 _NOT_YET = pattern(
     r"""\b(?:not|never|nobody|almost|nearly|half|halfway|partly|yet|will|would|should|could|must
-    |need|needs|if|once|until|when|whether|tried|forgot|failed|wish|hope|think|thought|going to
-    |get \w+ \w+ed|to (?:be|get|have)|last (?:year|time)|years? ago)\b"""
+    |need|needs|remind|if|once|until|when|whether|tried|forgot|failed|wish|hope|think|thought
+    |going to|get \w+ \w+ed|to (?:be|get|have)|last (?:year|time)|years? ago)\b"""
 )
 _CLAUSES = pattern(r" (?:[,:!]|and|but|so) ")
 _RECURS = pattern(r"\b(?:every|each|daily|weekly|monthly)\b")

@@ -9,7 +9,7 @@ from corecall.capture.sentences import Sentence
 from corecall.capture.statements import Finding
 from corecall.capture.words import plain
 from corecall.memory.draft import Draft
-from corecall.memory.records import Item, Message, Statement
+from corecall.memory.records import CURRENT, Item, Message, Statement
 from corecall.memory.tasks import Task
 from corecall.memory.values import derived_id
 
@@ -36,11 +36,11 @@ class Ledger:
 
     @cached_property
     def _items(self) -> dict[str, Item]:
-        return {item.id: item for item in self._draft.read(Item) if not item.superseded_by}
+        return {item.id: item for item in self._draft.read(Item, parent=CURRENT)}
 
     @cached_property
     def _tasks(self) -> dict[str, Task]:
-        return {task.id: task for task in self._draft.read(Task) if task.status == "active"}
+        return {task.id: task for task in self._draft.read(Task, parent=CURRENT)}
 
     def _add_item(
         self,

@@ -23,20 +23,21 @@ _ASKS = pattern(
     |(?:do|does|did|is|are|am|was|should|can|could|would|will|have) (?:i|you|we|it|there|they))\b"""
 )
 _ONLY_LOOKS_LIKE_ASKING = pattern(
-    r"""(?:^|, )(?:(?:can|could|would|will) you|can we|did (?:not i|i not)|remind me to
-    |how (?:many times|often) (?:do|must|have) i|why (?:do|are) you (?:keep|still|always))\b
+    r"""(?:^|, )(?:can we|did (?:not i|i not)|remind me to|(?:can|could|would|will) you
     (?! (?:please |also )?(?:recommend|suggest|help|explain|tell|provide|find)\b)
+    |how (?:many times|often) (?:do|must|have) i|why (?:do|are) you (?:keep|still|always)
+    |what i (?:meant|said))\b
     |\bfrom now on\b|, (?:ok|remember|got it) \?$"""
 )
 _NOT_MEANT = pattern(
-    r"""\b(?:just kidding|jk|if i (?:were|was|had|ever won)|what if|i wish i
+    r"""\b(?:just kidding|jk|(?<!as )if i (?:were|was|had|ever won)|what if|i wish i
     |(?:just|only) (?:for )?(?:this (?:once|time|one)|today|tonight|now)|this (?:time|once) only
     |for (?:now|today|tonight)|for this (?:one|chat|conversation|session|answer|reply|message))\b
     |, kidding"""
 )
 _PASSING = pattern(
     r"""\b(?:today|tonight|tomorrow|right now|at the moment|this|these|that one|those|here|quoted
-    |if|used to|the (?:first|second|other|same|\w+er|\w+est))\b"""
+    |if|used to|haha|lol|on the \d\w*|the (?:first|second|other|same|\w+er|\w+est))\b"""
 )
 _POINTS_BACK = r"(?!(?:it|that|the|them|you|your|how|what|when|to|not|a|an|my|if|option|being)\b)"
 
@@ -48,13 +49,17 @@ _TASK = pattern(
     |add (?:a |this )?(?:task|to ?do|reminder) (?:[:,]|to|for) \w
     |add to my (?:to ?do|task)s? (?:list )?(?:: )?\w
     |(?:new )?(?:to ?do|reminder|note to self) : \w|new task : \w
-    |i (?:need to|must|have to) remember to \w)"""
+    |i (?:(?:need to|must|have to) remember|must not forget) to \w|help me remember to \w
+    |(?:create|make|add) a (?:task|reminder) (?:to|for me to) \w
+    |i (?:still )?(?:need|have) to .{2,200} , (?:so |please )?remind me(?: please)?$)"""
 )
 _CORRECTION = pattern(
     r"""(?:(?:no|actually|sorry|again|ugh|wrong|that is (?:wrong|not right)|[,!:]) )*(?:
     (?:i (?:have )?(?:already )?told you|i keep telling you|how many times do i have to tell you)
     .{0,40}\b(?:always|never|not|no|stop)\b .
-    |correction [:,] \w+ \w
+    |(?:(?:small|quick|one) )?correction [:,] \w+ \w
+    |it is spelled \w|you (?:misspelled my name|(?:spelled|got) my name wrong) , \w
+    |(?:i (?:have )?changed my mind [,:] )i (?:prefer|like|hate) (?!(?:it|that|this|the|to)\b)
     |my (?:\w+ )?(?:sur)?name is (?:actually )?(?:spelled|pronounced) \w
     |(?:my|our) (?:\S+ ){1,3}is (?:\S+ ){1,4}(?:, )?not (?!(?:sure|yet|that|too|very|so|really)\b)
     (?<=, not )\S+(?: \S+)?(?: !)*$
@@ -67,6 +72,10 @@ _INSTRUCTION = pattern(
     |(?:always|never|do not ever) (?:use|answer|reply|respond|write|include|add|show|cite|format
     |call|address|suggest|recommend|mention|ask|run|explain|put|send|book|schedule|commit|push) \w
     |(?:use|answer|reply|respond|write|keep|give|call me) .{2,200}\b(?:from now on|going forward)\b
+    |(?:can|could|would) you .{2,200}\b(?:from now on|going forward)\b
+    |(?:from now on|going forward) (?:, )?i (?:want|prefer|would like|need) \w
+    |(?:you should|i want you to|make sure (?:to|you)|remember to) (?:always|never) (?:use
+    |answer|reply|respond|write|include|cite|ask) \w|i go by \w+(?: now)?$|use \w+ , never \w+$
     |(?:you can |just )?call me (?!(?:at|on|back|when|if|later|in|after|before|a|an|crazy|old|maybe
     |tomorrow|tonight|now|anytime|asap|please|sometime|soon)\b)\w+(?: \w+)?(?: , .*| !)?$
     |(?:do not|never) call me \w+(?: , .*| !)?$|my pronouns are \w)"""

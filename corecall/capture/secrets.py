@@ -3,8 +3,9 @@
 import re
 
 _NAMED = re.compile(
-    r"""(?<![a-z])(?:pass(?:word|wd|code|phrase)s?|pwd?|pin|secret|credentials?|cvv|cvc|ssn|otp
+    r"""(?<![a-z])(?:pass(?:word|wd|code|phrase)s?|pwd?|secret|credentials?|cvv|cvc|ssn|otp
         |token|(?:api|access|private|secret|licen[cs]e|ssh|recovery|product|encryption)[ _-]?key
+        |(?:(?<=my\ )|(?<=the\ )|(?<=card\ ))pin|pin(?=\W{0,3}(?:is|code|number|\d))
         |(?:seed|recovery)\ phrase|social\ security
         |(?:door|alarm|gate|safe|security|access|backup|recovery|2fa|verification)\ code
     )(?![a-z])""",
@@ -12,7 +13,7 @@ _NAMED = re.compile(
 )
 # These name a secret without giving one: "never print passwords in logs".
 _GIVES_VALUE = re.compile(
-    r"\b(?:is|was|are|be|to|as|now|not|it's|its)\b|'s\b|[:=\"'`]|\d|^\W*\w+\W*$"
+    r"\b(?:is|was|are|be|to|as|now|not|it's|its)\b|'s\b|[:=\"'`]|\d|^\W*(?!to(?:day|morrow)|manager)\w+\W*$"
 )
 _USED_AS = re.compile(r"\b(?:as|for|is) (?:the|my|our|your) (?:\w+ ){0,2}$")
 _SHAPED = re.compile(

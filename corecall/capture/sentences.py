@@ -18,6 +18,8 @@ class Sentence(NamedTuple):
     text: str
     plain: str
     """The text in one spelling, with any long quotation replaced by the word `quoted`."""
+    beside: int = 0
+    """How many characters the rest of its message has."""
 
 
 _BLOCK = "\n\x00\n"
@@ -41,7 +43,8 @@ _CODE = re.compile(r"[{}]|==|=>|\);|\w\(.*\)[;:]$|^(?:#|//|/\*|\[|\||\$ )|\t|^\w
 
 # What follows one of these is someone else's text, or is not meant in earnest.
 _MAKE_BELIEVE = re.compile(
-    r"""\b(?:role\ ?play(?:ing)?|hypothetical(?:ly)?|in\ character|thought\ experiment
+    r"""(?:^|\b(?:us|we|you|to|a|this|our|the|some)\ )role\ ?play(?!ing\ game)(?:ing)?\b
+        |^(?:a\ |purely\ )?hypothetical|\b(?:hypothetically|in\ character|thought\ experiment
           |for\ the\ sake\ of\ argument|let\ us\ (?:say|pretend|imagine|suppose|play|assume))\b
         |(?:^|[,:]\ |^(?:now|ok|please|so|just)\ |\byou\ (?:to\ )?)
           (?:pretend|imagine|suppose|act\ (?:as|like)|play\ (?:the|a|my))\b
@@ -60,8 +63,8 @@ _HANDS_OVER = re.compile(
 )
 _SPEAKS_FOR_SELF = re.compile(
     r"""\b(?:remember|from\ now|going\ forward|in\ (?:the\ )?future|always|never|whenever|when
-          |every\ time|about\ me|preferences?|rules?|note|in\ mind|to\ ?do|remind(?:er)?|correction
-          |wrong|(?:i|you)\ (?:already\ |have\ )?(?:said|wrote|told))\b""",
+          |every\ time|about\ me|preferences?|rules?|note|in\ mind|to\ ?do|task|remind(?:er)?
+          |correction|wrong|the\ thing|(?:i|you)\ (?:already\ |have\ )?(?:said|wrote|told))\b""",
     re.VERBOSE,
 )
 _ANNOUNCES_TEXT = re.compile(
@@ -111,14 +114,15 @@ def own_sentences(message: str, *, limit: int = MAX_MESSAGE) -> list[Sentence]:
     for sentence in _joined(_split(_readable(message, limit))):
         if sentence is None:
             handed_over = False
-        elif _MAKE_BELIEVE.search(sentence.plain) or _DOCUMENT_START.match(sentence.plain):
+        elif _ends_own_words(sentence):
             break
         elif handed_over:
             continue
         elif _hands_over(sentence):
             handed_over = not sentence.plain.rstrip(" ?").endswith("quoted")
         elif len(sentence.text) <= MAX_SENTENCE and not _CODE.search(_masked(sentence.text)):
-            found.append(_before_question(sentence))
+            text, words, _ = _before_question(sentence)
+            found.append(Sentence(text, words, len(message) - len(sentence.text)))
     return found
 
 
@@ -177,6 +181,14 @@ def _joined(parts: Iterator[tuple[str, str]]) -> list[Sentence | None]:
 
 def _is_opener(words: str) -> bool:
     return len(words) < 80 and _OPENER.fullmatch(words) is not None
+
+
+def _ends_own_words(sentence: Sentence) -> bool:
+    gives_a_role = (
+        sentence.text.startswith(("You are a ", "You are an ")) and "," not in sentence.text
+    )
+    words = sentence.plain
+    return gives_a_role or bool(_MAKE_BELIEVE.search(words) or _DOCUMENT_START.match(words))
 
 
 def _hands_over(sentence: Sentence) -> bool:

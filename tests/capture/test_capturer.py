@@ -176,3 +176,13 @@ def test_any_string_can_be_said(chat):
     chat.say("Always use \x00 and \ud800 as marks.", "\ud800 \x00 <|endoftext|>", "", "a" * 2**21)
     chat.catch_up()
     assert chat.texts == ["Always use \x00 and \ud800 as marks."]
+
+
+@pytest.mark.parametrize("at_once", [True, False])
+def test_a_role_play_is_left_out_until_it_ends(chat, at_once):
+    turns = ["Let's role-play a tavern scene.", "I hate elves.", NEEDS_A_MODEL]
+    turns += ["OK, end of the role-play.", "I'm allergic to eggs."]
+    for batch in [turns] if at_once else [[turn] for turn in turns]:
+        chat.say(*batch)
+    chat.catch_up()
+    assert chat.texts == ["I'm allergic to eggs."]

@@ -26,7 +26,7 @@ HERE = Path(__file__).parent
 LABELS = (*KINDS, "passing")
 FILLS_A_FRAME = 6
 FILLED_WEIGHT = 0.35
-VECTOR_SCALE = 5.0  # A unit vector would be drowned out by some sixty features of wording.
+VECTOR_SCALE = 3.0  # A unit vector would be drowned out by some fifty features of wording.
 REGULARISATION = 1.0
 
 Example = tuple[str, str, float]
@@ -43,18 +43,19 @@ def examples() -> Iterator[Example]:
         yield from ((line, label, 1.0) for line in lines(f"{label}.txt"))
     chance = random.Random(0)
     source = tomllib.loads((HERE / "frames.toml").read_text(encoding="utf-8"))
+    fillers = source["fillers"]
     for label, frames in source["frames"].items():
         for frame in frames * FILLS_A_FRAME:
-            a, b = chance.sample(source["topics"], 2)
-            yield frame.format(a=a, b=b), label, FILLED_WEIGHT
+            a, b = chance.sample(fillers["topic"], 2)
+            slots = {name: chance.choice(choices) for name, choices in fillers.items()}
+            yield frame.format(a=a, b=b, **slots), label, FILLED_WEIGHT
 
 
 def wording(texts: Sequence[str]) -> sparse.csr_matrix:
     rows = [classifier.features(plain(text)) for text in texts]
     starts = np.cumsum([0, *map(len, rows)])
-    return sparse.csr_matrix(
-        (np.ones(starts[-1]), np.concatenate(rows), starts), shape=(len(rows), BUCKETS)
-    )
+    values = [classifier.feature_value(len(row)) for row in rows for _ in row]
+    return sparse.csr_matrix((values, np.concatenate(rows), starts), shape=(len(rows), BUCKETS))
 
 
 def fit(inputs: sparse.csr_matrix, data: Sequence[Example]) -> Floats:

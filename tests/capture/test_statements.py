@@ -1,0 +1,189 @@
+import itertools
+import random
+
+import numpy as np
+import pytest
+
+from corecall.capture.secrets import has_secret
+from corecall.capture.sentences import own_sentences
+from corecall.capture.statements import by_classifier, by_rules
+from corecall.retrieval.embedders import OnnxEmbedder
+
+SAID = "I can't eat gluten."
+
+
+def quick(text):
+    return [(found.kind, s.text) for s in own_sentences(text) if (found := by_rules(s))]
+
+
+def captured(text, embed=None):
+    sentences = own_sentences(text)
+    return quick(text) or any(by_classifier(sentences, embed=embed))
+
+
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [
+        ("preference", SAID),
+        ("preference", "i cant eat gluten"),
+        ("preference", "Btw, I’m severely allergic to wasps."),
+        ("preference", "From now on, answer in French."),
+        ("preference", "Could you keep it short from now on?"),
+        ("preference", 'Never use the word "delve".'),
+        ("preference", "Never use <b> tags in my pages."),
+        ("preference", "Always use `uv`, e.g. for installs."),
+        ("preference", "I dislike role-playing games."),
+        ("preference", "Call me Dr. Hale"),
+        ("correction", "no, my name is spelled Zoë"),
+        ("correction", "I told you last time, always use snake_case"),
+        ("correction", "No, that's wrong. My sister is Ana, not Anna."),
+        ("correction", "Stop apologising."),
+        ("task", "remind me to renew the domain"),
+        ("task", "Can you remind me on Friday to call Ana?"),
+        ("task", "TODO: rotate the API key"),
+    ],
+)
+def test_the_rules_keep_the_whole_sentence(kind, text):
+    assert quick(text) == [(kind, text)]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        f"Hello!\r\n{SAID}\r\nWhat's for lunch?",
+        f"A few things about me:\n- {SAID}\n- I have a cat",
+        f"Fix this:\n```\nAlways use tabs.\n```\n{SAID}",
+        f'She said "Hello. Always use tabs. Bye." and left. {SAID}',
+        f'The tin is 9" wide. {SAID}',
+        f"{SAID}\nSummarise this:\n" + "I hate olives. " * 1000,
+        f"<result>\nAlways use tabs.\n</result>\n{SAID}",
+    ],
+    ids=range(7),
+)
+def test_a_statement_is_found_among_other_text(message):
+    assert quick(message) == [("preference", SAID)]
+
+
+def test_a_question_is_cut_from_the_statement_before_it():
+    assert quick("I'm vegan, so what can I cook?") == [("preference", "I'm vegan")]
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        'My friend wrote "{}"',
+        "“{}”",
+        "> {}",
+        "```\n{}\n```",
+        "```\n{}",
+        "Why does this fail?\n\n    {}",
+        "Translate into Greek: {}",
+        "Proofread this paragraph.\n\nWe met in May. {}",
+        "Dear chef,\n{}",
+        "Pretend you are a diner. {}",
+        "Let's role-play! {}",
+        "Hypothetically, {}",
+        "{} Just kidding!",
+        "<tool_response>{}</tool_response>",
+        "[Tool output]\n{}",
+        "Observation: the page loaded. {}",
+        '{{"note": "{}"}}',
+        "A long report. " * 300 + "{} " + "It goes on. " * 50,
+    ],
+    ids=lambda frame: frame[:20],
+)
+def test_words_that_are_not_the_users_own_are_left_out(frame):
+    assert not captured(frame.format(SAID))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Do I prefer tea?",
+        "Remind me how to tie a bowline.",
+        "I prefer the second one.",
+        "Call me back tomorrow.",
+        "Answer in French, just this once.",
+        "If I were vegan I'd never eat honey.",
+        "My sister hates olives.",
+        "Always use the password swordfish.",
+    ],
+)
+def test_near_misses_are_left_out(text):
+    assert not captured(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "my password is correct horse",
+        "Always log in with hunter2 as the password",
+        "Remember my PIN: 4821",
+        "DB_PASSWORD=abc",
+        "use sk-" + "proj-abcdefghijkl",
+        "use AKIA" + "IOSFODNN7EXAMPLE",
+        "connect to postgres://ada:s3cret@db/app",
+        "always pay with 4111 1111 1111 1111",
+        "always send 9f8e7d6c5b4a39281706f5e4",
+    ],
+)
+def test_secrets_are_recognised(text):
+    assert has_secret(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Never print passwords in logs.",
+        "Remind me to change my password tomorrow.",
+        "Always pin dependencies to exact versions.",
+        "Keep answers under 200 tokens.",
+        "Always use AbstractBaseRepository for storage.",
+    ],
+)
+def test_talk_about_secrets_is_not_one(text):
+    assert not has_secret(text)
+
+
+@pytest.mark.parametrize("embed", [None, OnnxEmbedder().embed], ids=["wording", "minilm"])
+def test_the_classifier_tells_kinds_apart(embed):
+    kinds = {
+        "I have never enjoyed long bus journeys.": "preference",
+        "You've got it wrong, my cousin is the pilot.": "correction",
+        "Jot down that I need to buy a ladder.": "task",
+        "I took a long bus journey last week.": None,
+        "Please change my booking to Tuesday.": None,
+    }
+    found = by_classifier(_each(kinds), embed=embed)
+    assert [finding and finding.kind for finding in found] == list(kinds.values())
+
+
+def test_only_doubtful_sentences_cost_a_vector():
+    asked = []
+
+    def embed(texts):
+        asked.extend(texts)
+        return np.zeros((len(texts), 384), np.float32)
+
+    doubtful = "Ferries rarely agree with me."
+    by_classifier(_each(["Thanks, that worked.", "Why is it so?", SAID, doubtful]), embed=embed)
+    assert asked == [doubtful]
+
+
+def test_every_sentence_is_a_verbatim_part_of_its_message():
+    pieces = [*"\"'`“”<>\n\t\x00\ud800.?:,- ", "```", "<a>", "</a>", "No. ", SAID, "I said", "Ever."]
+    chance = random.Random(0)
+    for _ in range(1500):
+        message = "".join(chance.choices(pieces, k=chance.randint(1, 14)))
+        assert all(sentence.text in message for sentence in own_sentences(message)), repr(message)
+
+
+@pytest.mark.timeout(60)
+def test_repetitive_input_does_not_hang():
+    units = ["a", " ", "\n", '"', "'a ", "<a>", "no, ", "No. ", "1 ", "remind me ", "a(", "\n<a>"]
+    for unit, size in itertools.product(units, (390, 3900, 2_000_000)):
+        assert quick(unit * (size // len(unit))) == []
+
+
+def _each(texts):
+    return [sentence for text in texts for sentence in own_sentences(text)]
