@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from corecall.capture.claims import claim
 from corecall.capture.sentences import Sentence
@@ -16,8 +16,7 @@ from corecall.llm import LLM
 
 PROMPT = "capture-1"
 MAX_MESSAGE = 100_000
-_MOST_SENTENCES = 40  # So that the answer fits even if it quotes every one.
-_ANSWER_TOKENS = 2048
+_MOST_SENTENCES = 40
 
 
 class _Quoted(BaseModel):
@@ -28,6 +27,16 @@ class _Quoted(BaseModel):
 
 class _Answer(BaseModel):
     statements: list[_Quoted]
+
+
+@cache
+def _answer_of_at_most(size: int) -> type[_Answer]:
+    """Servers that enforce the schema then stop a small model from repeating itself for ever."""
+
+    class Answer(_Answer):
+        statements: list[_Quoted] = Field(json_schema_extra={"maxItems": size})
+
+    return Answer
 
 
 def chunks(llm: LLM, sentences: Sequence[Sentence]) -> Iterator[list[Sentence]]:
@@ -56,7 +65,7 @@ def ask(
         if (room := room - _size(text) - 2) < 0:
             break
         request[name].append(text)
-    answer = llm.ask(_instructions(), _json(request), _Answer, max_tokens=_ANSWER_TOKENS)
+    answer = llm.ask(_instructions(), _json(request), _answer_of_at_most(len(said)))
     extractor = f"llm/{PROMPT}/{llm.name}"
     return {
         sentence: Finding(quoted.kind, extractor, quoted.ends or "")

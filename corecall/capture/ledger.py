@@ -165,7 +165,7 @@ class Ledger:
 
 def _statement_id(message: Message, sentence: Sentence) -> str:
     """Made from the sentence's place, not its words, since an id outlives an erasure."""
-    return derived_id("statement", message.id, message.text.find(sentence.text))
+    return derived_id("statement", message.id, message.text.find(sentence.text), len(sentence.text))
 
 
 def _is_named(text: str, quote: str) -> bool:

@@ -22,7 +22,6 @@ class Sentence(NamedTuple):
     """How many characters the rest of its message has."""
 
 
-_BLOCK = "\n\x00\n"
 _SET_APART = re.compile(
     r"""```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|\"\"\".*?(?:\"\"\"|\Z)
         |^\ {0,3}<(?P<tag>[A-Za-z][\w-]{0,40})(?:\s[^<>]{0,200})?>.*?(?:</(?P=tag)>|\Z)
@@ -110,29 +109,28 @@ _THEN_ASKS = re.compile(
 def own_sentences(message: str, *, limit: int = MAX_MESSAGE) -> list[Sentence]:
     """A message over `limit` characters is taken for a document, and only its ends are read."""
     found: list[Sentence] = []
-    handed_over = False
-    for sentence in _joined(_split(_readable(message, limit))):
-        if sentence is None:
-            handed_over = False
-        elif _ends_own_words(sentence):
-            break
-        elif handed_over:
-            continue
-        elif _hands_over(sentence):
-            handed_over = not sentence.plain.rstrip(" ?").endswith("quoted")
-        elif len(sentence.text) <= MAX_SENTENCE and not _CODE.search(_masked(sentence.text)):
-            text, words, _ = _before_question(sentence)
-            found.append(Sentence(text, words, len(message) - len(sentence.text)))
+    for prose in _prose(message, limit):
+        for sentence in _joined(_split(prose)):
+            if _ends_own_words(sentence):
+                return found
+            if _hands_over(sentence):
+                if not sentence.plain.rstrip(" ?").endswith("quoted"):
+                    break  # With no quotation marks, the text handed over runs to the next block.
+            elif len(sentence.text) <= MAX_SENTENCE and not _CODE.search(_masked(sentence.text)):
+                text, words, _ = _before_question(sentence)
+                found.append(Sentence(text, words, len(message) - len(sentence.text)))
     return found
 
 
-def _readable(message: str, limit: int) -> str:
-    if len(message) > limit:
-        first, first_ends, _ = message[:MAX_SENTENCE].partition("\n")
-        _, last_starts, last = message[-MAX_SENTENCE:].rstrip().rpartition("\n\n")
-        closed = "```" in message[-MAX_MESSAGE:] and message.count("```") % 2 == 0
-        message = (first if first_ends else "") + _BLOCK + (last if last_starts and closed else "")
-    return _SET_APART.sub(_BLOCK, message.strip())
+def _prose(message: str, limit: int) -> list[str]:
+    """The stretches between code blocks, block quotes and tagged regions."""
+    if len(message) <= limit:
+        return _SET_APART.split(message.strip())[::2]
+    first, first_ends, _ = message[:MAX_SENTENCE].partition("\n")
+    # Only a closed code block shows where the document stops and the user goes on.
+    _, fence, last = message[-MAX_SENTENCE:].rpartition("\n```\n")
+    ends = [first] * bool(first_ends) + [last] * bool(fence and message.count("```") % 2 == 0)
+    return [prose for end in ends for prose in _prose(end, limit)]
 
 
 def _masked(text: str) -> str:
@@ -164,13 +162,10 @@ def _split(text: str) -> Iterator[tuple[str, str]]:
         start = end
 
 
-def _joined(parts: Iterator[tuple[str, str]]) -> list[Sentence | None]:
-    """Joins "No, that's wrong." to the sentence it introduces. None marks a block left out."""
-    joined: list[Sentence | None] = []
+def _joined(parts: Iterator[tuple[str, str]]) -> list[Sentence]:
+    """Joins "No, that's wrong." to the sentence it introduces."""
+    joined: list[Sentence] = []
     for gap, text in parts:
-        if text == "\x00":
-            joined.append(None)
-            continue
         sentence, last = _sentence(text), joined[-1] if joined else None
         if last and (_is_opener(last.plain) or _CLOSER.fullmatch(sentence.plain)):
             joined[-1] = Sentence(last.text + gap + text, f"{last.plain} , {sentence.plain}")

@@ -1,4 +1,6 @@
 import json
+import os
+import warnings
 from datetime import UTC, datetime
 
 import pytest
@@ -108,3 +110,14 @@ def test_on_any_failure_the_classifier_serves(chat, reply, options):
     with pytest.warns(CorecallWarning, match="built-in classifier"):
         run(chat, reply, **options)
     assert [item.extractor for item in chat.items] == ["classifier/1"]
+
+
+@pytest.mark.skipif("CORECALL_TEST_LLM_URL" not in os.environ, reason="needs a real server")
+def test_a_real_server_gives_an_answer_that_validates(chat):
+    model = os.environ.get("CORECALL_TEST_LLM_MODEL", "model")
+    llm = LLM(os.environ["CORECALL_TEST_LLM_URL"], model=model, timeout=200)
+    chat.say(GERMAN)
+    chat.capturer = Capturer(chat.store, llm=llm)
+    with warnings.catch_warnings(action="error", category=CorecallWarning):
+        chat.catch_up()
+    assert chat.texts in ([], [GERMAN])  # Which of the two depends on the model.

@@ -82,7 +82,8 @@ def test_rebuilding_a_store_calls_no_model(open_memory, tmp_path):
     say(memory.user("ada"), "Je déteste le café.")
     memory.flush()
     made = len(calls)
-    memory.reindex()
+    memory.close()
+    memory = open_memory(tmp_path / "memory.db", llm=LLM(model), reindex=True)
     memory.flush()
     assert [item.text for item in memory.user("ada").state().preferences] == ["Je déteste le café."]
     assert len(calls) == made

@@ -171,7 +171,16 @@ def test_only_doubtful_sentences_cost_a_vector():
 
 
 def test_every_sentence_is_a_verbatim_part_of_its_message():
-    pieces = [*"\"'`“”<>\n\t\x00\ud800.?:,- ", "```", "<a>", "</a>", "No. ", SAID, "I said", "Ever."]
+    pieces = [
+        *"\"'`“”<>\n\t\x00\ud800.?:,- ",
+        "```",
+        "<a>",
+        "</a>",
+        "No. ",
+        SAID,
+        "I said",
+        "Ever.",
+    ]
     chance = random.Random(0)
     for _ in range(1500):
         message = "".join(chance.choices(pieces, k=chance.randint(1, 14)))
