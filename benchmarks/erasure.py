@@ -25,7 +25,10 @@ class Noise:
 def fill(user: User, messages: int) -> list[str]:
     ids = []
     for start in range(0, messages, 20):
-        texts = (f"On day {n} we shipped order {n * 7} to depot {n % 13}." for n in range(start, start + 20))
+        texts = (
+            f"On day {n} we shipped order {n * 7} to depot {n % 13}."
+            for n in range(start, start + 20)
+        )
         ids += user.add([{"role": "user", "content": t} for t in texts], session=f"s{start}")
     return ids
 
@@ -39,22 +42,24 @@ def timed(call, *arguments) -> float:
 def main() -> None:
     print("| Others' messages | The user's | Forget a message | Erase the user |")
     print("| --- | --- | --- | --- |")
-    with TemporaryDirectory() as folder:
-        with Memory(Path(folder) / "memory.db", embedder=Noise(), capture=False) as memory:
-            others = 0
-            for size in (1_000, 100_000):
-                while others < size:
-                    others += len(fill(memory.user(f"other {others}"), 500))
-                for own in (100, 2_000):
-                    forgets, erases = [], []
-                    for _ in range(REPEATS):
-                        user = memory.user("ada")
-                        ids = fill(user, own)
-                        memory.flush()
-                        forgets.append(timed(user.forget, ids[own // 2]))
-                        erases.append(timed(user.erase))
-                    forget, erase = statistics.median(forgets), statistics.median(erases)
-                    print(f"| {size:,} | {own:,} | {forget:.0f} ms | {erase:.0f} ms |")
+    with (
+        TemporaryDirectory() as folder,
+        Memory(Path(folder) / "memory.db", embedder=Noise(), capture=False) as memory,
+    ):
+        others = 0
+        for size in (1_000, 100_000):
+            while others < size:
+                others += len(fill(memory.user(f"other {others}"), 500))
+            for own in (100, 2_000):
+                forgets, erases = [], []
+                for _ in range(REPEATS):
+                    user = memory.user("ada")
+                    ids = fill(user, own)
+                    memory.flush()
+                    forgets.append(timed(user.forget, ids[own // 2]))
+                    erases.append(timed(user.erase))
+                forget, erase = statistics.median(forgets), statistics.median(erases)
+                print(f"| {size:,} | {own:,} | {forget:.0f} ms | {erase:.0f} ms |")
 
 
 if __name__ == "__main__":

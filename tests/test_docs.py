@@ -12,10 +12,12 @@ BLOCK = re.compile(r"(<!-- not run -->\s*)?^```python\n(.*?)^```", re.DOTALL | r
 
 
 def examples(page):
-    return "\n".join(code for skipped, code in BLOCK.findall(page.read_text("utf-8")) if not skipped)
+    return "\n".join(
+        code for skipped, code in BLOCK.findall(page.read_text("utf-8")) if not skipped
+    )
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
     (script := tmp_path / "example.py").write_text(examples(page), "utf-8")
     run = python(script, cwd=tmp_path)

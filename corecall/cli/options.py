@@ -1,6 +1,8 @@
 """The options that commands share, and the store or user that they name."""
 
+import contextlib
 import functools
+import io
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -8,23 +10,29 @@ from typing import Any
 
 import click
 
-from corecall import LLM, InputError, Memory, User
+from corecall import LLM, InputError, Memory
 from corecall.memory import values
+from corecall.memory.store import APPLICATION
 from corecall.owner import Owner
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
+
+def filled(context: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
+    """Refuses a blank value before the store is opened, which may create it."""
+    what = "user id" if parameter.name == "user" else parameter.name
+    return None if text is None else values.text(text, str(what))
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 as_of = click.option("--as-of", metavar="VERSION|TIME", help="Look at the past.")
-scope = click.option("--scope", envvar="CORECALL_SCOPE", help="A project or a tenant.")
-session = click.option("--session", help='The conversation.  [default: "default"]')
+scope = click.option(
+    "--scope", envvar="CORECALL_SCOPE", callback=filled, help="A project or a tenant."
+)
+session = click.option("--session", callback=filled, help='The conversation.  [default: "default"]')
 user_id = click.option(
-    "--user",
-    envvar="CORECALL_USER",
-    required=True,
-    callback=lambda context, option, id: values.name(id, "user id"),  # Before a store is created.
-    help="The user's id.",
+    "--user", envvar="CORECALL_USER", required=True, callback=filled, help="The user's id."
 )
 yes = click.option("--yes", is_flag=True, help="Do not ask first.")
 
@@ -109,14 +117,48 @@ def with_user(*, create: bool = False) -> Decorator:
         @with_memory(create=create)
         @functools.wraps(command)
         def run(memory: Memory, /, user: str, scope: str | None, **given: Any) -> Any:
-            handle: User = memory.user(user, scope=scope)
-            if past := given.pop("as_of", None):
-                handle = handle.as_of(point(past))
-            return command(handle, **given)
+            return _call(command, memory.user(user, scope=scope), given)
 
         return run
 
     return decorate
+
+
+def with_world(*, create: bool = False) -> Decorator:
+    """The command's first argument is the `World`, in the past if it also takes `as_of`."""
+
+    def decorate(command: Command) -> Command:
+        @scope
+        @with_memory(create=create)
+        @functools.wraps(command)
+        def run(memory: Memory, /, scope: str | None, **given: Any) -> Any:
+            return _call(command, memory.world.in_scope(scope), given)
+
+        return run
+
+    return decorate
+
+
+def as_batch(command: Command) -> Command:
+    """Lets a command that writes name its agent, and the version that the agent last read."""
+
+    @click.option("--agent", help="Who is making the change.")
+    @click.option("--base", type=int, help="Fail if its key has changed since this version.")
+    @functools.wraps(command)
+    def run(owner: Owner, /, agent: str | None, base: int | None, **given: Any) -> Any:
+        if agent is None and base is None:
+            return command(owner, **given)
+        version = owner.version if base is None else base
+        with (
+            # An id means nothing until it is committed, so it is not printed before.
+            contextlib.redirect_stdout(io.StringIO()) as printed,
+            owner.batch(version, agent=agent or APPLICATION) as batch,
+        ):
+            command(batch, **given)
+        click.echo(printed.getvalue(), nl=False)
+        return None
+
+    return run
 
 
 def with_owner(command: Command) -> Command:
@@ -149,6 +191,11 @@ def confirm(question: str, yes: bool) -> None:
 def point(text: str) -> int | str:
     """A version if it is all digits, and otherwise a time."""
     return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else text
+
+
+def _call(command: Command, owner: Owner, given: dict[str, Any]) -> Any:
+    past = given.pop("as_of", None)
+    return command(owner.as_of(point(past)) if past else owner, **given)
 
 
 def _open(db: str, llm: str | None, llm_model: str | None, **options: Any) -> Memory:

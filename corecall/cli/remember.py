@@ -63,19 +63,21 @@ def add(
 
 
 @click.command()
-@click.argument("key")
-@click.argument("value")
+@click.argument("key", callback=options.filled)
+@click.argument("value", callback=options.filled)
 @options.as_json
 @options.with_user(create=True)
+@options.as_batch
 def prefer(user: User, key: str, value: str, as_json: bool) -> None:
     """Pin a preference, in place of the one with its KEY."""
     print_id(user.prefer(key, value), as_json)
 
 
 @click.command()
-@click.argument("text")
+@click.argument("text", callback=options.filled)
 @options.as_json
 @options.with_user(create=True)
+@options.as_batch
 def correct(user: User, text: str, as_json: bool) -> None:
     """Pin a correction."""
     print_id(user.correct(text), as_json)
@@ -83,8 +85,9 @@ def correct(user: User, text: str, as_json: bool) -> None:
 
 @click.command()
 @click.argument("item")
-@click.argument("text")
+@click.argument("text", callback=options.filled)
 @options.with_user()
+@options.as_batch
 def edit(user: User, item: str, text: str) -> None:
     """Rewrite a preference, correction or task. ITEM is its id or key."""
     user.edit(item, text)
@@ -93,6 +96,7 @@ def edit(user: User, item: str, text: str) -> None:
 @click.command()
 @click.argument("item")
 @options.with_user()
+@options.as_batch
 def pin(user: User, item: str) -> None:
     """Pin a captured item."""
     user.pin(item)
@@ -101,6 +105,7 @@ def pin(user: User, item: str) -> None:
 @click.command()
 @click.argument("item")
 @options.with_user()
+@options.as_batch
 def remove(user: User, item: str) -> None:
     """Remove a pinned item, or reject a captured one. It stays in the log."""
     user.remove(item)

@@ -25,12 +25,13 @@ def session_() -> None:
 
 
 @session_.command("set")
-@click.argument("key")
-@click.argument("value")
+@click.argument("key", callback=options.filled)
+@click.argument("value", callback=options.filled)
 @click.option("--tool-result", is_flag=True, help="It is what a tool returned.")
 @_ttl
 @options.session
 @options.with_user(create=True)
+@options.as_batch
 def set_(
     user: User, key: str, value: str, tool_result: bool, ttl: timedelta, session: str | None
 ) -> None:
@@ -40,17 +41,18 @@ def set_(
 
 
 @session_.command()
-@click.argument("text")
+@click.argument("text", callback=options.filled)
 @_ttl
 @options.session
 @options.with_user(create=True)
+@options.as_batch
 def note(user: User, text: str, ttl: timedelta, session: str | None) -> None:
     """Add a line to the scratchpad."""
     user.session(session).note(text, ttl=ttl)
 
 
 @session_.command()
-@click.argument("key")
+@click.argument("key", callback=options.filled)
 @options.session
 @options.as_json
 @options.with_user()
@@ -64,9 +66,10 @@ def get(user: User, key: str, session: str | None, as_json: bool) -> None:
 
 
 @session_.command()
-@click.argument("key")
+@click.argument("key", callback=options.filled)
 @options.session
 @options.with_user()
+@options.as_batch
 def remove(user: User, key: str, session: str | None) -> None:
     """Remove a value."""
     user.session(session).remove(key)

@@ -10,7 +10,7 @@ from corecall.cli.output import print_id, print_json, say, table, when
 from corecall.memory.tasks import SubtaskStatus, TaskStatus
 
 _id = click.argument("id")
-_text = click.argument("text")
+_text = click.argument("text", callback=options.filled)
 
 
 @click.group()
@@ -19,9 +19,10 @@ def task() -> None:
 
 
 @task.command()
-@click.argument("title")
+@click.argument("title", callback=options.filled)
 @options.as_json
 @options.with_user(create=True)
+@options.as_batch
 def add(user: User, title: str, as_json: bool) -> None:
     """Add a task, and print its id."""
     print_id(user.add_task(title).id, as_json)
@@ -71,6 +72,7 @@ def show(user: User, id: str, as_json: bool) -> None:
 @click.option("--title")
 @click.option("--status", type=click.Choice(get_args(TaskStatus)))
 @options.with_user()
+@options.as_batch
 def update(user: User, id: str, title: str | None, status: TaskStatus | None) -> None:
     """Rename a task, or set its status."""
     user.task(id).update(title=title, status=status)
@@ -79,6 +81,7 @@ def update(user: User, id: str, title: str | None, status: TaskStatus | None) ->
 @task.command()
 @_id
 @options.with_user()
+@options.as_batch
 def finish(user: User, id: str) -> None:
     """Mark a task as done."""
     user.task(id).finish()
@@ -86,9 +89,10 @@ def finish(user: User, id: str) -> None:
 
 @task.command()
 @_id
-@click.argument("title")
+@click.argument("title", callback=options.filled)
 @click.option("--status", type=click.Choice(get_args(SubtaskStatus)), default="pending")
 @options.with_user()
+@options.as_batch
 def subtask(user: User, id: str, title: str, status: SubtaskStatus) -> None:
     """Add a subtask, or set the status of the one with this TITLE."""
     user.task(id).subtask(title, status)
@@ -98,6 +102,7 @@ def subtask(user: User, id: str, title: str, status: SubtaskStatus) -> None:
 @_id
 @_text
 @options.with_user()
+@options.as_batch
 def constrain(user: User, id: str, text: str) -> None:
     """Set a constraint."""
     user.task(id).constrain(text)
@@ -107,6 +112,7 @@ def constrain(user: User, id: str, text: str) -> None:
 @_id
 @_text
 @options.with_user()
+@options.as_batch
 def lift(user: User, id: str, text: str) -> None:
     """Lift a constraint."""
     user.task(id).lift(text)
@@ -117,6 +123,7 @@ def lift(user: User, id: str, text: str) -> None:
 @click.argument("steps", nargs=-1, required=True)
 @click.option("--reason", help="Why the plan changed.")
 @options.with_user()
+@options.as_batch
 def plan(user: User, id: str, steps: tuple[str, ...], reason: str | None) -> None:
     """Revise the plan."""
     user.task(id).plan(steps, reason=reason)
@@ -126,6 +133,7 @@ def plan(user: User, id: str, steps: tuple[str, ...], reason: str | None) -> Non
 @_id
 @_text
 @options.with_user()
+@options.as_batch
 def result(user: User, id: str, text: str) -> None:
     """Record a result."""
     user.task(id).result(text)
@@ -135,6 +143,7 @@ def result(user: User, id: str, text: str) -> None:
 @_id
 @_text
 @options.with_user()
+@options.as_batch
 def error(user: User, id: str, text: str) -> None:
     """Record an error."""
     user.task(id).error(text)

@@ -5,12 +5,12 @@ from typing import BinaryIO
 
 import click
 
-from corecall import InputError, Memory
+from corecall import InputError, World
 from corecall.cli import options
 from corecall.cli.output import print_json, say, table, when
 from corecall.memory.values import MAX_BYTES
 
-_key = click.argument("key")
+_key = click.argument("key", callback=options.filled)
 
 
 @click.group()
@@ -23,30 +23,28 @@ def world() -> None:
 @click.argument("text", required=False)
 @click.option("--file", type=click.File("rb"), help="Read the text from a file, or - for a pipe.")
 @click.option("--source", help="Where it came from.")
-@options.scope
-@options.with_memory(create=True)
+@options.with_world(create=True)
+@options.as_batch
 def set_(
-    memory: Memory,
+    shared: World,
     key: str,
     text: str | None,
     file: BinaryIO | None,
     source: str | None,
-    scope: str | None,
 ) -> None:
     """Add an entry, or replace the one with its KEY."""
     if (text is None) == (file is None):
         raise InputError("Give either TEXT or --file.")
-    memory.world.in_scope(scope).set(key, _read(file) if file else text or "", source=source)
+    shared.set(key, _read(file) if file else text or "", source=source)
 
 
 @world.command()
 @_key
-@options.scope
 @options.as_json
-@options.with_memory()
-def get(memory: Memory, key: str, scope: str | None, as_json: bool) -> None:
+@options.with_world()
+def get(shared: World, key: str, as_json: bool) -> None:
     """Print an entry."""
-    entry = memory.world.in_scope(scope).get(key)
+    entry = shared.get(key)
     if as_json:
         print_json(entry)
     else:
@@ -54,14 +52,12 @@ def get(memory: Memory, key: str, scope: str | None, as_json: bool) -> None:
 
 
 @world.command("list")
-@options.scope
 @options.as_of
 @options.as_json
-@options.with_memory()
-def list_(memory: Memory, scope: str | None, as_of: str | None, as_json: bool) -> None:
+@options.with_world()
+def list_(shared: World, as_json: bool) -> None:
     """List the entries."""
-    shared = memory.world.in_scope(scope)
-    entries = (shared.as_of(options.point(as_of)) if as_of else shared).entries()
+    entries = shared.entries()
     if as_json:
         print_json(entries)
     else:
@@ -72,12 +68,11 @@ def list_(memory: Memory, scope: str | None, as_of: str | None, as_json: bool) -
 @world.command()
 @click.argument("query")
 @click.option("--limit", type=int, default=10, show_default=True)
-@options.scope
 @options.as_json
-@options.with_memory()
-def search(memory: Memory, query: str, limit: int, scope: str | None, as_json: bool) -> None:
+@options.with_world()
+def search(shared: World, query: str, limit: int, as_json: bool) -> None:
     """Search the entries."""
-    hits = memory.world.in_scope(scope).search(query, limit=limit)
+    hits = shared.search(query, limit=limit)
     if as_json:
         print_json(hits)
     else:
@@ -86,22 +81,21 @@ def search(memory: Memory, query: str, limit: int, scope: str | None, as_json: b
 
 @world.command()
 @_key
-@options.scope
-@options.with_memory()
-def remove(memory: Memory, key: str, scope: str | None) -> None:
+@options.with_world()
+@options.as_batch
+def remove(shared: World, key: str) -> None:
     """Remove an entry. It stays in the log."""
-    memory.world.in_scope(scope).remove(key)
+    shared.remove(key)
 
 
 @world.command()
 @_key
-@options.scope
 @options.yes
-@options.with_memory()
-def forget(memory: Memory, key: str, scope: str | None, yes: bool) -> None:
+@options.with_world()
+def forget(shared: World, key: str, yes: bool) -> None:
     """Erase an entry and its past values."""
     options.confirm(f"Erase the entry {key!r} for good?", yes)
-    memory.world.in_scope(scope).forget(key)
+    shared.forget(key)
 
 
 def _read(file: BinaryIO) -> str:

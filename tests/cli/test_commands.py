@@ -78,7 +78,16 @@ def test_tasks_sessions_and_the_world(run):
     run("session", "note", "Weigh it")
     run("world", "set", "post", "--file", "-", stdin="The post leaves at five.".encode("utf-16"))
     text = run("context", "When does the post leave?")
-    parts = ("[x] Pack", "2. Post", "No air mail", "Boxed", "of tape", "box: large", "Weigh", "five")
+    parts = (
+        "[x] Pack",
+        "2. Post",
+        "No air mail",
+        "Boxed",
+        "of tape",
+        "box: large",
+        "Weigh",
+        "five",
+    )
     assert [part for part in parts if part not in text] == []
     run("task", "finish", id)
     assert run("task", "show", id).startswith("Ship (done)")
@@ -113,7 +122,6 @@ def test_stored_text_sends_no_control_codes(run):
         (["add", "hi", "--at", "soon"], "ISO 8601"),
         (["add"], "empty"),
         (["prefer", "key", ""], "empty"),
-        (["prefer", "key", "value", "--vectors", "fast"], "vectors must be"),
         (["state"], "no store"),
         (["context", "hi"], "no store"),
         (["verify"], "no store"),
