@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from corecall.compression.tokens import Count
-from corecall.memory.records import ENDED, Item, Knowledge
+from corecall.memory.records import ENDED, Item, Knowledge, Message
 from corecall.memory.view import View
 from corecall.prompt.blocks import Block, delimit, quote
-from corecall.prompt.receipt import Entry, entry
+from corecall.prompt.receipt import Entry
 from corecall.retrieval.entries import rough_tokens
 from corecall.retrieval.passages import Span
 from corecall.retrieval.query import Match, Query
@@ -89,17 +89,18 @@ class _Quote:
 
     def __post_init__(self) -> None:
         record = self.match.record
-        self.text = record.searchable
+        self.text = self.match.text
         self.tag = "knowledge" if isinstance(record, Knowledge) else "recalled"
         self.day = record.at.date().isoformat()
 
     def offers(self) -> Iterator[_Offer]:
         whole, best = ((0, len(self.text)),), self.match.spans[:1]
-        steps: list[tuple[float, tuple[Span, ...]]] = [(1.0, whole)]
-        if best != whole:
-            steps = [(_BEST, best), (_MORE, _joined(self.match.spans)), (_REST, whole)]
+        if best == whole:
+            size = rough_tokens(self.text)
+            yield _Offer(self.match.score - math.log(size + LINE_TOKENS), size, self, whole)
+            return
         paid = 0
-        for share, spans in steps:
+        for share, spans in ((_BEST, best), (_MORE, _joined(self.match.spans)), (_REST, whole)):
             size = sum(rough_tokens(self.text[start:end]) for start, end in spans)
             if size > paid:
                 worth = self.match.score + math.log(share / (size - paid + LINE_TOKENS))
@@ -122,8 +123,10 @@ class _Quote:
         else:
             reason = "the quoted passages match the question"
         tokens = self.tokens if self.line else 0
-        fate = entry("recall", self.match.record, bool(self.line), reason, tokens)
-        return replace(fate, signals=self.match.signals)
+        record = self.match.record
+        sources = (record.id,) if isinstance(record, Message) else record.sources
+        fate = (bool(self.line), reason, tokens)
+        return Entry("recall", record.kind, record.id, *fate, sources, self.match.signals)
 
     def _label(self) -> str:
         record = self.match.record
@@ -138,7 +141,7 @@ class _Packer:
     def __init__(self, quotes: Sequence[_Quote], budget: int, count: Count) -> None:
         self.taken: list[_Quote] = []
         self._room, self._count = budget, count
-        self._opened: set[tuple[str, ...]] = set()
+        self._opened: set[str | tuple[str, str]] = set()
         self._captured_from = defaultdict(list)
         for each in quotes:
             for source in each.match.record.sources:
@@ -151,12 +154,11 @@ class _Packer:
             return
         line = each.write(offer.spans)
         tokens = self._count(f"{line}\n")
-        wrappers = {(each.tag,): delimit(each.tag, " "), (each.tag, each.day): f"{each.day}\n"}
-        opening = sum(self._count(wrappers[key]) for key in wrappers.keys() - self._opened)
+        opening = 0 if (each.tag, each.day) in self._opened else self._opening(each)
         if tokens - each.tokens + opening > self._room:
             return
         self._room -= tokens - each.tokens + opening
-        self._opened.update(wrappers)
+        self._opened.update((each.tag, (each.tag, each.day)))
         if not each.line:
             self.taken.append(each)
         each.line, each.tokens, each.spans, each.size = line, tokens, offer.spans, offer.size
@@ -164,6 +166,11 @@ class _Packer:
             if statement.text.strip() in line:  # Its words are there now, so do not pay twice.
                 self._room += statement.tokens
                 statement.line, statement.tokens, statement.repeated = "", 0, True
+
+    def _opening(self, each: _Quote) -> int:
+        """The cost of a new date heading, and of the delimiters if it is the first."""
+        delimiters = 0 if each.tag in self._opened else self._count(delimit(each.tag, " "))
+        return delimiters + self._count(f"{each.day}\n")
 
 
 def _directness(each: _Quote) -> float:

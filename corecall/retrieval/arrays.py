@@ -103,9 +103,11 @@ class Vectors:
 
 
 def best(scores: NDArray[Any], count: int) -> Ints:
-    """The places of the highest scores, highest first. Of two equals, the later comes first."""
-    floor = np.partition(scores, -count)[-count] if 0 < count < len(scores) else -np.inf
-    places = np.flatnonzero((scores >= floor) & (scores > -np.inf))[::-1]
+    """The places of the highest scores, highest first. Of equals, the later; never -inf."""
+    places = np.flatnonzero(scores > -np.inf)[::-1]
+    if 0 < count < len(places):
+        kept = scores[places]
+        places = places[kept >= np.partition(kept, -count)[-count]]
     return places[np.argsort(-scores[places], kind="stable")[:count]]
 
 

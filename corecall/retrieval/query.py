@@ -38,8 +38,10 @@ class Query:
 @dataclass(frozen=True)
 class Match:
     record: Record
+    text: str
+    """What was indexed of it."""
     spans: tuple[Span, ...]
-    """The passages of `record.searchable` that matched, best first."""
+    """The passages of `text` that matched, best first."""
     score: float
     """The sum of the signals. Two matches are as far apart as the logarithms of their odds."""
     signals: Mapping[str, float]

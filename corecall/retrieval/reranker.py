@@ -81,8 +81,7 @@ class CrossEncoder:
 
 
 def _best_passage(match: Match) -> str:
-    record = match.record
-    return encodable(f"{record.speaker}: {record.searchable[slice(*match.spans[0])]}")
+    return encodable(f"{match.record.speaker}: {match.text[slice(*match.spans[0])]}")
 
 
 def _moved(match: Match, by: float) -> Match:

@@ -1,7 +1,6 @@
 """Search over any stream, and the upkeep of its indexes."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,14 +19,16 @@ from corecall.retrieval.index import Cache, Index
 from corecall.retrieval.lazy import Lazy
 from corecall.retrieval.meaning import UNKNOWN, Probe
 from corecall.retrieval.models import Source
-from corecall.retrieval.passages import split
 from corecall.retrieval.query import Match, Query
 from corecall.retrieval.ranking import Ranking
 from corecall.retrieval.reranker import DEPTH, CrossEncoder, Reranker
 from corecall.retrieval.selection import allowed_by, select
+from corecall.retrieval.shelf import Found, Shelf
 
 _BATCH = 96
 _CANDIDATES = 200
+_STREAMS_PER_SWEEP = 20
+_MOST_UNCOPIED = 10_000
 
 
 class _Choice(NamedTuple):
@@ -60,6 +61,7 @@ class Retriever:
         self._encoder = Encoder(self.embedder)
         self._reranker = None if reranker is None else CrossEncoder(reranker, source)
         self._cache = Lazy(Cache)
+        self._shelf = Lazy(Shelf)
         self._uncopied: set[int] = set()
         # Whatever this process searches with, an erasure must reach a folder that another made.
         path = store.database.path
@@ -101,7 +103,9 @@ class Retriever:
             ranking = self._rank(view, query, index, visible, allowed)
             depth = max(limit, DEPTH) if self._reranker else limit
             choices = _choose(ranking, query, allowed, depth)
-        matches = _matches(view, choices)
+        head = self._store.view(view.stream)
+        found = self._shelf.get().fetch(head, [choice.version for choice in choices])
+        matches = [_match(c, found[c.version]) for c in choices if c.version in found]
         if self._reranker and matches:
             asked = f"{ranking.question.earlier} {ranking.question.whole}".strip()
             matches = self._reranker.rerank(asked, matches)
@@ -113,6 +117,7 @@ class Retriever:
         False if Chroma is down or in another process's hands. A later `sweep` there finishes it.
         """
         self._cache.get().drop(stream)
+        self._shelf.get().clear()
         self._encoder.forget()
         done = self._folder is None or self._folder.forget(stream)
         if isinstance(self._chroma, ChromaServer):
@@ -127,10 +132,10 @@ class Retriever:
         for chroma in {self._folder, self._chroma}:
             if chroma:
                 chroma.sweep()
-        for stream in list(self._uncopied):
-            self._copy(self._store.view(stream))
-            if not self._store.view(stream).stream:
+        if self._chroma and self._uncopied and self._chroma.available():
+            for stream in list(self._uncopied)[:_STREAMS_PER_SWEEP]:
                 self._uncopied.discard(stream)
+                self._copy(self._store.view(stream))
 
     def reindex(self) -> None:
         """Drops every index outside the store, once the store has rebuilt its own."""
@@ -140,6 +145,7 @@ class Retriever:
         self.sweep()
 
     def close(self) -> None:
+        self._shelf.get().clear()
         self._cache.get().clear()
         for chroma in {self._folder, self._chroma}:
             if chroma:
@@ -170,7 +176,7 @@ class Retriever:
             return None
         nearest, searched = self._chroma.nearest(view, probe.vector, _CANDIDATES)
         if searched < len(index.vectors):
-            self._uncopied.add(view.stream)
+            self._note_uncopied(view.stream)
         if not searched:
             return None
         by_keyword = meaning.vectors_of(index, best(words.nearby + words.records, _CANDIDATES))
@@ -181,12 +187,16 @@ class Retriever:
         """Gives Chroma a batch of the stream's vectors, and notes whether it lacks more."""
         if self._chroma is None or not view.stream:
             return
-        self._uncopied.add(view.stream)
         if self._chroma.available():
             with self._cache.get().open(view) as index:
                 rows = index.vectors.rows.values  # Later appends never change these.
             if self._chroma.extend(view, rows) == 0:
-                self._uncopied.discard(view.stream)
+                return
+        self._note_uncopied(view.stream)
+
+    def _note_uncopied(self, stream: int) -> None:
+        if len(self._uncopied) < _MOST_UNCOPIED:  # Else its next search or write notes it.
+            self._uncopied.add(stream)
 
 
 def _chroma(store: Store, vectors: str) -> Chroma | None:
@@ -222,14 +232,7 @@ def _choose(ranking: Ranking, query: Query, allowed: Mask, limit: int) -> list[_
     ]
 
 
-def _matches(view: View, choices: Sequence[_Choice]) -> list[Match]:
-    records = view.fetch([choice.version for choice in choices])
-    matches = []
-    for version, passages, score, signals, cosine in choices:
-        if record := records.get(version):  # Else it was erased a moment ago.
-            spans = split(record.searchable)
-            matched = tuple(spans[number] for number in passages)
-            matches.append(
-                Match(record, matched, score, signals, cosine if cosine > UNKNOWN else None)
-            )
-    return matches
+def _match(choice: _Choice, found: Found) -> Match:
+    spans = tuple(found.spans[number] for number in choice.passages)
+    cosine = choice.cosine if choice.cosine > UNKNOWN else None
+    return Match(found.record, found.text, spans, choice.score, choice.signals, cosine)

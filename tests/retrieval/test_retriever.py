@@ -94,8 +94,10 @@ def test_what_another_process_forgets_is_gone_at_once(open_streams):
     reader, writer = open_streams(), open_streams()
     writer.say("The password is zanzibar.", "Zanzibar is an island.")
     assert len(reader.find("zanzibar")) == 2
+    pinned = reader.view()
     with writer.store.write("ada") as draft:
         forgetting.forget(draft, writer.view().read(Message)[:1])
+    assert reader.find("zanzibar", view=pinned) == ["Zanzibar is an island."]
     assert reader.find("zanzibar password", limit=1) == ["Zanzibar is an island."]
 
 
