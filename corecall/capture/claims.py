@@ -1,7 +1,7 @@
 """Reduces an English statement to what it is for and against, so that two can be compared."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from corecall.capture.words import pattern, plain, stem, word_set
 
@@ -66,7 +66,7 @@ class Claim:
     conditions: frozenset[str]
     announces_change: bool
 
-    @property
+    @cached_property
     def terms(self) -> frozenset[str]:
         return frozenset(self.order)
 

@@ -27,12 +27,11 @@ BUCKETS = 1 << 16
 
 # The probability needed to capture. A sentence in the midst of other talk is less often meant to
 # last than one that is sent alone, so the bar rises with the length of the rest of the message.
-_BAR_ALONE, _BAR_IN_TALK = 0.36, 0.85
+_BAR_ALONE, _BAR_IN_TALK = 0.4, 0.85
 _ALONE, _IN_TALK = 30, 150
 _BAR_WITHOUT_VECTORS = 0.5
-# A vector is not worth its cost once the wording gives less than this share of the bar, or more
-# than this probability.
-_HOPELESS, _CERTAIN = 0.35, 0.98
+# A vector is not worth its cost once the wording is this far under the bar, or this certain.
+_OUT_OF_REACH, _CERTAIN = 0.28, 0.95
 
 Floats = NDArray[np.float32]
 Embed = Callable[[Sequence[str]], Floats]
@@ -60,7 +59,7 @@ def classify(
     lasts = 1 - chances[:, -1]
     if embed is None:
         bars = np.maximum(bars, _BAR_WITHOUT_VECTORS)
-    elif doubtful := np.flatnonzero((lasts >= bars * _HOPELESS) & (lasts < _CERTAIN)).tolist():
+    elif doubtful := np.flatnonzero((lasts >= bars - _OUT_OF_REACH) & (lasts < _CERTAIN)).tolist():
         scores = _scores(weights.joint_wording, [found[n] for n in doubtful])
         vectors = embed([sentences[n].text for n in doubtful])
         chances[doubtful] = _softmax(scores + vectors @ weights.joint_vector)

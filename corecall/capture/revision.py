@@ -5,7 +5,7 @@ of the prompt. So each test asks that the later statement answer all of the earl
 same conditions.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from corecall.capture.claims import Claim, claim
@@ -117,7 +117,7 @@ def _reverses(old: Claim, new: Claim) -> bool:
 
 def _other_option(old: Claim, new: Claim) -> bool:
     """ "Answer in French", then "Reply in German"."""
-    for choice in _CHOICES:
+    for choice in _choices_in(new):
         options, topic = _stems(choice.options), _stems(choice.topic)
         before, after = old.wanted & options, new.wanted & options
         if len(before) != 1 or len(after) != 1 or before == after or old.unwanted - options:
@@ -130,10 +130,10 @@ def _other_option(old: Claim, new: Claim) -> bool:
 
 def _new_value(old: Claim, new: Claim) -> bool:
     """ "Call me Bob", then "Call me Rob"."""
-    if old.has("and but") or old.unwanted or new.has("also too"):
-        return False
     for form in _ONE_VALUE:
-        if (before := form.match(old.words)) and (after := form.match(new.words)):
+        if (after := form.match(new.words)) and (before := form.match(old.words)):
+            if old.has("and but") or old.unwanted or new.has("also too"):
+                return False
             was, now = claim(before[2]), claim(after[2])
             same_case = was.conditions == now.conditions or before[2][:3] == after[2][:3] != "not"
             differs = bool(now.wanted) and was.wanted != now.wanted
@@ -157,13 +157,20 @@ def _other_number(old: Claim, new: Claim) -> bool:
 
 def _swaps(old: Claim, new: Claim) -> bool:
     """ "I prefer Python for scripts", then "Use Ruby for scripts instead"."""
-    chooses = old.has("prefer use") and new.has("prefer use") and not new.has("also too")
-    if not (chooses and new.announces_change) or old.unwanted or new.unwanted:
+    if not new.announces_change or old.unwanted or new.unwanted:
+        return False
+    if not (old.has("prefer use") and new.has("prefer use")) or new.has("also too"):
         return False
     was, now = old.wanted - new.wanted, new.wanted - old.wanted
     if not (len(was) == len(now) == 1 and old.conditions == new.conditions):
         return False
     return bool(old.conditions) or any(was | now <= _stems(family) for family in _FAMILIES)
+
+
+@lru_cache(maxsize=64)
+def _choices_in(said: Claim) -> list[_Choice]:
+    """Cached, since one new statement is compared with every earlier one."""
+    return [choice for choice in _CHOICES if said.wanted & _stems(choice.options)]
 
 
 @cache

@@ -41,6 +41,11 @@ _PASSING = pattern(
 )
 _POINTS_BACK = r"(?!(?:it|that|the|them|you|your|how|what|when|to|not|a|an|my|if|option|being)\b)"
 
+_PROTEST = pattern(
+    r"""(?:no|wrong|again|ugh) [,!]|no i\b|that is (?:wrong|incorrect|not)\b
+    |(?:i|as i|like i) (?:have )?(?:already )?(?:told you|said)\b"""
+)
+
 _TASK = pattern(
     r"""(?:(?:can|could|would|will) you (?:please )?)?(?:
     remind me (?:(?!(?:what|how|why|who|where|which|when|of|about|again|if)\b)\S+ ){0,5}to \w
@@ -105,7 +110,13 @@ def is_candidate(sentence: Sentence) -> bool:
 def kind_of(sentence: Sentence) -> Kind | None:
     """What the sentence states, if the rules are sure."""
     kind = _matching(_without_filler(sentence))
-    return kind if kind and is_candidate(sentence) else None
+    return refined(kind, sentence) if kind and is_candidate(sentence) else None
+
+
+def refined(kind: Kind, sentence: Sentence) -> Kind:
+    """A preference that is said in protest is a correction, and outranks others in the prompt."""
+    protests = kind == "preference" and _PROTEST.match(_without_filler(sentence))
+    return "correction" if protests else kind
 
 
 def is_open(sentence: Sentence) -> bool:

@@ -38,7 +38,7 @@ def by_classifier(
     open_cases = [s for s in dict.fromkeys(sentences) if rules.is_open(s)]
     kinds = classifier.classify(open_cases, embed=embed, weights=weights)
     found = {
-        sentence: Finding(kind, classifier.VERSION)
+        sentence: Finding(rules.refined(kind, sentence), classifier.VERSION)
         for sentence, kind in zip(open_cases, kinds, strict=True)
         if kind
     }

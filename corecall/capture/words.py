@@ -1,7 +1,7 @@
 """One spelling for English words, so that rules and features need not list the variants."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 
 _TOKEN = re.compile(r"\w+(?:['+#]+\w*)?|[,:;?!]|(?<=\s)-+(?=\s)|[—–]")
 
@@ -59,6 +59,7 @@ def stem(word: str) -> str:
     return str(Stemmer.Stemmer("english", 0).stemWord(word.removesuffix("'s")))
 
 
+@cache
 def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 

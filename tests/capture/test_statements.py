@@ -37,6 +37,7 @@ def captured(text, embed=None):
         ("correction", "no, my name is spelled Zoë"),
         ("correction", "I told you last time, always use snake_case"),
         ("correction", "No, that's wrong. My sister is Ana, not Anna."),
+        ("correction", "No, always use tabs in makefiles, never spaces."),
         ("correction", "Stop apologising."),
         ("task", "remind me to renew the domain"),
         ("task", "Can you remind me on Friday to call Ana?"),
