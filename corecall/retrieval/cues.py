@@ -31,6 +31,8 @@ _POINTS_BACK = re.compile(
 )
 _WORD = re.compile(r"(\w+)(?:['’]s\b)?")
 
+_PLEASANTRIES = set(terms("hi hello hey thanks thank ok okay yes yeah sure please great good bye"))
+
 _READ = 4000
 _CARRIED = 200
 _FOLLOW_UP_TERMS = 3
@@ -81,6 +83,11 @@ def read(query: Query, is_speaker: Callable[[int], bool]) -> Question:
         asks_when=bool(_WHEN.search(lower)),
         period=Period(min(p.start for p in named), max(p.end for p in named)) if named else None,
     )
+
+
+def is_pleasantry(text: str) -> bool:
+    """Such as "Yes please!", which has no subject of its own to recall anything about."""
+    return len(text) < 50 and bool(found := terms(text)) and _PLEASANTRIES.issuperset(found)
 
 
 def name_key(name: str) -> int:

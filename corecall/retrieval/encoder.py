@@ -40,7 +40,7 @@ class Encoder:
 
     def probe(self, text: str, earlier: str) -> Probe | None:
         """Remembers the last one, since a prompt asks the same of the user and of the world."""
-        texts = [text, earlier] if earlier else [text]
+        texts = [each for each in (text, earlier) if each] or [""]
         if (last := self._last) and last[0] == texts:
             return last[1]
         if (vectors := self._embed(texts, query=True)) is None:

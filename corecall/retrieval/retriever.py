@@ -1,6 +1,7 @@
 """Search over any stream, and the upkeep of its indexes."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -94,6 +95,8 @@ class Retriever:
 
     def search(self, view: View, query: Query, *, limit: int) -> list[Match]:
         """The best matches among what the view can see, best first."""
+        if query.budget is not None and cues.is_pleasantry(query.text):
+            query = replace(query, text="")
         if not view.version or not (query.text.strip() or query.previous):
             return []
         with self._cache.get().open(view) as index:

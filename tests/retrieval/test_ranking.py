@@ -90,6 +90,16 @@ def test_a_short_question_can_change_the_subject(real, question):
     assert "4471" in real.find(question, previous=walks[-2:], budget=100)[0]
 
 
+def test_a_pleasantry_recalls_only_what_the_previous_turns_are_about(streams):
+    streams.say("Yes please, and thanks.", day=1)
+    streams.say("I fly from Leeds.", day=2)
+    assert streams.find("Yes please!", budget=500) == []
+    assert streams.find("Yes please!", budget=500, previous=["Shall we fly?"]) == [
+        "I fly from Leeds."
+    ]
+    assert streams.find("Yes please!") == ["Yes please, and thanks."]
+
+
 def test_a_prompt_gets_few_copies_of_a_repeated_line(streams):
     streams.say("Refund order 7 to my card.")
     for day in range(1, 30):
