@@ -68,6 +68,8 @@ def read(body: object) -> Content:
     if role is None:
         known = ", ".join(_ROLES)
         raise InputError(f"Unknown role {reprlib.repr(body['role'])}. Use one of: {known}.")
+    if role != "tool" and len(body) == 2 and isinstance(body.get("content"), str):
+        return Content(role, text=body["content"])  # Most messages, and every prompt reads many.
     if role == "tool":
         call_id = _string(body, "name" if body["role"] == "function" else "tool_call_id")
         return Content("tool", results=[_result(call_id, body.get("content"))])
@@ -75,7 +77,8 @@ def read(body: object) -> Content:
         raise InputError(f"A {role} message needs 'content'.")
     content = Content(role, name=_string(body, "name") if body.get("name") else None)
     _add_parts(content, body.get("refusal") if body.get("content") is None else body["content"])
-    content.calls += _chat_calls(body)
+    if "tool_calls" in body or "function_call" in body:
+        content.calls += _chat_calls(body)
     if content.calls and role != "assistant":
         raise InputError(f"Only the assistant calls tools, but a {role} message has a call.")
     if role == "user" and content.results and not (content.text.strip() or content.media):

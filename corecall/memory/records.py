@@ -118,6 +118,8 @@ class Message(InSession):
         said = self.content
         if said.role == "system":
             return ""  # Instructions to the model are not something that anyone said.
+        if not said.results:
+            return "" if said.text.isspace() else said.text
         results = (result.text[:INDEXED_RESULT_CHARS] for result in said.results)
         return "\n".join(filter(str.strip, (said.text, *results)))
 

@@ -89,6 +89,8 @@ def squeeze(step: Step, budget: int, meter: Meter) -> Step | None:
 
 
 def cut_results(step: Step, most: int, meter: Meter) -> Step:
+    if not step.results:
+        return step
     results = tuple(_cut_result(result, most, meter) for result in step.results)
     return step if results == step.results else replace(step, results=results, shortened=True)
 

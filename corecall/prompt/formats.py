@@ -26,6 +26,8 @@ def adapt(step: Step, format: Format, *, current: bool) -> Step:
 
     Reasoning goes back to its own provider alone, and only within the current turn.
     """
+    if format == "chat" and _is_plain(step):
+        return step
     parts = [_carried(part, format, shown=step.role == "user") for part in step.parts]
     if all(isinstance(part, str) for part in parts):
         parts = ["\n".join(map(str, parts))] if parts else []
@@ -64,6 +66,13 @@ def sendable(value: Any) -> Any:
     if isinstance(value, dict):
         return {sendable(key): sendable(inner) for key, inner in value.items()}
     return [sendable(inner) for inner in value] if isinstance(value, list) else value
+
+
+def _is_plain(step: Step) -> bool:
+    """One text and nothing else, as most steps are."""
+    one_text = len(step.parts) == 1 and isinstance(step.parts[0], str)
+    named_well = step.name is None or _NAME.fullmatch(step.name) is not None
+    return one_text and named_well and not (step.results or step.private)
 
 
 def _home(native: Sequence[Json]) -> Format:

@@ -129,10 +129,9 @@ def _window(
     reason = "no room for this message or those before it; search still finds them"
     entries = [entry(part, m, False, reason) for step in older for m in step.messages]
     for step in kept:
-        first = entry(part, step.messages[0], True, "verbatim", meter(step))
+        reason = "shortened to fit" if step.shortened else "verbatim"
         sources = tuple(message.id for message in step.messages)
-        reason = "shortened to fit" if step.shortened else first.reason
-        entries.append(replace(first, sources=sources, reason=reason))
+        entries.append(Entry(part, Message.kind, sources[0], True, reason, meter(step), sources))
     entries += [entry(part, message, False, why) for message, why in strays]
     whole = [message for step in kept if not step.shortened for message in step.messages]
     shown = {message.version for message in (*whole, *(stray.message for stray in strays))}
