@@ -73,7 +73,7 @@ class Turn:
         if any(message.role == "user" for message in step):
             raise InputError("A user's message begins a new turn. Call `user.turn` with it.")
         with user._write() as draft:
-            self._check(draft.view)
+            check_unerased(self._began, draft.view)
             added = user._engine.add(draft, _dated(draft, step, after=self._messages[-1]))
         self._messages += added
         self._context = None
@@ -91,16 +91,9 @@ class Turn:
         # A caller that retries with its own id never saw the answer, and needs a prompt for one.
         return current[:-1] if asked and _is_answered(current) else current
 
-    def _check(self, view: View) -> None:
-        began = self._began
-        if view.stream != began.stream or (
-            view.epoch != began.epoch and view.forgot(after=began.version)
-        ):
-            raise ConflictError("Something was erased since this turn began. Begin a new turn.")
-
     def _refresh(self) -> Context:
         view = self._user._view()
-        self._check(view)
+        check_unerased(self._began, view)
         prompt = self._extended(view) or self._built(view)
         self._context = prompt.context()
         return self._context
@@ -124,6 +117,13 @@ class Turn:
         self._held = (prompt, tuple(message.id for message in stored))
         self._user._engine.held.put(self._key, *self._held)
         return prompt
+
+
+def check_unerased(began: View, view: View) -> None:
+    if view.stream != began.stream or (
+        view.epoch != began.epoch and view.forgot(after=began.version)
+    ):
+        raise ConflictError("Something was erased since this turn began. Begin a new turn.")
 
 
 def _is_retry(question: Message, current: Sequence[Message]) -> bool:

@@ -1,20 +1,21 @@
 """What every route does around a model call: store the request, build a prompt, keep the reply."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Literal, get_args
 
 from corecall.errors import ConflictError, CorecallWarning, ModelError, StoreError
+from corecall.integrations import loops
 from corecall.memory import values
 from corecall.memory.content import Json, read
 from corecall.memory.conversation import Sent, checked
 from corecall.prompt.context import Context
 from corecall.prompt.formats import Format
 from corecall.prompt.request import STRATEGIES, Strategy
-from corecall.turn import Turn
+from corecall.turn import Turn, check_unerased
 from corecall.user import DEFAULT_BUDGET, User
 
 OnError = Literal["raise", "warn"]
@@ -42,7 +43,8 @@ class Exchange:
 
     The request is a new message as text, or messages: the whole history, its end, or the newest
     alone. Their system messages follow `system`, and are not stored. `tools` are the schemas that
-    the model will be sent, or None if a tool loop may follow with schemas unknown.
+    the model will be sent, or None if a tool loop may follow with schemas unknown. `reserve`
+    counts the tokens of anything else that it will be sent, and may read the store to do so.
 
     Once the store has failed under `on_error="warn"`, or something was erased, the exchange goes
     on without memory: there is no prompt, and nothing more is stored.
@@ -57,16 +59,21 @@ class Exchange:
         format: Format = "chat",
         system: str | None = None,
         tools: Sequence[object] | None = (),
+        reserve: Callable[[], int] = int,
     ) -> None:
-        self._user, self._options = user, options
+        self._user, self._options, self._session = user, options, user._session(options.session)
         self._turn: Turn | None = None
         self._opening: Context | None = None
         sent = [{"role": "user", "content": request}] if isinstance(request, str) else request
         system, said, self._prefill = _split(checked(sent), system)
+        self._began = loops.began(user, self._session, said[-1]) if said else None
         with self._guard():
+            if self._began:
+                check_unerased(self._began, user._view())
             if said and not isinstance(request, str) and self._is_resent(said):
-                user.sync(said, session=options.session)
-            self._open(said, format, system, tools)
+                user.sync(said, session=self._session)
+            extra = reserve() + sum(user._engine.count(values.dump(m)) for m in self._prefill)
+            self._open(said, format, system, tools, extra)
 
     def prompt(self) -> Context | None:
         """What to send to the model. None means no memory: send the caller's request as it is."""
@@ -77,8 +84,12 @@ class Exchange:
 
     def record(self, step: Sequence[Sent]) -> None:
         """Stores a reply, or the results of its calls. Call it only once the step is complete."""
+        if not step:
+            return
+        if self._began:
+            loops.leave(self._user, self._session, checked(step), self._began)
         with self._guard():
-            if self._turn and step:
+            if self._turn:
                 self._turn.add([*self._prefill, *step])
                 self._prefill = []
 
@@ -86,37 +97,26 @@ class Exchange:
         """A new question alone skips the alignment, so that two at once cannot mix."""
         if len(said) > 1 or read(said[0]).role != "user":
             return True
-        user, session = self._user, self._user._session(self._options.session)
-        [question] = user._messages(said, session)
-        last = user.history(session=session, role="user", limit=1, newest_first=True)
+        [question] = self._user._messages(said, self._session)
+        last = self._user.history(session=self._session, role="user", limit=1, newest_first=True)
         return any(message.fingerprint == question.fingerprint for message in last)
 
     def _open(
-        self, said: Sequence[Json], format: Format, system: str, tools: Sequence[object] | None
+        self,
+        said: Sequence[Json],
+        format: Format,
+        system: str,
+        tools: Sequence[object] | None,
+        reserve: int,
     ) -> None:
-        options, count = self._options, self._user._engine.count
-        reserve = sum(count(values.dump(message)) for message in self._prefill)
+        shape: Json = {"session": self._session, "system": system, "format": format}
+        shape |= {"budget": self._options.budget, "strategy": self._options.strategy}
         if not said:  # The agent speaks first, so there is no turn to add its words to.
-            self._opening = self._user.context(
-                budget=options.budget,
-                session=options.session,
-                system=system,
-                strategy=options.strategy,
-                format=format,
-                tools=tools or (),
-                reserve=reserve,
-            )
+            self._opening = self._user.context(tools=tools or (), reserve=reserve, **shape)
             return
-        self._turn = self._user.turn(
-            said[-1] if read(said[-1]).role == "user" else None,
-            budget=options.budget,
-            session=options.session,
-            system=system,
-            strategy=options.strategy,
-            format=format,
-            tools=tools,
-            reserve=reserve,
-        )
+        question = said[-1] if read(said[-1]).role == "user" else None
+        self._turn = self._user.turn(question, tools=tools, reserve=reserve, **shape)
+        self._began = self._turn._began
 
     @contextmanager
     def _guard(self) -> Iterator[None]:

@@ -1,0 +1,128 @@
+"""Stores what a function returned: text, messages, a provider's response, or a stream of them."""
+
+import asyncio
+import inspect
+import json
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import AsyncExitStack, ExitStack
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from corecall.errors import InputError
+from corecall.integrations.replies import STREAMED, StreamedReply, format_of, plain, whole
+from corecall.memory.content import Json
+
+Record = Callable[[list[Json]], None]
+
+# Where an object that wraps a reply keeps its words.
+_TEXT_FIELDS = (
+    *("content", "text", "reply", "response", "answer", "output", "message"),
+    *("llm_response", "agent_message"),
+)
+
+
+def recorded(answer: Any, record: Record) -> Any:
+    """The answer. A stream is wrapped, and stored only if it is read to its end."""
+    if inspect.isawaitable(answer):
+        return _awaited(answer, record)
+    if isinstance(answer, AsyncIterable):
+        return _tap_async(answer, record)
+    if isinstance(answer, Iterator):
+        return _tap(answer, record)
+    record(messages(answer))
+    return answer
+
+
+def messages(answer: object) -> list[Json]:
+    """An answer of no known shape is structured output, and is stored as JSON text."""
+    if isinstance(answer, tuple) and answer:  # The reply, and such things as its cost.
+        return messages(answer[0])
+    if answer is None:
+        return []
+    if (text := _attribute(answer)) is not None and not hasattr(answer, "role"):
+        return _said(text)
+    try:
+        body = to_jsonable_python(plain(answer), inf_nan_mode="strings")
+    except ValueError as error:
+        raise InputError(
+            f"The reply cannot be stored. Return text, messages or JSON. {error}"
+        ) from None
+    if isinstance(body, dict) and (format := format_of(body)):
+        return whole(body, format)
+    items = body if isinstance(body, list) else [body]
+    if all(map(is_message, items)):
+        return items
+    text = _field(body)
+    return _said(json.dumps(body, ensure_ascii=False) if text is None else text)
+
+
+def is_message(body: object) -> bool:
+    if not isinstance(body, dict):
+        return False
+    if body.get("role") in ("system", "developer", "user", "assistant", "tool"):
+        return "content" in body or "tool_calls" in body
+    return "type" in body and ("call_id" in body or body["type"] == "reasoning")
+
+
+def _said(text: str) -> list[Json]:
+    return [{"role": "assistant", "content": text}] if text else []
+
+
+def _attribute(value: object) -> str | None:
+    if isinstance(value, str):
+        return value
+    return _first_text([getattr(value, name, None) for name in _TEXT_FIELDS])
+
+
+def _field(body: object) -> str | None:
+    return _first_text([body.get(name) for name in _TEXT_FIELDS] if isinstance(body, dict) else [])
+
+
+def _first_text(values: Sequence[object]) -> str | None:
+    return next((value for value in values if isinstance(value, str)), None)
+
+
+class _Pieces:
+    """Joins a stream of text, or of a provider's events. Anything else in it is passed over."""
+
+    def __init__(self) -> None:
+        self._texts: list[str] = []
+        self._reply: StreamedReply | None = None
+
+    def feed(self, piece: object) -> None:
+        body = plain(piece)
+        if isinstance(body, dict) and (format := format_of(body)):
+            self._reply = self._reply or STREAMED[format]()
+            self._reply.feed(body)
+        else:
+            self._texts.append(_field(body) or _attribute(piece) or "")
+
+    def messages(self) -> list[Json]:
+        return self._reply.messages() if self._reply else _said("".join(self._texts))
+
+
+async def _awaited(answer: Awaitable[Any], record: Record) -> Any:
+    return await asyncio.to_thread(recorded, await answer, record)
+
+
+def _tap(stream: Iterator[Any], record: Record) -> Iterator[Any]:
+    pieces = _Pieces()
+    with ExitStack() as stack:
+        if close := getattr(stream, "close", None):
+            stack.callback(close)
+        for piece in stream:
+            pieces.feed(piece)
+            yield piece
+    record(pieces.messages())
+
+
+async def _tap_async(stream: AsyncIterable[Any], record: Record) -> AsyncIterator[Any]:
+    pieces = _Pieces()
+    async with AsyncExitStack() as stack:
+        if close := getattr(stream, "aclose", None) or getattr(stream, "close", None):
+            stack.push_async_callback(close)
+        async for piece in stream:
+            pieces.feed(piece)
+            yield piece
+    await asyncio.to_thread(record, pieces.messages())

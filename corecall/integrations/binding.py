@@ -1,0 +1,64 @@
+"""Finds whose memory a request is for, and the framework that a module needs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from uuid import UUID
+
+from corecall.aio import AsyncMemory, AsyncUser
+from corecall.errors import CorecallError, InputError
+from corecall.facade import Memory
+from corecall.user import User
+
+AnyUser = User | AsyncUser
+AnyMemory = Memory | AsyncMemory
+
+
+class MissingExtraError(CorecallError, ImportError):
+    """A framework is not installed, or is too old."""
+
+
+@contextmanager
+def extra(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise MissingExtraError(
+            f"This needs the {name} extra ({error}): pip install 'corecall[{name}]'"
+        ) from error
+
+
+def bound(user: object) -> User:
+    user = user.blocking if isinstance(user, AsyncUser) else user
+    if not isinstance(user, User):
+        raise InputError(f"Pass a user from memory.user(id), not a {type(user).__name__}.")
+    return user
+
+
+def source(memory: AnyMemory | AnyUser) -> Memory | User:
+    """A whole store if each request names its user, or else the one user."""
+    given = memory.blocking if isinstance(memory, AsyncMemory) else memory
+    return given if isinstance(given, Memory) else bound(given)
+
+
+def named(memory: Memory | User, id: object, where: str) -> User:
+    """No request falls back to a shared user, or is answered from another's memory."""
+    id = name(id)
+    if isinstance(memory, Memory):
+        if id is None:
+            raise InputError(f"The request names no user. Set {where}.")
+        return memory.user(id)
+    if id not in (None, memory.id):
+        raise InputError(
+            f"{where} is {id!r}, but this memory is bound to {memory.id!r}. "
+            "To serve many users, pass the Memory in place of one user."
+        )
+    return memory
+
+
+def name(id: object) -> str | None:
+    """Frameworks take numbers and UUIDs as ids too."""
+    if isinstance(id, str | None):
+        return id
+    if isinstance(id, int | UUID):
+        return str(id)
+    raise InputError(f"An id must be a string, a whole number or a UUID, not {id!r}.")

@@ -1,0 +1,113 @@
+"""Memory for agents that take all their state in the request, as `process(input)` does."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import is_dataclass, replace
+from functools import partial
+from typing import Any
+
+from pydantic import BaseModel
+
+from corecall.errors import InputError
+from corecall.facade import Memory
+from corecall.integrations import answers, binding
+from corecall.integrations.exchange import Exchange, Options
+from corecall.integrations.functions import wrap_function
+from corecall.memory import values
+from corecall.memory.content import Json
+from corecall.prompt.context import Context
+from corecall.prompt.formats import sendable
+from corecall.prompt.request import STRATEGIES, Strategy
+from corecall.user import DEFAULT_BUDGET, User
+
+
+def export_metadata(
+    user: binding.AnyUser,
+    query: str | None = None,
+    *,
+    session: str | None = None,
+    budget: int = DEFAULT_BUDGET,
+    strategy: Strategy = "hybrid",
+) -> Json:
+    """A user's context as JSON, for the metadata of a request. It writes nothing.
+
+    `preferences` are the pinned ones. `history` is the prompt up to `query`, in Chat Completions
+    form. With the query, the two fit the budget. `prompt` is all of it as one string.
+    """
+    user, options = binding.bound(user), Options(session, budget, strategy)
+    preferences, cost = _preferences(user, options)
+    context = user.context(query, session=session, budget=budget, strategy=strategy, reserve=cost)
+    return _metadata(user, options, preferences, context, asked=query is not None)
+
+
+class Processor:
+    """The agent, with a `process` that has memory. All else is the agent's own."""
+
+    def __init__(self, agent: Any, memory: Memory | User, options: Options) -> None:
+        self._agent = agent
+        self.process = wrap_function(agent.process, partial(_ProcessCall, memory, options))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_agent"), name)
+
+
+class _ProcessCall:
+    def __init__(self, memory: Memory | User, options: Options, request: Any) -> None:
+        message, given = _get(request, "message"), _get(request, "metadata") or {}
+        if not isinstance(message, str) or not isinstance(given, Mapping):
+            raise InputError("The input needs a text `message`, and `metadata` a dict or None.")
+        user = binding.named(memory, given.get("user_id"), "metadata['user_id']")
+        if (session := binding.name(given.get("conversation_id"))) is not None:
+            options = replace(options, session=session)
+        preferences: Json = {}
+
+        def reserve() -> int:
+            found, cost = _preferences(user, options)
+            preferences.update(found)
+            return cost
+
+        self._exchange = Exchange(user, message, options, reserve=reserve)
+        self.request = request
+        if prompt := self._exchange.prompt():
+            ours = _metadata(user, options, preferences, prompt, asked=True)
+            ids = {key: given[key] for key in ("user_id", "conversation_id") if given.get(key)}
+            self.request = _with_metadata(request, {**given, **ours, **ids})
+
+    def finish(self, answer: Any) -> Any:
+        return answers.recorded(answer, self._exchange.record)
+
+
+def _preferences(user: User, options: Options) -> tuple[Json, int]:
+    items = user.state().preferences if STRATEGIES[options.strategy].core else []
+    pinned = {item.key: item.text for item in items if item.key and item.origin == "pinned"}
+    return pinned, user._engine.count(values.dump(pinned)) if pinned else 0
+
+
+def _metadata(
+    user: User, options: Options, preferences: Json, context: Context, *, asked: bool
+) -> Json:
+    metadata = {
+        "user_id": user.id,
+        "conversation_id": user._session(options.session),
+        "preferences": preferences,
+        "history": context.messages[:-1] if asked else context.messages,
+        "prompt": context.text,
+    }
+    return dict(sendable(metadata))
+
+
+def _get(request: Any, name: str) -> Any:
+    return request.get(name) if isinstance(request, Mapping) else getattr(request, name, None)
+
+
+def _with_metadata(request: Any, metadata: Json) -> Any:
+    """A copy, so that a caller who reuses the input never sends one user's memory to another."""
+    if isinstance(request, Mapping):
+        return {**request, "metadata": metadata}
+    if isinstance(request, BaseModel):
+        return request.model_copy(update={"metadata": metadata})
+    if is_dataclass(request) and not isinstance(request, type):
+        return replace(request, metadata=metadata)
+    twin = copy.copy(request)
+    twin.metadata = metadata
+    return twin
