@@ -1,0 +1,54 @@
+"""Stored records as a tool's result: each with its id, delimited as data, within a budget."""
+
+from collections.abc import Sequence
+
+from corecall.compression.tokens import Count, shorten
+from corecall.memory.records import Item, Knowledge, Message, Record, Statement
+from corecall.memory.tasks import Task
+from corecall.prompt.blocks import delimit, quote
+
+_LEAST_LINE = 80  # Tokens. Fewer results that can be read are better than many stubs.
+
+
+def line(record: Record, text: str | None = None, *, outdated: bool = False) -> str:
+    """`text` is the part of the record to show, if not all of it."""
+    label = record.speaker if isinstance(record, Message) else record.kind
+    if isinstance(record, Statement):
+        kind = record.type if isinstance(record, Item) else "task"
+        label = f"pinned {kind}" if record.origin == "pinned" else kind
+    elif isinstance(record, Knowledge):
+        label = f"shared knowledge, {record.key}"
+    note = " [since changed]" if outdated else ""
+    return f"[{record.id}] {record.at:%Y-%m-%d} {label}{note}: {text or _words(record)}"
+
+
+def listing(lines: Sequence[str], budget: int, count: Count, *, lead: str = "") -> str:
+    """The first lines that fit, each shortened to a fair share, and how many do not."""
+    share = max(budget // max(len(lines), 1), min(_LEAST_LINE, budget // 2))
+    shown: list[str] = []
+    room = budget - count(_render(lead, [" "], len(lines)))
+    for text in lines:
+        row = quote(shorten(encodable(text), min(share, room - 2), count))
+        if not row or (room := room - count(f"{row}\n")) < 0:
+            break
+        shown.append(row)
+    # Counts need not add up, least of all with a caller's own counter.
+    while count(result := _render(lead, shown, len(lines) - len(shown))) > budget and shown:
+        shown.pop()
+    return result
+
+
+def encodable(text: str) -> str:
+    """A lone surrogate would stop a client library from sending the result at all."""
+    return text.encode("utf-8", "replace").decode()
+
+
+def _render(lead: str, rows: Sequence[str], left_out: int) -> str:
+    more = f"{left_out} more did not fit." if left_out else ""
+    return "\n".join(filter(None, (lead, delimit("recalled", "\n".join(rows)), more)))
+
+
+def _words(record: Record) -> str:
+    if isinstance(record, Item):
+        return f"{record.key}: {record.text}" if record.key else record.text
+    return record.title if isinstance(record, Task) else record.searchable
