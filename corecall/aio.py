@@ -100,7 +100,7 @@ def _threaded(
 
 def _opens_memory(make: Callable[P, Memory]) -> "Callable[P, _Opening[AsyncMemory]]":
     @wraps(make, updated=())
-    def open_(*args: P.args, **kwargs: P.kwargs) -> _Opening[AsyncMemory]:
+    def open_(*args: P.args, **kwargs: P.kwargs) -> "_Opening[AsyncMemory]":
         return _Opening(lambda: AsyncMemory(make(*args, **kwargs)))
 
     return open_
@@ -110,7 +110,7 @@ def _opens_turn(
     method: Callable[Concatenate[User, P], Turn],
 ) -> "Callable[Concatenate[_Twin[User], P], _Opening[AsyncTurn]]":
     @wraps(method)
-    def turn(self: _Twin[User], /, *args: P.args, **kwargs: P.kwargs) -> _Opening[AsyncTurn]:
+    def turn(self: _Twin[User], /, *args: P.args, **kwargs: P.kwargs) -> "_Opening[AsyncTurn]":
         return _Opening(lambda: AsyncTurn(method(self.blocking, *args, **kwargs)))
 
     return turn
