@@ -14,6 +14,7 @@ from corecall import Memory, ModelError
 from corecall.server import api, monitoring
 from corecall.server.access import Access
 from corecall.server.guard import Guard
+from corecall.server.proxy import Proxy
 from corecall.server.responses import answer_errors
 from corecall.server.schemas import Failure
 
@@ -26,6 +27,7 @@ def create_app(
     memory: Memory | Callable[[], Memory],
     *,
     access: Access | None = None,
+    proxy: Proxy | None = None,
     max_body: int = MAX_BODY,
     routers: Sequence[APIRouter] = (api.router,),
     public: Collection[str] = (),
@@ -59,7 +61,7 @@ def create_app(
     answer_errors(app)
     # The guard checks the token. This only tells the schema of it.
     documented = [Depends(HTTPBearer(auto_error=False))] if access.needs_token else []
-    for router in routers:
+    for router in [*routers, proxy.router()] if proxy else routers:
         app.include_router(router, dependencies=documented, responses=_FAILURES)
     app.include_router(monitoring.router)
 

@@ -86,7 +86,7 @@ def _logging(level: str) -> dict[str, object]:
         "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s"}},
         "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
         "loggers": {
-            "corecall.server": {"handlers": ["stderr"], "level": level, "propagate": False},
-            "uvicorn": {"handlers": ["stderr"], "level": "WARNING", "propagate": False},
+            name: {"handlers": ["stderr"], "level": level, "propagate": False}
+            for name in ("corecall.server", "uvicorn")
         },
     }

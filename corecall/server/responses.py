@@ -48,6 +48,8 @@ def about(field: str) -> Iterator[None]:
     """Blames this field for any bad input that the block finds."""
     try:
         yield
+    except BudgetError:
+        raise
     except InputError as error:
         raise RefusedError(422, f"{field}: {error}", field=field) from None
 

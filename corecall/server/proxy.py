@@ -1,0 +1,252 @@
+"""Chat Completions with memory: an application changes only its base URL."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+import anyio
+import httpx
+from fastapi import APIRouter, FastAPI, Header, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from starlette.types import Receive, Scope, Send
+
+from corecall import CorecallError, InputError, StoreError, User
+from corecall.integrations.exchange import Exchange, Options
+from corecall.integrations.replies import ChatReply
+from corecall.memory import values
+from corecall.memory.content import Json
+from corecall.server.callers import permitted_user
+from corecall.server.events import event_data, json_object, whole_events
+from corecall.server.responses import RefusedError, about, failure, log
+from corecall.server.schemas import Body, Name
+from corecall.server.sessions import session_for
+from corecall.server.upstream import (
+    Upstream,
+    is_stream,
+    send,
+    unreachable,
+    while_wanted,
+    with_headers,
+)
+
+
+def _utf8(header: str) -> str:
+    """The framework reads headers as Latin-1, and so do some clients write them."""
+    try:
+        return header.encode("latin-1").decode()
+    except UnicodeDecodeError:
+        return header
+
+
+NameHeader = Annotated[Annotated[Name, AfterValidator(_utf8)] | None, Header()]
+
+
+class Wishes(Body):
+    """The same as the X-Corecall headers, which come first. It is not sent upstream."""
+
+    user: Name | None = None
+    session: Name | None = None
+    scope: Name | None = None
+    budget: int | None = Field(default=None, ge=1)
+
+
+class ChatRequest(BaseModel):
+    """Every other field goes upstream as it is."""
+
+    model_config = ConfigDict(extra="allow")
+
+    messages: list[dict[str, Any]] = Field(min_length=1)
+    tools: list[Any] | None = None
+    functions: list[Any] | None = None
+    user: str | None = Field(None, description="The user's id, if nothing else gives it.")
+    corecall: Wishes = Wishes()
+
+
+@dataclass(frozen=True)
+class Proxy:
+    """`options` apply to every request, but for a session or budget that it gives.
+
+    With `anonymous`, a request that names no user is forwarded as it is, and nothing is stored.
+    """
+
+    upstream: Upstream
+    options: Options = Options()  # noqa: RUF009 - It is frozen.
+    anonymous: bool = False
+
+    def router(self) -> APIRouter:
+        router = APIRouter(prefix="/v1", tags=["proxy"], lifespan=self._connected)
+        router.post("/chat/completions")(self.chat_completions)
+        router.get("/models")(self.models)
+        router.post("/embeddings")(self.embeddings)
+        return router
+
+    async def chat_completions(
+        self,
+        request: Request,
+        body: ChatRequest,
+        x_corecall_user: NameHeader = None,
+        x_corecall_session: NameHeader = None,
+        x_corecall_scope: NameHeader = None,
+        x_corecall_budget: Annotated[int | None, Header(ge=1)] = None,
+    ) -> Response:
+        """Store what is new, send upstream a prompt with memory, and store the reply."""
+        wishes, sent = body.corecall, dict(await request.json())
+        sent.pop("corecall", None)
+        with about("body"):
+            forwarded = _encoded(sent)
+        id = permitted_user(request, x_corecall_user or wishes.user or body.user or None)
+        if id is None:
+            if self.anonymous:
+                return await self._forward(request, "chat/completions", forwarded)
+            message = "Name the user, in the X-Corecall-User header or the `user` field."
+            raise RefusedError(400, message, field="user")
+        with about("user"):
+            user = request.app.state.memory.user(id, scope=x_corecall_scope or wishes.scope)
+        options = replace(
+            self.options,
+            session=x_corecall_session or wishes.session or self.options.session,
+            budget=x_corecall_budget or wishes.budget or self.options.budget,
+        )
+        call = _Call(request, user, options)
+        if (messages := await run_in_threadpool(call.begin, body)) is not None:
+            forwarded = _encoded(sent | {"messages": messages})
+        response = await self._forward(request, "chat/completions", forwarded, call)
+        response.headers["x-corecall-memory"] = "off" if messages is None else "on"
+        return response
+
+    async def models(self, request: Request) -> Response:
+        """Forwarded as it is."""
+        await request.body()
+        return await self._forward(request, "models", b"")
+
+    async def embeddings(self, request: Request) -> Response:
+        """Forwarded as it is."""
+        return await self._forward(request, "embeddings", await request.body())
+
+    async def _forward(
+        self, request: Request, path: str, body: bytes, call: "_Call | None" = None
+    ) -> Response:
+        outgoing = self.upstream.request(request, path, body)
+        answer = await while_wanted(request, send(request.app.state.upstream, outgoing))
+        if is_stream(answer):
+            return with_headers(_Relay(answer, call), answer)
+        if call and answer.is_success:
+            await run_in_threadpool(call.finish, _whole_reply(answer.content))
+        return with_headers(Response(answer.content, answer.status_code), answer)
+
+    @asynccontextmanager
+    async def _connected(self, app: FastAPI) -> AsyncIterator[None]:
+        async with self.upstream.client() as app.state.upstream:
+            yield
+
+
+class _Call:
+    """The memory's side of one request. `begin` and `finish` wait for the store."""
+
+    def __init__(self, request: Request, user: User, options: Options) -> None:
+        self._user, self._options = user, options
+        self._failures = request.app.state.metrics.memory_failures
+        self._streamed: ChatReply | None = ChatReply()
+
+    def begin(self, body: ChatRequest) -> list[Any] | None:
+        """The messages to send, or None to send the caller's own."""
+        with about("messages"):
+            options = replace(self._options, session=self._session(body.messages))
+            tools = [*(body.tools or ()), *(body.functions or ())]
+            self._exchange = Exchange(self._user, body.messages, options, tools=tools)
+            context = self._exchange.prompt()
+        if context is None:
+            self._failures.inc()
+            return None
+        return context.messages
+
+    def finish(self, reply: Sequence[Json]) -> None:
+        try:
+            self._exchange.record(reply)
+        except InputError:
+            self._give_up()
+
+    def completed_by(self, event: bytes) -> list[Json]:
+        """The streamed reply, if this is the event that completes it."""
+        if self._streamed is None or not (chunk := event_data(event)):
+            return []
+        try:
+            self._streamed.feed(chunk)
+            reply = self._streamed.messages()
+        except (AttributeError, TypeError):
+            self._give_up()
+            return []
+        if reply:
+            self._streamed = None
+        return reply
+
+    def _give_up(self) -> None:
+        """The reply still goes to the caller, who may make sense of it."""
+        self._streamed = None
+        self._failures.inc()
+        log.warning("A reply was not stored: it is malformed, or too large.")
+
+    def _session(self, messages: Sequence[Json]) -> str | None:
+        try:
+            return self._options.session or session_for(self._user, messages)
+        except StoreError:
+            if self._options.on_error == "raise":
+                raise
+            return None
+
+
+class _Relay(StreamingResponse):
+    """Passes events on as they come.
+
+    The reply is stored before its last event leaves, so the caller's next request finds it.
+    """
+
+    def __init__(self, answer: httpx.Response, call: _Call | None) -> None:
+        self._answer = answer
+        super().__init__(self._events(call), answer.status_code)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self._answer.aclose()
+
+    async def _events(self, call: _Call | None) -> AsyncIterator[bytes]:
+        try:
+            async for events in whole_events(self._answer.aiter_bytes()):
+                for place, event in enumerate(events):
+                    if call and (reply := call.completed_by(event)):
+                        yield b"".join(events[:place])
+                        await run_in_threadpool(call.finish, reply)
+                        events = events[place:]
+                yield b"".join(events)
+        except httpx.HTTPError as error:
+            yield _error_event(502, unreachable(error).detail)
+        except CorecallError as error:
+            log.error("A reply was not stored: %s", type(error).__name__)
+            yield _error_event(503, str(error))
+
+
+def _whole_reply(content: bytes) -> list[Json]:
+    match json_object(content):
+        case {"choices": [{"finish_reason": "error"}, *_]}:
+            return []
+        case {"choices": [{"message": dict(message)}, *_]}:
+            return [message]
+    return []
+
+
+def _encoded(body: Json) -> bytes:
+    try:
+        return values.dump(body).encode()
+    except (ValueError, RecursionError):
+        raise InputError("It is nested too deeply, or has a number that JSON does not.") from None
+
+
+def _error_event(status: int, message: str) -> bytes:
+    """The status has been sent by now. OpenAI's clients raise this event as an error."""
+    return b"data: %s\n\n" % failure(status, message).body
