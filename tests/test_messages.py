@@ -116,10 +116,11 @@ def test_times_without_a_zone_are_utc_and_history_is_in_the_order_said(user):
         user.add(said("x"), at="03/04/2025")
 
 
-def test_history_and_search_share_their_filters(user):
+def test_history_and_search_share_their_filters(memory, user):
     for day, session in enumerate("aab", 1):
         pair = [said(f"tea {day}"), replied(f"more tea {day}")]
         user.add(pair, session=session, at=date(2026, 1, day))
+    memory.flush()
     for filters, expected in [
         ({"session": "b"}, ["tea 3", "more tea 3"]),
         ({"role": "user", "since": "2026-01-02", "until": "2026-01-03"}, ["tea 2"]),
