@@ -1,0 +1,115 @@
+"""mem0 and plain Chroma, both on sentence-transformers' MiniLM, as systems for `corecall bench`.
+
+    corecall bench locomo10.json --system benchmarks.peers:Mem0 --system benchmarks.peers:Chroma
+
+Each stores every message as "speaker: text", and fills a budget with its best hits.
+"""
+
+import os
+import tempfile
+import uuid
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+SHORT_LINE = 20  # Tokens. Asking for budget / SHORT_LINE hits is enough to fill the budget.
+
+
+class Peer:
+    """`add` and `search` are what speed.py times. The rest is `corecall.bench.System`."""
+
+    name: str
+
+    def __init__(self) -> None:
+        self._folder = tempfile.TemporaryDirectory()
+        self.folder = Path(self._folder.name)
+
+    def clear(self) -> None:
+        raise NotImplementedError
+
+    def add(self, texts: Sequence[str], at: datetime) -> None:
+        raise NotImplementedError
+
+    def search(self, question: str, limit: int) -> list[tuple[str, datetime]]:
+        raise NotImplementedError
+
+    def remember(self, sessions) -> None:
+        self.clear()
+        for session in sessions:
+            said = [m for m in session.messages if m.get("content")]
+            if said:
+                self.add([f"{m.get('name', m['role'])}: {m['content']}" for m in said], session.at)
+
+    def prompt(self, question: str, *, budget: int, now: datetime) -> list[dict]:
+        from corecall.bench import fill
+
+        return fill(question, self.search(question, budget // SHORT_LINE), budget=budget)
+
+
+class Mem0(Peer):
+    """With no LLM (`infer=False`) and local Qdrant, as `pip install mem0ai` leaves it."""
+
+    name = "mem0"
+
+    def __init__(self) -> None:
+        super().__init__()
+        os.environ |= {"MEM0_TELEMETRY": "False", "MEM0_DIR": str(self.folder)}
+        from mem0 import Memory
+
+        qdrant = {"path": str(self.folder / "qdrant"), "embedding_model_dims": 384, "on_disk": True}
+        self._memory = Memory.from_config(
+            {
+                "vector_store": {"provider": "qdrant", "config": qdrant},
+                "embedder": {"provider": "huggingface", "config": {"model": MODEL}},
+                "llm": {"provider": "openai", "config": {"api_key": "never called"}},
+                "history_db_path": str(self.folder / "history.db"),
+            }
+        )
+        self._user = uuid.uuid4().hex
+
+    def clear(self) -> None:
+        self._memory.delete_all(user_id=self._user)
+        self._user = uuid.uuid4().hex
+
+    def add(self, texts: Sequence[str], at: datetime) -> None:
+        messages = [{"role": "user", "content": text} for text in texts]
+        self._memory.add(messages, user_id=self._user, metadata={"at": at.isoformat()}, infer=False)
+
+    def search(self, question: str, limit: int) -> list[tuple[str, datetime]]:
+        hits = self._memory.search(question, filters={"user_id": self._user}, top_k=limit)
+        return [(h["memory"], datetime.fromisoformat(h["metadata"]["at"])) for h in hits["results"]]
+
+
+class Chroma(Peer):
+    """An embedded, persistent collection that holds one user."""
+
+    name = "chroma"
+
+    def __init__(self) -> None:
+        super().__init__()
+        import chromadb
+        from sentence_transformers import SentenceTransformer
+
+        settings = chromadb.Settings(anonymized_telemetry=False)
+        self._client = chromadb.PersistentClient(str(self.folder), settings=settings)
+        self._model = SentenceTransformer(MODEL)
+        self.clear()
+
+    def clear(self) -> None:
+        self._collection = self._client.create_collection(
+            uuid.uuid4().hex, metadata={"hnsw:space": "cosine"}, embedding_function=None
+        )
+
+    def add(self, texts: Sequence[str], at: datetime) -> None:
+        self._collection.add(
+            ids=[uuid.uuid4().hex for _ in texts],
+            documents=list(texts),
+            embeddings=self._model.encode(list(texts)),
+            metadatas=[{"at": at.isoformat()} for _ in texts],
+        )
+
+    def search(self, question: str, limit: int) -> list[tuple[str, datetime]]:
+        found = self._collection.query(self._model.encode([question]), n_results=limit)
+        times = (datetime.fromisoformat(extra["at"]) for extra in found["metadatas"][0])
+        return list(zip(found["documents"][0], times, strict=True))
