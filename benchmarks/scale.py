@@ -14,53 +14,24 @@ import shutil
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import psutil
 
+from benchmarks import talk
 from corecall import Memory
 from corecall.memory.copy import copy
 from corecall.memory.location import connect
-from corecall.retrieval.embedders import OnnxEmbedder
 from tests.servers import PostgresServer, sql
 
-SESSION = 20
 SPAWN = multiprocessing.get_context("spawn")
-WORDS = {
-    "thing": "invoice garden deployment recipe mortgage bicycle database holiday contract piano "
-    "thesis kitchen marathon budget visa telescope newsletter boiler wedding prototype",
-    "person": "Amara Bjorn Chen Dolores Emeka Farah Goran Hana Iker Jun",
-    "place": "Lisbon Nairobi Osaka Quito Tallinn Perth Accra Leeds Pune Denver",
-    "deed": "reviewed postponed repaired photographed priced cancelled measured rewrote",
-    "day": "Monday Tuesday Wednesday Thursday Friday",
-}
-FORMS = (
-    "{person} {deed} the {thing} in {place} on {day}, and it came to {number} euros.",
-    "The {thing} from {place} is {number} days late, so {person} {deed} the {other} instead.",
-    "We {deed} the {thing} after {person} pointed out {number} problems with the {other}.",
-    "A {thing} in {place} usually needs about {number} hours if the {other} is ready by {day}.",
-)
-
-
-def sentence(rng, forms=FORMS):
-    thing, other = rng.sample(WORDS["thing"].split(), 2)
-    rest = {slot: rng.choice(words.split()) for slot, words in WORDS.items() if slot != "thing"}
-    number = rng.randrange(2, 900)
-    return rng.choice(forms).format(thing=thing, other=other, number=number, **rest)
-
-
-def exchange(rng):
-    """A short message from the user, and a longer reply."""
-    return [
-        {"role": role, "content": " ".join(sentence(rng) for _ in range(rng.randint(*sentences)))}
-        for role, sentences in (("user", (1, 2)), ("assistant", (2, 6)))
-    ]
 
 
 def ask(user, rng):
-    question = sentence(rng, ["What did {person} say about the {thing} in {place}?"])
+    question = talk.text("question", rng)
     start = time.perf_counter()
     context = user.context(question, budget=2000, session="today")
     elapsed = time.perf_counter() - start
@@ -68,35 +39,15 @@ def ask(user, rng):
     return elapsed
 
 
-class RememberingEmbedder:
-    """The default model's own vectors, computed once for each distinct text."""
-
-    def __init__(self):
-        self._model, self._known = OnnxEmbedder(), {}
-        self.name = self._model.name
-
-    def embed(self, texts, *, query=False):
-        if new := list(set(texts) - self._known.keys()):
-            self._known.update(zip(new, self._model.embed(new), strict=True))
-        return np.array([self._known[text] for text in texts])
-
-
 def fill(file, users, messages):
-    """Users take turns, a session at a time, drawing on a pool of 3,000 distinct texts."""
-    rng = random.Random(0)
-    pool = [exchange(rng) for _ in range(1500)]
-    partial = file.with_suffix(".partial")
-    for left in file.parent.glob(f"{partial.name}-*"):
-        left.unlink()
-    partial.unlink(missing_ok=True)
-    with Memory(partial, embedder=RememberingEmbedder(), background=False) as memory:
-        for day in range(messages // SESSION):
-            at = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(days=day)
+    """Users take turns, a session at a time."""
+    said = talk.pooled("many users")
+    with talk.building(file) as memory:
+        for day in range(messages // talk.SESSION):
+            at = talk.START + timedelta(days=day)
             for number in range(users):
-                said = [message for pair in rng.sample(pool, SESSION // 2) for message in pair]
-                memory.user(f"user-{number}").add(said, session=f"day-{day}", at=at)
-        memory.flush()
-    partial.replace(file)
+                session = list(islice(said, talk.SESSION))
+                memory.user(f"user-{number}").add(session, session=f"day-{day}", at=at)
 
 
 def transfer(file, server):
@@ -166,12 +117,13 @@ def serve_everyone(location, users):
 def work(location, users, seconds, seed, together):
     """Turns for random users: a prompt, then a write of two messages that are embedded for real."""
     rng, contexts, adds, peak = random.Random(seed), [], [], 0
+    messages = talk.fresh(seed)
     with Memory(location) as memory:
         ask(memory.user("user-0"), rng)  # Loads the model.
         together.wait()
         start = time.perf_counter()
         while time.perf_counter() < start + seconds:
-            user, said = memory.user(f"user-{rng.randrange(users)}"), exchange(rng)
+            user, said = memory.user(f"user-{rng.randrange(users)}"), list(islice(messages, 2))
             contexts.append(ask(user, rng))
             before = time.perf_counter()
             user.add(said, session="today")

@@ -1,8 +1,9 @@
-"""Made-up conversations, and the stores of them that speed.py measures."""
+"""Made-up conversations, and the stores of them that the benchmarks measure."""
 
 import random
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from itertools import islice
@@ -128,20 +129,29 @@ class _EmbedOnce:
         return np.array([self._known[text] for text in texts])
 
 
+_embedder = cache(_EmbedOnce)
+
+
+@contextmanager
+def building(path: Path) -> Iterator[Memory]:
+    """A new store, which gets its name only once it is whole."""
+    print(f"Building {path}", file=sys.stderr, flush=True)
+    partial = path.with_suffix(".partial")
+    for leftover in path.parent.glob(f"{partial.name}-*"):
+        leftover.unlink()
+    partial.unlink(missing_ok=True)
+    with Memory(partial, embedder=_embedder()) as memory:
+        yield memory
+        memory.flush()
+    partial.rename(path)
+
+
 def build(folder: Path, names: Sequence[str]) -> None:
-    """Makes each NAME.db that the folder lacks. A store gets its name only once it is whole."""
-    embedder = _EmbedOnce()
+    """Makes each NAME.db that the folder lacks."""
     for name in names:
-        path, partial = folder / f"{name}.db", folder / f"{name}.partial"
-        if path.exists():
-            continue
-        print(f"Building {path}", file=sys.stderr, flush=True)
-        for leftover in folder.glob(f"{partial.name}*"):
-            leftover.unlink()
-        with Memory(partial, embedder=embedder) as memory:
-            _fill(memory, STORES[name])
-            memory.flush()
-        partial.rename(path)
+        if not (path := folder / f"{name}.db").exists():
+            with building(path) as memory:
+                _fill(memory, STORES[name])
 
 
 def _fill(memory: Memory, shape: Shape) -> None:
