@@ -1,7 +1,10 @@
+import json
+
 import pytest
 
 from corecall.capture.capturer import Capturer
 from corecall.errors import ModelError
+from corecall.llm import LLM
 from corecall.memory import forgetting
 from corecall.memory.records import Item
 from corecall.memory.store import StaleError
@@ -127,15 +130,29 @@ def test_a_retracted_message_is_not_read(chat):
 def test_a_message_forgotten_meanwhile_leaves_nothing(chat):
     message = chat.say(NEEDS_A_MODEL)
 
-    def forget_meanwhile(texts):
+    def forget_meanwhile(messages):
         with chat.write() as draft:
             forgetting.forget(draft, [message])
-        raise ModelError("No model.")
+        return json.dumps({"statements": [{"quote": NEEDS_A_MODEL, "kind": "preference"}]})
 
-    chat.capturer = Capturer(chat.store, embed=forget_meanwhile, embedder="all-MiniLM-L6-v2")
+    chat.capturer = Capturer(chat.store, llm=LLM(forget_meanwhile))
     with pytest.raises(StaleError):
         chat.catch_up()
     assert chat.items == []
+
+
+def test_wording_alone_serves_when_the_embedder_fails(chat):
+    asked = []
+
+    def broken(texts):
+        asked.extend(texts)
+        raise ModelError("No model.")
+
+    chat.capturer = Capturer(chat.store, embed=broken, embedder="all-MiniLM-L6-v2")
+    chat.say(NEEDS_A_MODEL, "Ferries rarely agree with me.")
+    chat.catch_up()
+    assert asked
+    assert NEEDS_A_MODEL in chat.texts
 
 
 def test_another_embedder_is_never_asked(chat):
