@@ -1,25 +1,18 @@
 """Prints messages with the turns around them, and their matches marked."""
 
-import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
 import click
 
 from corecall.cli.output import one_line, safe, when
+from corecall.display import Marker, readable
 from corecall.memory.records import Message
-from corecall.retrieval.terms import terms
 
-Marker = Callable[[str], Iterator[tuple[int, int]]]
-"""Finds the spans to highlight in a line."""
-
-# Chinese, Japanese, Korean and Thai are tried two characters at a time, as search indexes them.
-_UNSPACED = "\u0e00-\u0eff\u3041-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W{_UNSPACED}]+)")
 _NEIGHBOUR_CHARS = 300
 
 
@@ -37,26 +30,8 @@ class Excerpt:
 def excerpt(
     message: Message, before: Sequence[Message] = (), after: Sequence[Message] = ()
 ) -> Excerpt:
-    """A message that only calls tools has no text, so its calls are shown."""
-    calls = (f"{call.name}({call.arguments})" for call in message.content.calls)
-    media = (f"[{part['type']}]" for part in message.content.media)
-    text = "\n".join(filter(None, [message.text, *media, *calls]))
+    text = readable(message)
     return Excerpt(message.id, message.at, message.session, message.speaker, text, before, after)
-
-
-def like_words(query: str) -> Marker:
-    """Marks the words that keyword search would match, whatever their case or ending."""
-    wanted = set(terms(query))
-    return lambda line: (
-        found.span(found.lastindex or 0)
-        for found in _WORD.finditer(line)
-        if wanted.intersection(terms(found[1] or found[2])[: 1 if found[1] else None])
-    )
-
-
-def like_text(text: str) -> Marker:
-    pattern = re.compile(re.escape(text), re.IGNORECASE)
-    return lambda line: (found.span() for found in pattern.finditer(line) if found[0])
 
 
 def print_excerpts(

@@ -11,9 +11,10 @@ import click
 
 from corecall import Memory, NotFoundError, User
 from corecall.cli import options
-from corecall.cli.excerpts import Excerpt, excerpt, like_text, like_words, print_excerpts
+from corecall.cli.excerpts import Excerpt, excerpt, print_excerpts
 from corecall.cli.output import one_line, print_json, table, when
 from corecall.cli.periods import Dates, with_dates
+from corecall.display import like_text, like_words, session_title
 from corecall.hits import Hit
 from corecall.jsonable import jsonable
 from corecall.memory.content import Role
@@ -143,7 +144,7 @@ def history(
 @options.with_user()
 def sessions(user: User, as_json: bool) -> None:
     """List a user's conversations, the most recently active last."""
-    found = [(session, _title(user, session.name)) for session in user.sessions()]
+    found = [(session, session_title(user._view(), session.name)) for session in user.sessions()]
     if as_json:
         print_json([vars(session) | {"title": title} for session, title in found])
         return
@@ -250,15 +251,6 @@ def _best_part(hit: Hit) -> str:
         return hit.text
     start = "" if hit.text.startswith(hit.passage) else "... "
     return f"{start}{hit.passage}{'' if hit.text.endswith(hit.passage) else ' ...'}"
-
-
-def _title(user: User, session: str) -> str:
-    """The title that an import found, or else the user's opening words."""
-    opening = user._view().read(Message, parent=session_id(session), limit=5)
-    titles = [(message.metadata or {}).get("title") for message in opening]
-    titles += [message.text for message in opening if message.role == "user"]
-    title = " ".join(next((t for t in titles if isinstance(t, str)), "")[:500].split())
-    return title if len(title) <= 60 else title[:57] + "..."
 
 
 def _no_user(user: User) -> str:
