@@ -148,6 +148,12 @@ class View:
         )
         return [Group(p, n, from_micros(a), from_micros(z), v) for p, n, a, z, v in rows]
 
+    def scope_names(self) -> list[str]:
+        """Every scope that the stream has written to, in alphabetical order."""
+        sql = "SELECT MIN(version) FROM records WHERE stream = ? AND scope <> '' GROUP BY scope"
+        samples = self.fetch([version for (version,) in self.database.query(sql, (self.stream,))])
+        return sorted(record.scope for record in samples.values() if record.scope)
+
     def parents_of(self, models: Sequence[type[Record]], *, among: Sequence[str]) -> set[str]:
         """Which of these ids have ever had a record of one of these kinds under them."""
         kinds = ",".join("?" * len(models))

@@ -1,0 +1,100 @@
+"""What the page sends with each read, and the forms in which records go back to it.
+
+Reads are POSTs, since a JSON body carries any string and no cache keeps the answer.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, TypeVar
+
+from fastapi import Depends
+from pydantic import Field
+
+from corecall import User
+from corecall.display import readable
+from corecall.memory import values
+from corecall.memory.records import Item, Knowledge, Message, Note, Record
+from corecall.memory.summaries import Summary
+from corecall.memory.tasks import Subtask, Task, TaskPart
+from corecall.server.callers import NamedUser
+from corecall.server.schemas import Body
+
+PAGE = 50
+CLIP = 1500
+
+T = TypeVar("T")
+Shape = dict[str, object]
+
+
+def _shown(user: NamedUser, version: int | None = None) -> User:
+    return user if version is None else user.as_of(version)
+
+
+ShownUser = Annotated[User, Depends(_shown)]
+"""The user that the query names, at its `version` if it gives one."""
+
+
+class Paged(Body):
+    """`cursor` is the `next` of the page before."""
+
+    cursor: int = Field(0, ge=0, le=2**31)
+
+
+class Filtered(Paged):
+    match: str = ""
+
+    def admits(self, text: str) -> bool:
+        return self.match.casefold() in text.casefold()
+
+
+def page(everything: Sequence[T], start: int, shape: Callable[[T], object]) -> Shape:
+    end = start + PAGE
+    return {
+        "rows": [shape(each) for each in everything[start:end]],
+        "total": len(everything),
+        "next": end if end < len(everything) else None,
+    }
+
+
+def clipped(text: str, most: int = CLIP) -> str:
+    return text if len(text) <= most else text[:most] + "…"
+
+
+def message_shape(message: Message) -> Shape:
+    """A message can be megabytes long, so a list gets only its start. `size` is all of it."""
+    text = readable(message)
+    return {
+        "id": message.id,
+        "role": message.role,
+        "speaker": message.speaker,
+        "session": message.session,
+        "at": message.at,
+        "text": clipped(text),
+        "size": len(text),
+        "clipped": len(text) > CLIP,
+    }
+
+
+def wording(record: Record) -> str:
+    """What any record says, in a line or so."""
+    match record:
+        case Message():
+            text = f"{record.speaker}: {readable(record)}"
+        case Item() | Knowledge():
+            text = f"{record.key}: {record.text}" if record.key else record.text
+        case Task():
+            text = record.title + ("" if record.status == "active" else f" ({record.status})")
+        case Subtask():
+            text = record.searchable
+        case TaskPart():
+            text = record.text
+        case Note():
+            text = values.plain({record.key: record.value} if record.key else record.value)
+        case Summary():
+            text = f"{record.size} messages of {record.session}"
+        case _:
+            text = ""
+    return clipped(text, 300)
+
+
+def noun(record: Record) -> str:
+    return record.type if isinstance(record, Item) else record.kind

@@ -1,0 +1,78 @@
+// What surrounds every view: the user, the scope, the tabs and the version stepper.
+
+import { $, fill, h } from "./dom.js";
+import { number, time } from "./format.js";
+import { changed, here, inPast, link, note, refresh } from "./place.js";
+
+const scopes = $("#scopes select");
+const timeline = $("#timeline");
+// A tab leads back to where it was left, so a question survives a look at the history.
+const lastSeen = new Map();
+let latest = 0;
+
+export function drawFrame(views, view, overview) {
+  const { user, scope = "" } = here();
+  latest = overview?.latest ?? 0;
+  $("#who").hidden = !user;
+  fill($("#user bdi"), user);
+  $("#tabs").hidden = $("#stepper").hidden = !latest;
+  $("#past").hidden = !(latest && inPast());
+  $("#scopes").hidden = !(latest && (scope || overview.scopes.length));
+  if (!latest) return;
+
+  const names = [...new Set(["", ...overview.scopes, scope])];
+  const option = (value) => h("option", { value, selected: value === scope }, value || "Unscoped");
+  fill(scopes, names.map(option));
+  scopes.onchange = () => (location.hash = link(view, { scope: names[scopes.selectedIndex] }));
+
+  const tab = ([name, { title }]) =>
+    h(
+      "a",
+      { id: `tab-${name}`, href: link(name), ariaCurrent: name === view ? "page" : null },
+      title,
+      name in overview.counts && h("span.count", number(overview.counts[name])),
+    );
+  fill($("#tabs"), [...views].map(tab));
+  for (const name of views.keys()) {
+    $(`#tab-${name}`).onclick = ({ currentTarget }) => {
+      const left = name === view ? {} : lastSeen.get(JSON.stringify([user, scope, name]));
+      currentTarget.href = link(name, left);
+    };
+  }
+
+  drawStepper();
+  fill(
+    $("#past"),
+    h("span", h("strong", `Version ${overview.version}`), overview.version > 0 && [", recorded ", time(overview.recorded)], ". The past is read-only."),
+    h("a", { href: changed({ version: null }) }, "Back to the latest"),
+  );
+}
+
+const version = () => Number(here().version ?? latest);
+
+function drawStepper() {
+  timeline.max = latest;
+  timeline.value = version();
+  fill($("#version"), `Version ${version()}`, h("span.muted", inPast() ? ` of ${latest}` : ""));
+  $("#back").ariaDisabled = version() <= 0;
+  $("#forward").ariaDisabled = !inPast();
+}
+
+function travel(to) {
+  if (!latest || to < 0) return;
+  note({ version: to < latest ? to : null });
+  drawStepper();
+  refresh();
+}
+
+export const step = (by) => travel(version() + by);
+
+$("#back").onclick = () => step(-1);
+$("#forward").onclick = () => step(1);
+timeline.oninput = () => travel(timeline.valueAsNumber);
+
+addEventListener("hashchange", ({ oldURL }) => {
+  if (!oldURL) return;
+  const { user, scope = "", version: _, view, ...rest } = here(new URL(oldURL));
+  lastSeen.set(JSON.stringify([user, scope, view]), rest);
+});

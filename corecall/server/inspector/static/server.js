@@ -1,0 +1,35 @@
+// Calls the server, for the user, scope and version in the address.
+
+import { encode, here } from "./place.js";
+
+const TOKEN = "corecall-token";
+
+/** It lasts as long as the tab. Unlike a cookie, it is not sent to other ports of this host. */
+export const keepToken = (token) => sessionStorage.setItem(TOKEN, token);
+
+export const hasToken = () => TOKEN in sessionStorage;
+
+export function read(route, body = {}) {
+  const { user, scope, version } = here();
+  return call("POST", `inspector/${route}`, { user, scope, version }, body);
+}
+
+export function write(method, route, { id, body }) {
+  const { user, scope } = here();
+  return call(method, `api/${route}`, { user, scope, id }, body);
+}
+
+async function call(method, path, query, body) {
+  const headers = { "Content-Type": "application/json" };
+  if (hasToken()) headers["X-Corecall-Token"] = sessionStorage.getItem(TOKEN);
+  let response;
+  try {
+    response = await fetch(`${path}?${encode(query)}`, { method, headers, body: JSON.stringify(body) });
+  } catch {
+    throw new Error("The server does not answer. Is corecall ui still running?");
+  }
+  if (response.ok) return response.status === 204 ? null : response.json();
+  const answer = await response.json().catch(() => null);
+  const message = answer?.error?.message ?? `The server answered ${response.status}.`;
+  throw Object.assign(new Error(message), { status: response.status });
+}

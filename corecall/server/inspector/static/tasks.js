@@ -1,0 +1,74 @@
+// Tasks with their constraints, plans, subtasks, results and errors.
+
+import { act } from "./dialogs.js";
+import { badge, h, heading, words } from "./dom.js";
+import { counted, day, number, time } from "./format.js";
+import { empty, paged } from "./loading.js";
+import { inPast } from "./place.js";
+import { read, write } from "./server.js";
+
+const MARKS = { pending: "", in_progress: "", complete: "✓", failed: "✕" };
+
+export async function tasksView() {
+  const fetchPage = (cursor) => read("tasks", { cursor });
+  const first = await fetchPage();
+  if (!first.total) {
+    return empty("No tasks", h("p", "A task appears here when the application adds one, or the user asks for one."));
+  }
+  const about = "Active tasks are in every prompt. What finished ones found can still be recalled.";
+  return h(".page", heading("Tasks", about), paged(h(".stack"), first, fetchPage, card));
+}
+
+function card(task) {
+  const { id, status, plans, subtasks } = task;
+  const list = (group, draw, first = task[group]) =>
+    paged(h("ul.parts"), first, (cursor) => read("parts", { task: id, group, cursor }), draw);
+  const part = (title, group, draw, extra) =>
+    task[group].total > 0 && h("section", h("h3", title, extra), list(group, draw));
+  const [current, ...earlier] = plans.rows;
+  const parts = [
+    current &&
+      h(
+        "section",
+        h("h3", "Plan"),
+        h("ul.parts", plan(current)),
+        earlier.length > 0 &&
+          h("details", h("summary", counted(plans.total - 1, "earlier plan")), list("plans", plan, { ...plans, rows: earlier })),
+      ),
+    part("Subtasks", "subtasks", subtask, h("span.count", `${number(task.complete)} of ${number(subtasks.total)} complete`)),
+    part("Constraints", "constraints", ({ text }) => h("li", words(text))),
+    part("Results", "results", dated),
+    part("Errors", "errors", dated),
+  ].filter(Boolean);
+  return h(
+    "article.card.task",
+    h(".row.spread.top", h("h2.statement", words(task.title)), !inPast() && toggle(task)),
+    h(
+      ".row.meta",
+      badge(status, status),
+      badge(task.origin, task.origin),
+      task.scope && badge(`scope: ${task.scope}`),
+      h("span", status === "active" ? "added " : "ended ", day(task.at)),
+    ),
+    parts.length > 0 && h(".columns", parts),
+  );
+}
+
+function toggle({ id, status: now }) {
+  const [label, status, done] = now === "active" ? ["Mark done", "done", "Done."] : ["Reopen", "active", "Reopened."];
+  const onclick = () => act(() => write("PATCH", "tasks", { id, body: { status } }), done);
+  return h("button.quiet", { id: `status-${id}`, onclick }, label);
+}
+
+const plan = ({ text, revision, reason }) =>
+  h("li", words(text), h(".meta", `Revision ${revision}`, reason && [": ", h("bdi", reason)]));
+
+const subtask = ({ text, status }) =>
+  h(
+    `li.subtask.${status}`,
+    h("span.tick", { ariaHidden: "true" }, MARKS[status]),
+    words(text),
+    h("span.meta", status.replace("_", " ")),
+  );
+
+const dated = ({ text, at }) => h("li", words(text), h(".meta", time(at)));
