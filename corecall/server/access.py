@@ -95,7 +95,7 @@ def is_address(host: str) -> bool:
 
 
 def is_loopback(host: str) -> bool:
-    return host.lower() == "localhost" or (
+    return host.lower() in ("localhost", "127.0.0.1") or (
         is_address(host) and ipaddress.ip_address(host).is_loopback
     )
 

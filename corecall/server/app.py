@@ -61,7 +61,7 @@ def create_app(
     answer_errors(app)
     # The guard checks the token. This only tells the schema of it.
     documented = [Depends(HTTPBearer(auto_error=False))] if access.needs_token else []
-    for router in [*routers, proxy.router()] if proxy else routers:
+    for router in [proxy.router(), *routers] if proxy else routers:  # The first matches soonest.
         app.include_router(router, dependencies=documented, responses=_FAILURES)
     app.include_router(monitoring.router)
 

@@ -47,7 +47,7 @@ class Guard:
 
     def _check_source(self, scope: Scope, headers: Headers) -> None:
         peer = (scope.get("client") or [""])[0]
-        if not self._access.needs_token and is_address(peer) and not is_loopback(peer):
+        if not self._access.needs_token and not is_loopback(peer) and is_address(peer):
             raise RefusedError(403, "This server has no token, so it serves only its own machine.")
         host, origin = headers.get("host", ""), headers.get("origin")
         if not self._access.allows_host(host):

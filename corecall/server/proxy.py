@@ -1,6 +1,6 @@
 """Chat Completions with memory: an application changes only its base URL."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
@@ -13,16 +13,15 @@ from fastapi.responses import StreamingResponse
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from starlette.types import Receive, Scope, Send
 
-from corecall import CorecallError, InputError, StoreError, User
-from corecall.integrations.exchange import Exchange, Options
-from corecall.integrations.replies import ChatReply
+from corecall import CorecallError, InputError
+from corecall.integrations.exchange import Options
 from corecall.memory import values
 from corecall.memory.content import Json
+from corecall.server.call import Call, whole_reply
 from corecall.server.callers import permitted_user
-from corecall.server.events import event_data, json_object, whole_events
+from corecall.server.events import whole_events
 from corecall.server.responses import RefusedError, about, failure, log
 from corecall.server.schemas import Body, Name
-from corecall.server.sessions import session_for
 from corecall.server.upstream import (
     Upstream,
     is_stream,
@@ -110,8 +109,11 @@ class Proxy:
             session=x_corecall_session or wishes.session or self.options.session,
             budget=x_corecall_budget or wishes.budget or self.options.budget,
         )
-        call = _Call(request, user, options)
-        if (messages := await run_in_threadpool(call.begin, body)) is not None:
+        call = Call(user, options, request.app.state.metrics.memory_failures)
+        tools = [*(body.tools or ()), *(body.functions or ())]
+        with about("messages"):
+            messages = await run_in_threadpool(call.begin, body.messages, tools)
+        if messages is not None:
             forwarded = _encoded(sent | {"messages": messages})
         response = await self._forward(request, "chat/completions", forwarded, call)
         response.headers["x-corecall-memory"] = "off" if messages is None else "on"
@@ -127,14 +129,14 @@ class Proxy:
         return await self._forward(request, "embeddings", await request.body())
 
     async def _forward(
-        self, request: Request, path: str, body: bytes, call: "_Call | None" = None
+        self, request: Request, path: str, body: bytes, call: Call | None = None
     ) -> Response:
         outgoing = self.upstream.request(request, path, body)
         answer = await while_wanted(request, send(request.app.state.upstream, outgoing))
         if is_stream(answer):
             return with_headers(_Relay(answer, call), answer)
         if call and answer.is_success:
-            await run_in_threadpool(call.finish, _whole_reply(answer.content))
+            await run_in_threadpool(call.finish, whole_reply(answer.content))
         return with_headers(Response(answer.content, answer.status_code), answer)
 
     @asynccontextmanager
@@ -143,68 +145,13 @@ class Proxy:
             yield
 
 
-class _Call:
-    """The memory's side of one request. `begin` and `finish` wait for the store."""
-
-    def __init__(self, request: Request, user: User, options: Options) -> None:
-        self._user, self._options = user, options
-        self._failures = request.app.state.metrics.memory_failures
-        self._streamed: ChatReply | None = ChatReply()
-
-    def begin(self, body: ChatRequest) -> list[Any] | None:
-        """The messages to send, or None to send the caller's own."""
-        with about("messages"):
-            options = replace(self._options, session=self._session(body.messages))
-            tools = [*(body.tools or ()), *(body.functions or ())]
-            self._exchange = Exchange(self._user, body.messages, options, tools=tools)
-            context = self._exchange.prompt()
-        if context is None:
-            self._failures.inc()
-            return None
-        return context.messages
-
-    def finish(self, reply: Sequence[Json]) -> None:
-        try:
-            self._exchange.record(reply)
-        except InputError:
-            self._give_up()
-
-    def completed_by(self, event: bytes) -> list[Json]:
-        """The streamed reply, if this is the event that completes it."""
-        if self._streamed is None or not (chunk := event_data(event)):
-            return []
-        try:
-            self._streamed.feed(chunk)
-            reply = self._streamed.messages()
-        except (AttributeError, TypeError):
-            self._give_up()
-            return []
-        if reply:
-            self._streamed = None
-        return reply
-
-    def _give_up(self) -> None:
-        """The reply still goes to the caller, who may make sense of it."""
-        self._streamed = None
-        self._failures.inc()
-        log.warning("A reply was not stored: it is malformed, or too large.")
-
-    def _session(self, messages: Sequence[Json]) -> str | None:
-        try:
-            return self._options.session or session_for(self._user, messages)
-        except StoreError:
-            if self._options.on_error == "raise":
-                raise
-            return None
-
-
 class _Relay(StreamingResponse):
     """Passes events on as they come.
 
     The reply is stored before its last event leaves, so the caller's next request finds it.
     """
 
-    def __init__(self, answer: httpx.Response, call: _Call | None) -> None:
+    def __init__(self, answer: httpx.Response, call: Call | None) -> None:
         self._answer = answer
         super().__init__(self._events(call), answer.status_code)
 
@@ -215,7 +162,7 @@ class _Relay(StreamingResponse):
             with anyio.CancelScope(shield=True):
                 await self._answer.aclose()
 
-    async def _events(self, call: _Call | None) -> AsyncIterator[bytes]:
+    async def _events(self, call: Call | None) -> AsyncIterator[bytes]:
         try:
             async for events in whole_events(self._answer.aiter_bytes()):
                 for place, event in enumerate(events):
@@ -229,15 +176,6 @@ class _Relay(StreamingResponse):
         except CorecallError as error:
             log.error("A reply was not stored: %s", type(error).__name__)
             yield _error_event(503, str(error))
-
-
-def _whole_reply(content: bytes) -> list[Json]:
-    match json_object(content):
-        case {"choices": [{"finish_reason": "error"}, *_]}:
-            return []
-        case {"choices": [{"message": dict(message)}, *_]}:
-            return [message]
-    return []
 
 
 def _encoded(body: Json) -> bytes:

@@ -8,26 +8,70 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from corecall.memory import values
-from corecall.memory.conversation import Sent
-from corecall.memory.records import Message, session_id
+from corecall.memory.content import Json
+from corecall.memory.records import Message, Tombstone, session_id
+from corecall.memory.view import View
 from corecall.user import User
 
 PREFIX = "chat-"
-_RECENT = 200
+_RECENT = 200  # Messages in which to look for a history that has been cut short at the front.
+_NAMESAKES = 50  # Conversations with the same first question that can be gone back to.
 
 
-def session_for(user: User, messages: Sequence[Sent]) -> str:
-    """Named after its first question, unless that has been cut from the front of the history."""
-    said = [message for message in user._messages(messages, None) if message.role != "system"]
-    first = next((message.fingerprint for message in said if message.role == "user"), "")
-    name, view = PREFIX + values.derived_id(user._scope, first), user._view()
-    if len(said) < 2 or view.read(Message, parent=session_id(name), limit=1):
-        return name
-    sent = {message.fingerprint for message in said}
+def session_for(user: User, messages: Sequence[Json]) -> str:
+    """Named after its first question, and numbered, since many conversations begin with "Hi"."""
+    asked = next((n for n, m in enumerate(messages, 1) if m.get("role") == "user"), 0)
+    first = user._messages(messages[:asked], None)[-1].fingerprint if asked else ""
+    stem, view = PREFIX + values.derived_id(user._scope, first), user._view()
+    used = _used(view, stem)
+    if asked == len(messages):  # It has only just begun, unless this is a retry.
+        is_retry = used and not _went_on(view, f"{stem}-{used}")
+        return f"{stem}-{used if is_retry else used + 1}"
+    if used == 1:
+        return f"{stem}-1"
+    sent = {m.fingerprint for m in user._messages(messages, None) if m.role != "system"}
+    if used:
+        return _likest(view, [f"{stem}-{n}" for n in range(used, 0, -1)[:_NAMESAKES]], sent)
+    return _cut_from(view, user._scope, sent) or f"{stem}-1"
+
+
+def _used(view: View, stem: str) -> int:
+    """How many sessions have this stem. One that was forgotten keeps its number."""
+    used = 0
+    while True:  # Twice as many each time, for an application whose first question never varies.
+        numbers = {session_id(f"{stem}-{n}"): n for n in range(used + 1, used * 2 + 5)}
+        if not (known := view.parents_of([Message, Tombstone], among=list(numbers))):
+            return used
+        used = max(numbers[id] for id in known)
+
+
+def _went_on(view: View, session: str) -> bool:
+    said = view.read(Message, parent=session_id(session))
+    return sum(message.role == "user" for message in said) != 1
+
+
+def _likest(view: View, sessions: Sequence[str], sent: set[str]) -> str:
+    """The one that shares the most with this history, and then loses the least by it."""
+
+    def likeness(session: str) -> tuple[int, int]:
+        parent = session_id(session)
+        held = {message.fingerprint for message in view.read(Message, parent=parent)}
+        forgotten = {stone.fingerprint for stone in view.read(Tombstone, parent=parent)}
+        return len((held | forgotten) & sent), -len(held - sent)
+
+    found = {}
+    for session in sessions:
+        shared, lost = found[session] = likeness(session)
+        if not lost and shared >= len(sent) - 1:  # All but the new question: none can do better.
+            break
+    return max(found, key=found.__getitem__)
+
+
+def _cut_from(view: View, scope: str | None, sent: set[str]) -> str | None:
     shared = defaultdict(set)
     for stored in view.read(Message, newest_first=True, limit=_RECENT):
-        is_ours = stored.session.startswith(PREFIX) and stored.scope == user._scope
+        is_ours = stored.session.startswith(PREFIX) and stored.scope == scope
         if is_ours and stored.fingerprint in sent:
             shared[stored.session].add(stored.fingerprint)
-    best = max(shared, key=lambda session: len(shared[session]), default=name)
-    return best if len(shared[best]) > 1 else name  # One message in common may be chance.
+    best = max(shared, key=lambda session: len(shared[session]), default=None)
+    return best if best and len(shared[best]) > 1 else None  # One in common may be chance.

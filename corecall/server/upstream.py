@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TypeVar
 from urllib.parse import urlsplit
 
@@ -70,12 +71,17 @@ class Upstream:
             headers["content-type"] = "application/json"
         if self.key:
             headers["authorization"] = f"Bearer {self.key}"
-        base = httpx.URL(self.url)
-        folder = base.path.rstrip("/").removesuffix("/chat/completions")
-        url = base.copy_with(path=f"{folder}/{path}")
+        url = _address(self.url, path)
         if query := incoming.query_params.multi_items():
             url = url.copy_merge_params(tuple(query))
         return httpx.Request(incoming.method, url, headers=headers, content=body or None)
+
+
+@lru_cache(maxsize=16)
+def _address(base_url: str, path: str) -> httpx.URL:
+    base = httpx.URL(base_url)
+    folder = base.path.rstrip("/").removesuffix("/chat/completions")
+    return base.copy_with(path=f"{folder}/{path}")
 
 
 async def send(client: httpx.AsyncClient, outgoing: httpx.Request) -> httpx.Response:

@@ -57,7 +57,7 @@ def stored(user):
 
 
 def prompt(request):
-    return "\n".join(message["content"] or "" for message in request.body["messages"])
+    return "\n".join(message.get("content") or "" for message in request.body["messages"])
 
 
 @both_ways
@@ -102,6 +102,44 @@ def test_unnamed_conversations_stay_apart_even_when_cut_short(start, ada):
         history.append(replied(ask(client, *history[-3:])))
     assert stored(ada)[::2] == list("abcdef")
     assert [session.messages for session in ada.sessions()] == [4, 8]
+
+
+def test_conversations_that_begin_alike_stay_apart(start, ada):
+    client, _ = start(lambda body: "Re " + body["messages"][-1]["content"])
+    talks = [[] for _ in range(6)]
+
+    def go_on(history, text):
+        history.append(said(text))
+        history.append(replied(ask(client, *history)))
+
+    for n, history in enumerate(talks):
+        go_on(history, "Hi")
+        go_on(history, f"Fact {n}")
+    ada.session(ada.sessions()[1].name).forget()
+    for n, history in enumerate(talks):
+        go_on(history, f"More {n}")
+    asked = [ada.history(session=session.name, role="user") for session in ada.sessions()]
+    expected = [["Hi", f"Fact {n}", f"More {n}"] for n in range(6)]
+    expected[1] = ["More 1"]
+    assert [[message.text for message in each] for each in asked] == expected
+
+
+@pytest.mark.parametrize("thoughts", [5, 150])
+def test_a_vendors_own_fields_go_back_within_the_turn_and_the_budget(start, ada, thoughts):
+    call = tool_call("weather", {"city": "Oslo"})
+    client, model = start(Reply(tool_calls=[call]), "Cold.", options=Options(budget=400))
+    ada.add([said(f"The weather in Oslo on day {n} was grey.") for n in range(99)], session="old")
+    tools = [{"type": "function", "function": {"name": "weather"}}]
+    history = [said("Weather in Oslo?")]
+    ask(client, *history, tools=tools, stream=True)
+    signed = {"role": "assistant", "tool_calls": [call | {"extra_content": {"signature": "x"}}]}
+    history += [signed | {"reasoning_content": "hmm " * thoughts}, returned("call_1", "2 C")]
+    ask(client, *history, tools=tools)
+
+    before, after = (request.body["messages"] for request in model.requests)
+    assert after[-3:] == history and (after[:-2] == before) == (thoughts == 5)
+    assert count_words(prompt(model.requests[-1])) + thoughts <= 400
+    assert stored(ada)[99:] == ["Weather in Oslo?", "", "2 C", "Cold."]
 
 
 def test_the_user_session_scope_and_budget_come_from_headers_or_fields(start, local_memory):
