@@ -3,7 +3,6 @@
 import io
 import sys
 import threading
-import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +12,7 @@ import click
 from corecall import Memory
 from corecall.cli import options
 from corecall.cli.output import one_line, print_json, say
+from corecall.cli.progress import Meter
 from corecall.errors import CorecallWarning, ModelError
 from corecall.memory import values
 from corecall.transfer import ImportReport, export_user
@@ -81,7 +81,7 @@ def import_(
     user = None if user is None else values.name(user, "user id")
     chosen = checked_options(session, timezone, date_order, columns, roles, skip_broken)
     source = sys.stdin.buffer if file == "-" else file
-    with _Meter() as meter, text_files(source, encoding=encoding) as files:
+    with Meter() as meter, text_files(source, encoding=encoding) as files:
         checked = check(files, chosen, user, meter.show)  # First, so a refusal leaves no store.
         with opener(create=True, background=False) as memory:
             report = checked.store(memory if user is None else memory.user(user, scope=scope))
@@ -118,7 +118,7 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _finish_indexes(memory: Memory, users: list[str], meter: "_Meter") -> None:
+def _finish_indexes(memory: Memory, users: list[str], meter: Meter) -> None:
     """Waits for the background work, and shows how far it is if that takes a while."""
     store = memory._engine.store
     streams = [memory.user(user)._view().stream for user in users]
@@ -141,37 +141,6 @@ def _finish_indexes(memory: Memory, users: list[str], meter: "_Meter") -> None:
     finally:
         finished.set()
         follower.join()
-
-
-class _Meter:
-    """Progress on standard error: one redrawn line in a terminal, an occasional line in a log."""
-
-    def __init__(self) -> None:
-        self._live = sys.stderr.isatty()
-        self._interval = 0.1 if self._live else 5
-        self._shown_at = 0.0
-        self._stage = ""
-
-    def __enter__(self) -> "_Meter":
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.clear()
-
-    def show(self, stage: str, done: int, total: int) -> None:
-        if stage == self._stage and time.monotonic() - self._shown_at < self._interval:
-            return
-        self._stage, self._shown_at = stage, time.monotonic()
-        share = min(done / total, 1) if total else 1
-        if self._live:
-            bar = "#" * int(share * 30)
-            click.echo(f"\r{stage.title():<9} [{bar:<30}] {share:4.0%}", err=True, nl=False)
-        elif share < 1:
-            click.echo(f"{stage.title()}: {share:.0%}", err=True)
-
-    def clear(self) -> None:
-        if self._live and self._stage:
-            click.echo("\r" + " " * 47 + "\r", err=True, nl=False)
 
 
 @click.command()

@@ -1,0 +1,286 @@
+"""Replays stored conversations, for those who have no labelled questions.
+
+They are said again, in order of time, into a scratch store. `as_of` would not do: it follows the
+order of writing, and an import may write last year's talk after yesterday's.
+"""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import groupby, takewhile
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from corecall import Memory, User
+from corecall.bench import plot
+from corecall.bench.cache import Cache, CachedEmbedder, Journal, cache_folder
+from corecall.bench.figures import Share, milliseconds, number, percent, share, table
+from corecall.bench.histories import digest
+from corecall.bench.sweep import BUDGETS, Progress, checked_budgets
+from corecall.bench.systems import message_tokens, scratch_user
+from corecall.compression.tokens import Count
+from corecall.errors import BudgetError, InputError, NotFoundError
+from corecall.memory import values
+from corecall.memory.records import Item, Message
+from corecall.memory.tasks import Constraint, Task
+from corecall.prompt.request import STRATEGIES, Strategy
+
+TURNS = 200
+
+_TOP_HITS = 5
+_BATCH = 256
+_PROXY = (
+    f"Top hits is the share of each turn's {_TOP_HITS} best search hits that its prompt quotes. "
+    "It is a proxy: nothing says that those hits were the ones needed."
+)
+
+_Said = Message | Item | Task | Constraint
+
+
+@dataclass(frozen=True)
+class ReplayRow:
+    """One budget. A figure is None if every turn overflowed, or no search had a hit."""
+
+    budget: int
+    tokens: float | None
+    total_tokens: int
+    saving: float | None
+    cacheable: float | None
+    overflows: int
+    top_hits_proxy: Share | None
+    p50_ms: float
+    p99_ms: float
+
+
+@dataclass(frozen=True)
+class Replay:
+    users: int
+    turns: int
+    strategy: str
+    counter: str
+    rows: Sequence[ReplayRow] = field(repr=False)
+
+    def table(self) -> str:
+        header = ["Budget", "Tokens", "In all", "Saving", "Cacheable", "Overflows"]
+        rows = (
+            [
+                *map(number, (row.budget, row.tokens, row.total_tokens)),
+                *(percent(row.saving), percent(row.cacheable), row.overflows),
+                *(row.top_hits_proxy or "-", f"{row.p50_ms:.1f}", f"{row.p99_ms:.1f}"),
+            ]
+            for row in self.rows
+        )
+        title = (
+            f"Users: {self.users:,}. Turns replayed: {self.turns:,}. Strategy: {self.strategy}. "
+            f"Counted with {self.counter}."
+        )
+        return (
+            f"{table(title, [*header, 'Top hits (proxy)', 'p50 ms', 'p99 ms'], rows)}\n\n{_PROXY}"
+        )
+
+    def json(self) -> str:
+        return json.dumps(asdict(self), indent=2)
+
+    def svg(self, *, title: str | None = None) -> str:
+        """A plot of the top hits that fit against tokens."""
+        line = [(row.budget, row.top_hits_proxy or Share(0, 0, 1)) for row in self.rows]
+        measure = "Top search hits in the prompt (a proxy for recall)"
+        return plot.svg(title or f"{self.turns:,} replayed turns", measure, {self.strategy: line})
+
+
+def replay(
+    memory: Memory,
+    *,
+    user: str | None = None,
+    budgets: Sequence[int] = BUDGETS,
+    strategy: Strategy = "hybrid",
+    limit: int = TURNS,
+    cache: Cache = True,
+    resume: bool = True,
+    progress: Progress | None = None,
+) -> Replay:
+    """Builds the prompt for each user's last `limit` turns, from what was said before each.
+
+    It only reads `memory`, and uses its settings but never its LLM. Vectors are cached only if
+    `cache` names a folder, since erasing a user would not reach them there.
+    `progress` is told the messages done, and their total.
+    """
+    if not isinstance(memory, Memory):
+        raise InputError(f"replay needs an open Memory, not {memory!r}.")
+    budgets, limit = checked_budgets(budgets), values.whole(limit, "limit")
+    values.choice(strategy, "strategy", STRATEGIES)
+    if user is not None and not memory.user(user).version:
+        raise NotFoundError(f"There is no user {user!r}.")
+    users = [memory.user(id) for id in (memory.users() if user is None else [user])]
+    users = [each.as_of(each.version) for each in users]  # Others may go on writing.
+    total = sum(len(_timeline(each)) for each in users)
+
+    folder, options = cache_folder(cache), _settings(memory)
+    embedder = CachedEmbedder(options.pop("embedder"), None if cache is True else folder)
+    counter = options.pop("counter")
+    settings = (budgets, strategy, limit, options, embedder.identity, counter.name)
+    journal = Journal(folder, (user, settings), resume=resume)
+    tell, done = progress or (lambda done, total: None), 0
+    turns: list[list[list[Any]]] = []
+    speakers = 0
+    for each in users:
+        timeline = _timeline(each)
+        key = digest(repr([(record.id, record.version) for record in timeline]))
+        if key not in journal.done:
+            with (
+                embedder.holding(each.id),
+                scratch_user(options | {"embedder": embedder, "counter": counter}) as scratch,
+            ):
+                player = _Player(*scratch, budgets, strategy, counter)
+                for played in player.play(timeline, limit):
+                    tell(done + played, total)
+            journal.add(key, player.turns)
+        tell(done := done + len(timeline), total)
+        turns += journal.done[key]
+        speakers += bool(journal.done[key])
+    journal.discard()
+    if not turns:
+        raise InputError("There is no user's message to replay. Add or import some first.")
+    rows = [_row(budget, [_Sent(*turn[n]) for turn in turns]) for n, budget in enumerate(budgets)]
+    return Replay(speakers, len(turns), strategy, counter.name, rows)
+
+
+def _settings(memory: Memory) -> dict[str, Any]:
+    engine = memory._engine
+    return {
+        "embedder": engine.retriever.embedder,
+        "counter": engine.count,
+        "capture": engine.captures,
+        "recall_tokens": engine.builder.recall_tokens,
+        "captured_share": engine.builder.captured_share,
+        "image_tokens": engine.builder.image_tokens,
+    }
+
+
+def _timeline(user: User) -> list[_Said]:
+    """The messages and the pinned state of every scope, in order of time."""
+    pages = (user.log(after=after, limit=_BATCH) for after in range(0, user.version, _BATCH))
+    scopes = {event.payload.scope for page in pages for event in page if event.payload}
+    said: dict[str, _Said] = {}
+    for scoped in map(user.in_scope, scopes):
+        state = scoped.state()
+        stated: list[Item | Task] = [*state.preferences, *state.corrections, *state.tasks]
+        records: list[_Said] = [*scoped.history()]
+        for record in (each for each in stated if each.origin == "pinned"):
+            parts = scoped.task(record.id).state().constraints if isinstance(record, Task) else []
+            records += [record, *parts]
+        said |= {record.id: record for record in records}
+    return sorted(said.values(), key=lambda record: (record.at, record.version))
+
+
+class _Sent(NamedTuple):
+    """One turn at one budget. `tokens` is None if it overflowed, and `hits` if there were none."""
+
+    tokens: int | None
+    cached: int
+    full: int
+    hits: float | None
+    seconds: float
+
+
+class _Player:
+    def __init__(
+        self, memory: Memory, user: User, budgets: list[int], strategy: Strategy, count: Count
+    ) -> None:
+        self._memory, self._user, self._count = memory, user, count
+        self._budgets, self._strategy = budgets, strategy
+        self._previous: dict[tuple[str, int], list[Any]] = {}
+        self._tasks: dict[str, str] = {}
+        self._history_tokens: Counter[str | None] = Counter()
+        self.turns: list[list[_Sent]] = []
+
+    def play(self, timeline: Sequence[_Said], limit: int) -> Iterator[int]:
+        """Yields the number of records said so far."""
+        asks = [
+            (n, r) for n, r in enumerate(timeline) if isinstance(r, Message) and r.role == "user"
+        ]
+        said = 0
+        for place, question in asks[-limit:]:
+            while said < place:
+                batch = timeline[said : min(said + _BATCH, place)]
+                self._say(batch)
+                said += len(batch)
+                yield said
+            self.turns.append(self._ask(question))
+
+    def _say(self, records: Sequence[_Said]) -> None:
+        def occasion(record: _Said) -> object:
+            if isinstance(record, Message):
+                return record.scope, record.session, record.at, record.capture
+            return record.id
+
+        for _, (first, *rest) in groupby(records, occasion):
+            user = self._user.in_scope(first.scope)
+            if isinstance(first, Message):
+                bodies = [m.body for m in (first, *rest) if isinstance(m, Message)]
+                user.add(
+                    bodies, session=first.session, at=first.at, capture=first.capture != "none"
+                )
+                tokens = sum(message_tokens(body, self._count) for body in bodies)
+                self._history_tokens[first.scope] += tokens
+            elif isinstance(first, Task):
+                self._tasks[first.id] = user.add_task(first.title).id
+            elif isinstance(first, Constraint):
+                user.task(self._tasks[first.task]).constrain(first.text)
+            elif first.type == "preference":
+                user.prefer(first.key or "preference", first.text)
+            else:
+                user.correct(first.text)
+        self._memory.flush()
+
+    def _ask(self, question: Message) -> list[_Sent]:
+        user, now = self._user.in_scope(question.scope), question.at
+        hits = {hit.id for hit in user.search(question.text, limit=_TOP_HITS, now=now)}
+        full = sum(self._history_tokens[scope] for scope in {None, question.scope})
+        sent = []
+        for budget in self._budgets:
+            user.search("?", by="vectors", limit=1)  # So that the question is embedded afresh.
+            began = time.perf_counter()
+            try:
+                context = user.context(
+                    question.body,
+                    budget=budget,
+                    session=question.session,
+                    now=now,
+                    strategy=self._strategy,
+                )
+            except BudgetError:
+                sent.append(_Sent(None, 0, 0, 0 if hits else None, time.perf_counter() - began))
+                continue
+            seconds, receipt = time.perf_counter() - began, context.receipt
+            fitted = len(hits & {entry.id for entry in receipt.included}) / (len(hits) or 1)
+            cached = self._repeated(question.session, budget, context.messages)
+            whole = full + sum(receipt.tokens.get(p, 0) for p in ("pinned", "question", "wrappers"))
+            sent.append(_Sent(context.tokens, cached, whole, fitted if hits else None, seconds))
+        return sent
+
+    def _repeated(self, session: str, budget: int, messages: list[Any]) -> int:
+        """The tokens of the messages that also opened the session's last prompt."""
+        pairs = zip(self._previous.get((session, budget), []), messages, strict=False)
+        self._previous[session, budget] = messages
+        same = takewhile(lambda pair: pair[0] == pair[1], pairs)
+        return sum(message_tokens(message, self._count) for message, _ in same)
+
+
+def _row(budget: int, turns: Sequence[_Sent]) -> ReplayRow:
+    sizes = [turn.tokens for turn in turns if turn.tokens is not None]
+    hits = [turn.hits for turn in turns if turn.hits is not None]
+    seconds = [turn.seconds for turn in turns]
+    return ReplayRow(
+        budget=budget,
+        tokens=fmean(sizes) if sizes else None,
+        total_tokens=sum(sizes),
+        saving=1 - sum(sizes) / sum(turn.full for turn in turns) if sizes else None,
+        cacheable=sum(turn.cached for turn in turns) / sum(sizes) if sizes else None,
+        overflows=len(turns) - len(sizes),
+        top_hits_proxy=share(hits) if hits else None,
+        p50_ms=milliseconds(seconds, 50),
+        p99_ms=milliseconds(seconds, 99),
+    )

@@ -1,0 +1,191 @@
+"""The systems that are compared, and the protocol for a user's own."""
+
+import reprlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+from corecall import Memory, User
+from corecall.bench.histories import Session, text_of
+from corecall.compression.tokens import Count
+from corecall.errors import InputError
+from corecall.memory import content, conversation
+from corecall.prompt.request import STRATEGIES
+
+FULL = "full_history"
+NAMES = (*STRATEGIES, "last_turns", "vectors", "keywords", FULL)
+
+Messages = Sequence[dict[str, Any]]
+Prompt = str | Messages
+
+_REPLY_TOKENS = _MESSAGE_TOKENS = 3
+_SHORT_LINE = 12  # Tokens. A search asks for as many hits as such lines would fit.
+_EMBED_THE_QUESTION = ("hybrid", "retrieval", "vectors")
+
+
+@dataclass(frozen=True)
+class Request:
+    """A question, asked at `now` in `session`. That is a new one, unless the data names another."""
+
+    question: str
+    budget: int
+    session: str
+    now: datetime
+    _count: Count = field(repr=False)
+
+    def count(self, prompt: Prompt) -> int:
+        """The tokens of a prompt, as the benchmark counts them against the budget."""
+        return _REPLY_TOKENS + sum(message_tokens(m, self._count) for m in as_messages(prompt))
+
+
+@runtime_checkable
+class System(Protocol):
+    """A memory to be compared with Corecall's."""
+
+    @property
+    def name(self) -> str:
+        """Its label in the report."""
+
+    def remember(self, sessions: Sequence[Session]) -> None:
+        """Replaces all that it holds with these sessions, and returns once it can recall them."""
+
+    def prompt(self, request: Request) -> Prompt:
+        """Text or Chat Completions messages, with the question, within the request's budget."""
+
+
+def chosen(systems: Sequence[str | System]) -> dict[str, System | None]:
+    """Each system by name. A built-in one is None."""
+    if isinstance(systems, str) or not isinstance(systems, Sequence) or not systems:
+        raise InputError(f"systems must be a list of one or more, not {reprlib.repr(systems)}.")
+    named: dict[str, System | None] = {}
+    for system in systems:
+        if isinstance(system, str) and system in NAMES:
+            named[system] = None
+        elif isinstance(system, type) or not isinstance(system, System):
+            raise InputError(
+                f"Unknown system {reprlib.repr(system)}. Use one of {', '.join(NAMES)}, or an "
+                "object with `name`, `remember` and `prompt`."
+            )
+        elif not isinstance(system.name, str) or system.name in ("", *NAMES, *named):
+            raise InputError(f"A system needs a name of its own, not {system.name!r}.")
+        else:
+            named[system.name] = system
+    return named
+
+
+def as_messages(prompt: Prompt) -> Messages:
+    return [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+
+
+def checked(prompt: Prompt) -> Messages:
+    return conversation.checked(as_messages(prompt))
+
+
+def message_tokens(message: dict[str, Any], count: Count) -> int:
+    """The customary Chat Completions estimate, of the text alone."""
+    said = content.read(message)
+    tokens = _MESSAGE_TOKENS + count(said.role) + count(text_of(message))
+    tokens += 1 + count(said.name) if said.name else 0
+    return tokens + sum(count(call.name) + count(call.arguments) for call in said.calls)
+
+
+@contextmanager
+def scratch_user(options: dict[str, Any]) -> Iterator[tuple[Memory, User]]:
+    """The one user of a new store, which is deleted afterwards."""
+    with (
+        TemporaryDirectory(prefix="corecall-bench-") as folder,
+        Memory(Path(folder) / "memory.db", **options) as memory,
+    ):
+        yield memory, memory.user("bench")
+
+
+class _Turn(NamedTuple):
+    at: datetime
+    order: int
+    line: str
+
+    @property
+    def day(self) -> str:
+        return self.at.date().isoformat()
+
+
+class BuiltIn:
+    """The eight built-in systems, over one history. They share a store.
+
+    The plain ones quote turns as Corecall does, under date headings, so none wins by its layout.
+    """
+
+    def __init__(self, sessions: Sequence[Session], count: Count) -> None:
+        self._sessions, self._count = sessions, count
+        said = [(session.at, message) for session in sessions for message in session.messages]
+        self._turns = [_Turn(at, n, _line(message)) for n, (at, message) in enumerate(said)]
+        self._in_order = sorted(turn for turn in self._turns if turn.line)
+        self._whole = _transcript(self._in_order)
+
+    def store(self, memory: Memory, user: User) -> None:
+        ids = [id for s in self._sessions for id in user.add(s.messages, session=s.id, at=s.at)]
+        memory.flush()
+        self._user, self._by_id = user, dict(zip(ids, self._turns, strict=True))
+
+    def settle(self, name: str) -> None:
+        """A store remembers its last question's vector, which would flatter the next timing."""
+        if name in _EMBED_THE_QUESTION:
+            self._user.search("?", by="vectors", limit=1)
+
+    def prompt(self, name: str, request: Request) -> Messages:
+        question, budget, now = request.question, request.budget, request.now
+        if name in STRATEGIES:
+            return self._user.context(
+                question, budget=budget, session=request.session, now=now, strategy=name
+            ).messages
+        if name == FULL:
+            return _with_question(self._whole, question)
+        if name == "last_turns":
+            return self._fill(reversed(self._in_order), request, unbroken=True)
+        hits = self._user.search(
+            question,
+            by="vectors" if name == "vectors" else "keywords",
+            limit=budget // _SHORT_LINE + 1,
+            now=now,
+        )
+        return self._fill((self._by_id[hit.id] for hit in hits), request, unbroken=False)
+
+    def _fill(self, turns: Iterable[_Turn], request: Request, *, unbroken: bool) -> Messages:
+        """Whole turns, as ordered. One too large is passed over, or ends an unbroken run."""
+        room = request.budget - request.count(_with_question(" ", request.question))
+        taken: list[_Turn] = []
+        days: set[str] = set()
+        for turn in turns:
+            heading = 0 if turn.day in days else self._count(f"{turn.day}\n")
+            if (tokens := heading + self._count(f"{turn.line}\n")) <= room:
+                taken.append(turn)
+                days.add(turn.day)
+                room -= tokens
+            elif unbroken:
+                break
+        while True:  # Counts need not add up.
+            prompt = _with_question(_transcript(sorted(taken)), request.question)
+            if not taken or request.count(prompt) <= request.budget:
+                return prompt
+            taken.pop()
+
+
+def _line(message: dict[str, Any]) -> str:
+    said, text = content.read(message), text_of(message).strip()
+    return text and f"{said.name or said.role}: {text}"
+
+
+def _transcript(turns: Sequence[_Turn]) -> str:
+    lines, day = [], None
+    for turn in turns:
+        lines += [turn.line] if turn.day == day else [turn.day, turn.line]
+        day = turn.day
+    return "\n".join(lines)
+
+
+def _with_question(history: str, question: str) -> Messages:
+    return [{"role": "user", "content": text} for text in (history, question) if text]
