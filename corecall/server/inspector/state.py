@@ -54,7 +54,7 @@ def list_items(user: ShownUser, body: Listing) -> Json:
 @router.post("/tasks")
 def list_tasks(user: ShownUser, body: Paged) -> Json:
     """Active tasks first, then the newest. Each has the first page of each kind of part."""
-    tasks = sorted(user.tasks()[::-1], key=lambda task: task.status != "active")
+    tasks = sorted(user.tasks(), key=lambda task: (task.status == "active", task.at), reverse=True)
     return Json(page(tasks, body.cursor, lambda task: _task(user, task)))
 
 

@@ -17,8 +17,6 @@ export function showDialog(title, content) {
   const dialog = h("dialog", { onclose, ariaLabel: title }, h("h2", title), content);
   document.body.append(dialog);
   dialog.showModal();
-  // What it is about may not be on the next page, and a write would go to that page's user.
-  addEventListener("hashchange", () => dialog.close(), { once: true });
   return dialog;
 }
 

@@ -25,20 +25,16 @@ export function drawFrame(views, view, overview) {
   fill(scopes, names.map(option));
   scopes.onchange = () => (location.hash = link(view, { scope: names[scopes.selectedIndex] }));
 
-  const tab = ([name, { title }]) =>
-    h(
+  function tab([name, { title }]) {
+    const left = name === view ? {} : lastSeen.get(JSON.stringify([user, scope, name]));
+    return h(
       "a",
-      { id: `tab-${name}`, href: link(name), ariaCurrent: name === view ? "page" : null },
+      { id: `tab-${name}`, href: link(name, left), ariaCurrent: name === view ? "page" : null },
       title,
       name in overview.counts && h("span.count", number(overview.counts[name])),
     );
-  fill($("#tabs"), [...views].map(tab));
-  for (const name of views.keys()) {
-    $(`#tab-${name}`).onclick = ({ currentTarget }) => {
-      const left = name === view ? {} : lastSeen.get(JSON.stringify([user, scope, name]));
-      currentTarget.href = link(name, left);
-    };
   }
+  fill($("#tabs"), [...views].map(tab));
 
   drawStepper();
   fill(

@@ -16,7 +16,7 @@ export async function historyView({ counts, scopes }) {
   }
   const fetchSessions = (cursor) => read("sessions", { cursor });
   const [sessions, target] = await Promise.all([fetchSessions(), findTarget()]);
-  if (target) note({ session: target.session });
+  if (target && target.id === here().message) note({ session: target.session });
 
   const results = h(".results");
   const load = loader(results, async () => {

@@ -7,7 +7,7 @@ import "./keys.js";
 import { empty, failure, loader } from "./loading.js";
 import { changed, here, refresh } from "./place.js";
 import { promptView } from "./prompt.js";
-import { read } from "./server.js";
+import { read, writeTo } from "./server.js";
 import { stateView } from "./state.js";
 import { tasksView } from "./tasks.js";
 import "./theme.js";
@@ -48,15 +48,20 @@ async function build() {
 }
 
 const load = loader(main, build);
-let shown = null;
+let shown = {};
 
 async function show() {
   const focused = document.activeElement;
   await load();
-  const { user, view, session, message } = here();
-  const moved = shown !== (shown = JSON.stringify([user, view, session, message]));
+  const { user, scope, view, session, message } = here();
+  const page = JSON.stringify([user, scope, view]);
+  const spot = JSON.stringify([page, session, message]);
+  const moved = spot !== shown.spot;
+  if (page !== shown.page) $("dialog[open]")?.close(); // It was about the page before.
+  shown = { page, spot };
+  writeTo({ user, scope });
   if (moved) scrollTo(0, 0);
-  main.querySelector(".target")?.scrollIntoView({ block: moved ? "center" : "nearest" });
+  main.querySelector(".target")?.scrollIntoView({ block: moved && message ? "center" : "nearest" });
   main.querySelector("[data-start]")?.focus();
   if (document.activeElement === document.body) {
     // Drawing replaced the control that had the focus. Its successor has the same id.

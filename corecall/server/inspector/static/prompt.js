@@ -40,7 +40,7 @@ export async function promptView() {
   const question = { rows: 1, placeholder: "Type what the user might ask next", "data-main": "" };
   return h(
     ".page.wide",
-    heading("Prompt", "What the model would be sent. Nothing is stored, and no model is called."),
+    heading("Prompt", "What the model would be sent. Nothing is stored, and no LLM is called."),
     h(
       ".card.asking",
       h(".pair", field("Question", text("textarea", "q", question)), budgetControl),

@@ -43,12 +43,14 @@ export function tokenBar({ tokens, receipt }) {
   );
 }
 
-export function receiptList({ included, left_out: leftOut }) {
+export function receiptList({ tokens, included, left_out: leftOut }) {
+  const order = Object.keys(tokens);
+  const inOrder = included.toSorted((a, b) => order.indexOf(a.part) - order.indexOf(b.part));
   const title = (text, entries) => h(".row.title", h("h2", text, h("span.count", number(entries.length))));
   return h(
     "section.stack",
     { ariaLabel: "Receipt" },
-    h("section", title("Receipt", included), list(included, "Nothing went in.")),
+    h("section", title("Receipt", included), list(inOrder, "Nothing went in.")),
     h("section", title("Left out", leftOut), list(leftOut, "Nothing was left out.")),
   );
 }
@@ -70,7 +72,7 @@ function row({ part, kind, text, reason, tokens, sources, signals: parts }) {
     h(
       ".row.meta",
       h("strong", swatch(part), named(part)),
-      h("span", kind === "message" ? reason : `${kind}, ${reason}`),
+      h("span", [kind, reason].filter((word) => word !== "message" && word !== part).join(", ")),
       sources.length > 0 && h("a", { href: link("history", { message: sources[0] }) }, source),
       tokens > 0 && h("span.last", counted(tokens, "token")),
     ),

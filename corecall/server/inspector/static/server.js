@@ -14,9 +14,13 @@ export function read(route, body = {}) {
   return call("POST", `inspector/${route}`, { user, scope, version }, body);
 }
 
+let owner;
+
+/** Writes go to the user on the screen. The address may already name the next, still loading. */
+export const writeTo = ({ user, scope }) => (owner = { user, scope });
+
 export function write(method, route, { id, body }) {
-  const { user, scope } = here();
-  return call(method, `api/${route}`, { user, scope, id }, body);
+  return call(method, `api/${route}`, { ...owner, id }, body);
 }
 
 async function call(method, path, query, body) {

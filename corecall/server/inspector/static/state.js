@@ -72,7 +72,7 @@ function row(item, noun) {
       item.scope && badge(`scope: ${item.scope}`),
       day(item.at),
       item.cited > 1 && h("span", `from ${item.cited} messages`),
-      item.extractor ? h("span", `by ${item.extractor}`) : h("span", "set directly"),
+      item.extractor && h("span", `found by ${item.extractor}`),
     ),
     sources(item),
     item.earlier.length > 0 &&
@@ -84,16 +84,16 @@ function row(item, noun) {
   );
 }
 
-function sources({ sources, cited }) {
+function sources({ text: statement, sources, cited }) {
   if (cited && !sources.length) return h("p.meta", "Its source message is no longer stored.");
   return sources.map(({ id, speaker, session, at, text }) =>
     h(
       "blockquote",
-      words(text),
+      text !== statement && words(text),
       h(
         "a.meta",
         { href: link("history", { message: id }), title: "Show it in the conversation" },
-        [h("bdi", speaker), " in ", h("bdi", session), ", ", day(at)],
+        [text === statement ? "Said in these words by " : "Said by ", h("bdi", speaker), " in ", h("bdi", session), ", ", day(at)],
       ),
     ),
   );
@@ -102,8 +102,7 @@ function sources({ sources, cited }) {
 function earlier(value) {
   const { text, origin, at, version } = value;
   const then = h("a", { href: link("state", { version }) }, `version ${version}`);
-  const others = value.sources.filter((source) => source.text !== text);
-  return h("li", words(text), h(".row.meta", h("span", origin), day(at), then), sources({ sources: others }));
+  return h("li", words(text), h(".row.meta", h("span", origin), day(at), then), sources(value));
 }
 
 function actions({ id, text, origin }, noun) {
