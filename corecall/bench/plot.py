@@ -69,11 +69,14 @@ def _line(n: int, name: str, line: Line, colour: str, x: Callable[[float], float
         f'fill="none" stroke="{colour}" stroke-width="{1.6 if n else 3}" '
         f'stroke-dasharray="{_DASHES[n % len(_DASHES)]}"'
     )
+    edge = [f"{x(tokens)},{_y(share.high)}" for tokens, share in line]
+    edge += [f"{x(tokens)},{_y(share.low)}" for tokens, share in reversed(line)]
+    # A lone point's band has no width, so it needs an outline.
+    paint = f'fill="{colour}"' if len(line) > 1 else f'stroke="{colour}" stroke-width="8"'
+    yield f'<polygon points="{" ".join(edge)}" {paint} opacity="0.1"/>'
     points = " ".join(f"{x(tokens)},{_y(share.value)}" for tokens, share in line)
     yield f'<polyline points="{points}" {stroke}/>'
     for tokens, share in line:
-        interval = f"M{x(tokens)} {_y(share.low)}V{_y(share.high)}"
-        yield f'<path d="{interval}" stroke="{colour}" stroke-width="2" opacity="0.35"/>'
         hint = f"<title>{escape(printable(name))}, {tokens:,.0f} tokens: {share}</title>"
         place = f'cx="{x(tokens)}" cy="{_y(share.value)}" r="{3 if n and len(line) > 1 else 4}"'
         yield f'<circle {place} fill="{colour}">{hint}</circle>'

@@ -170,9 +170,11 @@ def _timeline(user: User) -> list[_Said]:
         records: list[_Said] = [*scoped.history()]
         for record in (each for each in stated if each.origin == "pinned"):
             parts = scoped.task(record.id).state().constraints if isinstance(record, Task) else []
-            records += [record, *parts]
+            # A task that was reopened is dated after its constraints, but must come before them.
+            since = min([record.at, *(part.at for part in parts)])
+            records += [record.changed({"at": since}), *parts]
         said |= {record.id: record for record in records}
-    return sorted(said.values(), key=lambda record: (record.at, record.version))
+    return sorted(said.values(), key=lambda r: (r.at, not isinstance(r, Task), r.version))
 
 
 class _Sent(NamedTuple):

@@ -91,7 +91,7 @@ def run(
     done = 0
     tell = progress or (lambda done, total: None)
     tell(done, total)
-    for planted, history, vectors in _histories(found, retention):
+    for planted, history, vectors in _histories(found, retention, budgets[-1]):
         with ExitStack() as stack:
             built_in = None
             for number, question in enumerate(history.questions):
@@ -121,7 +121,7 @@ def checked_budgets(budgets: Sequence[int]) -> list[int]:
     return sorted({values.whole(budget, "budget") for budget in budgets})
 
 
-def _histories(data: DataSet, retention: bool) -> Iterator[tuple[bool, History, str]]:
+def _histories(data: DataSet, retention: bool, budget: int) -> Iterator[tuple[bool, History, str]]:
     """Each history, whether statements were planted in it, and the name of its cached vectors."""
     first: list[tuple[History, str]] = []
     for history in data:
@@ -129,7 +129,7 @@ def _histories(data: DataSet, retention: bool) -> Iterator[tuple[bool, History, 
         first += [named] if len(first) < statements.GROUPS else []
         yield False, *named
     for group, (history, name) in enumerate(islice(cycle(first), retention * statements.GROUPS)):
-        yield True, statements.planted(history, group), name
+        yield True, statements.planted(history, group, budget), name
 
 
 @dataclass(frozen=True)
