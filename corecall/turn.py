@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from corecall.errors import ConflictError, InputError
 from corecall.memory.conversation import Sent
@@ -20,6 +20,14 @@ if TYPE_CHECKING:
 LOOP_SHARE = 0.25
 
 
+class Resumed(NamedTuple):
+    """A turn that an earlier request began, and the results that this one brings."""
+
+    began: View
+    stored: Sequence[Message]
+    results: Sequence[Message]
+
+
 class Turn:
     """The prompt's start and its recall stay fixed while the loop grows, unless it overflows.
 
@@ -28,12 +36,15 @@ class Turn:
     """
 
     def __init__(
-        self, user: "User", request: Request, asked: Sequence[Message], *, loop: bool
+        self, user: "User", request: Request, asked: Sequence[Message] | Resumed, *, loop: bool
     ) -> None:
         self._user, self._request = user, request
         self._headroom = LOOP_SHARE if loop else 0
         with user._write() as draft:
-            self._messages = self._begin(draft, asked)
+            if isinstance(asked, Resumed):
+                self._messages = self._resume(draft, asked)
+            else:
+                self._messages = self._begin(draft, asked)
             self._began = draft.view
         self._key = (self._began.stream, self._messages[0].id, user._scope, request, loop)
         # A retry starts afresh. A later step of the loop goes on from the prompt that was sent.
@@ -90,6 +101,11 @@ class Turn:
             raise InputError(f"Session {self._request.session!r} has no user message to answer.")
         # A caller that retries with its own id never saw the answer, and needs a prompt for one.
         return current[:-1] if asked and _is_answered(current) else current
+
+    def _resume(self, draft: Draft, turn: Resumed) -> list[Message]:
+        check_unerased(turn.began, draft.view)
+        results = _dated(draft, turn.results, after=turn.stored[-1])
+        return [*turn.stored, *self._user._engine.add(draft, results)]
 
     def _refresh(self) -> Context:
         view = self._user._view()

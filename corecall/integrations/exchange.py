@@ -15,7 +15,7 @@ from corecall.memory.conversation import Sent, checked
 from corecall.prompt.context import Context
 from corecall.prompt.formats import Format
 from corecall.prompt.request import STRATEGIES, Strategy
-from corecall.turn import Turn, check_unerased
+from corecall.turn import Turn
 from corecall.user import DEFAULT_BUDGET, User
 
 OnError = Literal["raise", "warn"]
@@ -66,14 +66,16 @@ class Exchange:
         self._opening: Context | None = None
         sent = [{"role": "user", "content": request}] if isinstance(request, str) else request
         system, said, self._prefill = _split(checked(sent), system)
-        self._began = loops.began(user, self._session, said[-1]) if said else None
+        self._loop = loops.find(user, self._session, said[-1]) if said else None
         with self._guard():
-            if self._began:
-                check_unerased(self._began, user._view())
-            if said and not isinstance(request, str) and self._is_resent(said):
-                user.sync(said, session=self._session)
             extra = reserve() + sum(user._engine.count(values.dump(m)) for m in self._prefill)
-            self._open(said, format, system, tools, extra)
+            shape: Json = {"session": self._session, "system": system, "format": format}
+            shape |= {"budget": options.budget, "strategy": options.strategy, "reserve": extra}
+            if said:
+                self._turn = self._open(said, shape, tools, resent=not isinstance(request, str))
+                self._leave()
+            else:  # The agent speaks first, so there is no turn to add its words to.
+                self._opening = user.context(tools=tools or (), **shape)
 
     def prompt(self) -> Context | None:
         """What to send to the model. None means no memory: send the caller's request as it is."""
@@ -86,12 +88,31 @@ class Exchange:
         """Stores a reply, or the results of its calls. Call it only once the step is complete."""
         if not step:
             return
-        if self._began:
-            loops.leave(self._user, self._session, checked(step), self._began)
         with self._guard():
             if self._turn:
                 self._turn.add([*self._prefill, *step])
                 self._prefill = []
+        self._leave(checked(step))
+
+    def _open(
+        self, said: Sequence[Json], shape: Json, tools: Sequence[object] | None, *, resent: bool
+    ) -> Turn:
+        user = self._user
+        if self._loop and (resumed := loops.resume(user, self._session, self._loop, said)):
+            request = user._request(now=None, tools=tools or (), **shape)
+            return Turn(user, request, resumed, loop=tools is None or bool(tools))
+        if resent and self._is_resent(said):
+            user.sync(said, session=self._session)
+        question = said[-1] if read(said[-1]).role == "user" else None
+        return user.turn(question, tools=tools, **shape)
+
+    def _leave(self, step: Sequence[Json] = ()) -> None:
+        """Even unstored calls are noted, or their results would bring back an erased question."""
+        if turn := self._turn:
+            self._loop = loops.Loop(turn._began, [message.id for message in turn._messages])
+            step = [message.body for message in turn._messages]
+        if self._loop:
+            loops.leave(self._user, self._session, step, self._loop)
 
     def _is_resent(self, said: Sequence[Json]) -> bool:
         """A new question alone skips the alignment, so that two at once cannot mix."""
@@ -100,23 +121,6 @@ class Exchange:
         [question] = self._user._messages(said, self._session)
         last = self._user.history(session=self._session, role="user", limit=1, newest_first=True)
         return any(message.fingerprint == question.fingerprint for message in last)
-
-    def _open(
-        self,
-        said: Sequence[Json],
-        format: Format,
-        system: str,
-        tools: Sequence[object] | None,
-        reserve: int,
-    ) -> None:
-        shape: Json = {"session": self._session, "system": system, "format": format}
-        shape |= {"budget": self._options.budget, "strategy": self._options.strategy}
-        if not said:  # The agent speaks first, so there is no turn to add its words to.
-            self._opening = self._user.context(tools=tools or (), reserve=reserve, **shape)
-            return
-        question = said[-1] if read(said[-1]).role == "user" else None
-        self._turn = self._user.turn(question, tools=tools, reserve=reserve, **shape)
-        self._began = self._turn._began
 
     @contextmanager
     def _guard(self) -> Iterator[None]:

@@ -1,29 +1,70 @@
-"""Carries a turn's start across the separate requests of its tool loop, within one process."""
+"""Carries a turn across the separate requests of its tool loop, within one process.
+
+Without it, a tool's result would go to the session's newest question, which may be another's.
+"""
 
 from collections.abc import Sequence
+from itertools import takewhile
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from corecall.engine import Engine
 from corecall.memory.content import Json, read
+from corecall.memory.records import Message
 from corecall.memory.view import View
+from corecall.turn import Resumed, check_unerased
 from corecall.user import User
 
 _MOST = 10_000
-_waiting: WeakKeyDictionary[Engine, dict[tuple[str, str, str], View]] = WeakKeyDictionary()
 
 
-def leave(user: User, session: str, step: Sequence[Json], began: View) -> None:
-    """Notes that the results of this step's calls belong to the turn that began then."""
+class Loop(NamedTuple):
+    """The view that a turn began with, and the ids of its messages. It holds no user's text."""
+
+    began: View
+    ids: Sequence[str]
+
+
+_waiting: WeakKeyDictionary[Engine, dict[tuple[str, str, str], Loop]] = WeakKeyDictionary()
+
+
+def leave(user: User, session: str, steps: Sequence[Json], loop: Loop) -> None:
+    """Notes that the results of these steps' calls belong to that loop."""
     loops = _waiting.setdefault(user._engine, {})
-    for message in step:
-        for call in read(message).calls:
-            loops[user.id, session, call.id] = began
+    for step in steps:
+        for call in read(step).calls:
+            loops[user.id, session, call.id] = loop
     for oldest in list(loops)[: -_MOST // 2] if len(loops) > _MOST else ():
         loops.pop(oldest, None)
 
 
-def began(user: User, session: str, message: Json) -> View | None:
-    """The view that a tool result's turn began with, if this process stored its call."""
+def find(user: User, session: str, message: Json) -> Loop | None:
+    """The loop of a tool's result, if this process saw its call."""
     content, loops = read(message), _waiting.get(user._engine, {})
     results = content.results if content.role == "tool" else []
     return next(filter(None, (loops.get((user.id, session, r.call_id)) for r in results)), None)
+
+
+def resume(user: User, session: str, loop: Loop, said: Sequence[Json]) -> Resumed | None:
+    """None if the request does more than answer the loop's last calls, and must be aligned."""
+    view = user._view()
+    check_unerased(loop.began, view)
+    stored = [message for id in loop.ids if (message := view.get(Message, id))]
+    start = next((n for n in reversed(range(len(said))) if read(said[n]).role == "user"), 0)
+    steps, done = _split(stored)
+    sent, results = _split(user._messages(said[start:], session))
+    if len(stored) < len(loop.ids) or not steps or not steps[-1].content.calls:
+        return None
+    if not (_same(sent, steps[len(steps) - len(sent) :]) and _same(done, results[: len(done)])):
+        return None
+    return Resumed(loop.began, stored, results[len(done) :])
+
+
+def _split(messages: Sequence[Message]) -> tuple[Sequence[Message], Sequence[Message]]:
+    """What comes before the results at the end, and those results."""
+    end = len(messages) - len(list(takewhile(lambda m: m.role == "tool", reversed(messages))))
+    return messages[:end], messages[end:]
+
+
+def _same(one: Sequence[Message], other: Sequence[Message]) -> bool:
+    return [m.fingerprint for m in one] == [m.fingerprint for m in other]

@@ -5,11 +5,6 @@ from corecall.integrations.exchange import Exchange, Options
 from tests.fakes import called, replied, returned, said
 
 
-@pytest.fixture
-def ada(local_memory):
-    return local_memory.user("ada")
-
-
 def ask(user, request, *reply, **options):
     exchange = Exchange(user, request, Options(**options))
     prompt = exchange.prompt()
@@ -117,3 +112,32 @@ def test_a_callers_mistake_is_raised_even_when_told_to_warn(ada):
         ask(ada, [{"content": "Hi"}], on_error="warn")
     with pytest.raises(InputError, match="on_error"):
         Options(on_error="ignore")
+
+
+def test_two_loops_at_once_in_one_session_each_keep_their_own_question(ada):
+    one, two = [said("One"), called("a")], [said("Two"), called("b")]
+    exchanges = [Exchange(ada, loop[:1], Options()) for loop in (one, two)]
+    for exchange, loop in zip(exchanges, (one, two), strict=True):
+        exchange.record(loop[1:])
+    for loop, id in ((two, "b"), (one, "a")):
+        sent = [*loop, returned(id, f"for {id}")]
+        assert ask(ada, sent, replied(id))[-3:] == sent
+    assert texts(ada) == ["One", "Two", "", "", "for b", "b", "for a", "a"]
+
+
+def test_a_loop_that_repeats_one_call_keeps_every_step_and_a_resend_adds_none(ada):
+    sent = [said("Poll")]
+    for _ in range(3):
+        ask(ada, sent)
+        assert ask(ada, sent, called("a")) == sent
+        sent += [called("a"), returned("a", "Busy")]
+    ask(ada, sent, replied("Lost on the way"))
+    ask(ada, sent, replied("Still busy"))
+    assert [message.body for message in ada.history()] == [*sent, replied("Still busy")]
+
+
+def test_a_result_that_was_worked_out_again_replaces_the_first(ada):
+    ask(ada, [said("Time?")], called("a"))
+    ask(ada, [said("Time?"), called("a"), returned("a", "Noon")])
+    ask(ada, [said("Time?"), called("a"), returned("a", "One")])
+    assert texts(ada) == ["Time?", "", "One"]
