@@ -12,13 +12,14 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 from pydantic import BaseModel
 
+from corecall import runs
 from corecall.errors import InputError
 from corecall.facade import Memory
 from corecall.memory.conversation import Sent
 from corecall.memory.values import When
 from corecall.owner import Owner
 from corecall.prompt.context import Context
-from corecall.runs import Run
+from corecall.runs import Run, RunStatus
 from corecall.session import Session
 from corecall.task import TaskHandle
 from corecall.turn import Turn
@@ -33,6 +34,7 @@ __all__ = [
     "AsyncTurn",
     "AsyncUser",
     "AsyncWorld",
+    "list_runs",
 ]
 
 P = ParamSpec("P")
@@ -294,3 +296,8 @@ class AsyncMemory(_Twin[Memory], _Block):
     @property
     def world(self) -> AsyncWorld:
         return AsyncWorld(self.blocking.world)
+
+
+async def list_runs(owner: AsyncUser | AsyncWorld) -> list[RunStatus]:
+    """The runs in the owner's scope, the most recently active last."""
+    return await asyncio.to_thread(runs.list_runs, owner.blocking)

@@ -1,4 +1,6 @@
-"""A scripted model on loopback that speaks Chat Completions and records what it is sent.
+"""A scripted model on loopback that records what it is sent.
+
+It speaks Chat Completions, Responses and Anthropic's Messages.
 
     with ModelServer("first reply", Reply(status=500), lambda body: "every later one") as server:
         LLM(server.url, model="scripted").complete(messages)
@@ -15,6 +17,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.model_formats import FORMATS
+
 USAGE = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
 
 
@@ -25,6 +29,8 @@ class Reply:
     status: int = 200  # Any other sends `content` as the error's message.
     headers: dict = field(default_factory=dict)
     raw: bytes | None = None  # Sent as the whole body, as it is.
+    thinking: str | None = None  # Reasoning, in the formats that have it.
+    cut: bool = False  # The connection breaks half-way through the body.
     wait: threading.Event | None = None  # Nothing is sent until it is set, or the server stops.
 
 
@@ -46,7 +52,7 @@ class ModelServer:
         self.requests = []
         self._lock = threading.Lock()
         self._waits = []
-        self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._http = _Server(("127.0.0.1", 0), _Handler)
         self._http.model = self
         self.url = f"http://127.0.0.1:{self._http.server_port}/v1"
 
@@ -74,6 +80,10 @@ class ModelServer:
         return step
 
 
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 256  # The default of five drops connections that arrive together.
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         models = {"object": "list", "data": [{"id": "scripted", "object": "model"}]}
@@ -81,7 +91,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path.partition("?")[0] != "/v1/chat/completions":
+        path = self.path.partition("?")[0]
+        if path != "/v1/chat/completions" and path not in FORMATS:
             self.send(Reply(status=404), {"error": {"message": "no such path"}})
             return
         headers = {name.lower(): value for name, value in self.headers.items()}
@@ -90,23 +101,23 @@ class _Handler(BaseHTTPRequestHandler):
             if reply.status != 200:
                 self.send(reply, {"error": {"message": reply.content or "scripted failure"}})
             elif body.get("stream"):
-                self.stream(reply, body)
+                self.stream(reply, _events(path, reply, body))
             else:
-                self.send(reply, _completion(reply, body))
+                self.send(reply, FORMATS.get(path, [_completion])[0](reply, body))
 
     def send(self, reply, value):
         data = json.dumps(value).encode() if reply.raw is None else reply.raw
         self.begin(reply, {"Content-Type": "application/json", "Content-Length": len(data)})
-        self.wfile.write(data)
+        self.wfile.write(data[: len(data) // 2] if reply.cut else data)
 
-    def stream(self, reply, body):
-        self.begin(reply, {"Content-Type": "text/event-stream"})
+    def stream(self, reply, events):
+        promised = {"Content-Length": len("".join(events))} if reply.cut else {}
+        self.begin(reply, {"Content-Type": "text/event-stream"} | promised)
         if reply.raw is not None:
             self.wfile.write(reply.raw)
             return
-        for chunk in _chunks(reply, body):
-            self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
-        self.wfile.write(b"data: [DONE]\n\n")
+        for event in events[: len(events) // 2] if reply.cut else events:
+            self.wfile.write(event.encode())
 
     def begin(self, reply, headers):
         self.send_response(reply.status)
@@ -116,6 +127,13 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def _events(path, reply, body):
+    if path in FORMATS:
+        events = FORMATS[path][1](reply, body)
+        return [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]
+    return [f"data: {data}\n\n" for data in [*map(json.dumps, _chunks(reply, body)), "[DONE]"]]
 
 
 def _envelope(kind, body, choices):

@@ -4,6 +4,6 @@ The frameworks have a module each: `openai_agents`, `langchain` and `pydantic_ai
 """
 
 from corecall.integrations.attach import with_memory
-from corecall.integrations.stateless import export_metadata
+from corecall.integrations.stateless import export_metadata, export_metadata_async
 
-__all__ = ["export_metadata", "with_memory"]
+__all__ = ["export_metadata", "export_metadata_async", "with_memory"]

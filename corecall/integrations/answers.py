@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from corecall.errors import InputError
 from corecall.integrations.replies import STREAMED, StreamedReply, format_of, plain, whole
-from corecall.memory.content import Json
+from corecall.memory.content import Json, read
 
 Record = Callable[[list[Json]], None]
 
@@ -51,18 +51,25 @@ def messages(answer: object) -> list[Json]:
     if isinstance(body, dict) and (format := format_of(body)):
         return whole(body, format)
     items = body if isinstance(body, list) else [body]
-    if all(map(is_message, items)):
-        return items
+    if all(map(_is_message, items)):
+        return _own(items)
     text = _field(body)
     return _said(json.dumps(body, ensure_ascii=False) if text is None else text)
 
 
-def is_message(body: object) -> bool:
+def _is_message(body: object) -> bool:
     if not isinstance(body, dict):
         return False
     if body.get("role") in ("system", "developer", "user", "assistant", "tool"):
         return "content" in body or "tool_calls" in body
     return "type" in body and ("call_id" in body or body["type"] == "reasoning")
+
+
+def _own(messages: list[Json]) -> list[Json]:
+    """What follows the last question. All before it may be the prompt, with its injected text."""
+    roles = [read(message).role for message in messages]
+    start = max((n for n, role in enumerate(roles, 1) if role in ("system", "user")), default=0)
+    return messages[start:]
 
 
 def _said(text: str) -> list[Json]:

@@ -65,7 +65,10 @@ class FunctionCall:
     """
 
     def __init__(self, user: User, options: Options, request: Any) -> None:
-        if isinstance(request, list) and any(hasattr(m, "additional_kwargs") for m in request):
+        if not isinstance(request, str | list | tuple):
+            kind = type(request).__name__
+            raise InputError(f"The first argument must be text or a list of messages, not {kind}.")
+        if any(hasattr(message, "additional_kwargs") for message in request[-1:]):
             raise InputError("For LangChain's messages, use corecall.integrations.langchain.")
         self._original = self.request = request
         self._exchange = Exchange(user, plain(request), options)

@@ -8,7 +8,7 @@ from typing import Any
 from corecall.integrations import binding
 from corecall.integrations.exchange import Exchange, OnError, Options
 from corecall.integrations.originals import restore
-from corecall.memory.content import Json
+from corecall.memory.content import Json, read
 from corecall.prompt.request import Strategy
 from corecall.user import DEFAULT_BUDGET
 
@@ -139,15 +139,10 @@ def _as_chat(message: BaseMessage) -> Json:
 def _from_chat(body: Json) -> BaseMessage:
     try:
         return convert_to_messages([body])[0]
-    except (
-        ValueError
-    ):  # Another model wrote, or the budget left, arguments that are no JSON object.
+    except ValueError:
+        # Another model wrote, or the budget left, arguments that are no JSON object.
+        content = read(body)
         calls = [
-            {
-                "id": c["id"],
-                "name": c["function"]["name"],
-                "args": {"input": c["function"]["arguments"]},
-            }
-            for c in body["tool_calls"]
+            {"id": c.id, "name": c.name, "args": {"input": c.arguments}} for c in content.calls
         ]
-        return AIMessage(body["content"] or "", tool_calls=calls)
+        return AIMessage(content.text, tool_calls=calls)

@@ -86,8 +86,10 @@ class MemoryHooks(RunHooks[Any]):
         self._exchange = None
 
     async def _prompt(self, data: CallModelData[Any]) -> ModelInputData:
+        if self._context is None:
+            raise InputError("The reply would not be stored. Pass hooks=hooks too.")
         given = data.model_data
-        tools = await _schemas(data.agent, self._context or RunContextWrapper(data.context))
+        tools = await _schemas(data.agent, self._context)
         self._results = []
         self._exchange = await asyncio.to_thread(
             Exchange,

@@ -2,7 +2,7 @@
 
 import asyncio
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -25,7 +25,6 @@ with binding.extra("pydantic-ai"):
         ModelMessage,
         ModelRequest,
         ModelResponse,
-        RetryFeedbackPart,
         SystemPromptPart,
         TextContent,
         TextPart,
@@ -88,14 +87,14 @@ class MemoryCapability(AbstractCapability[Any]):
         messages = result.all_messages()
         last = max(n for n, message in enumerate(messages) if isinstance(message, ModelResponse))
         if self._exchange and messages[last].state == "complete":
-            rest = [body for body, _ in _pairs(messages[last + self._called :])]
+            rest = [body for body, _ in _pairs(messages[last:])[self._called :]]
             await asyncio.to_thread(self._exchange.record, rest)
         return result
 
     def _with_prompt(self, request: ModelRequestContext) -> ModelRequestContext:
         parameters = request.model_request_parameters
         accepted, refused = _without_refused(request.messages)
-        sent, retry = list(_pairs(accepted)), _retry_text(refused)
+        sent, retry = _pairs(accepted), _retry_text(refused)
         tools = [*parameters.function_tools, *parameters.output_tools]
         schemas: list[object] = [
             {"name": t.name, "description": t.description, "parameters": t.parameters_json_schema}
@@ -129,7 +128,8 @@ def _without_refused(
     accepted: list[ModelMessage] = []
     refused: list[ModelMessage] = []
     for message in messages:
-        if any(isinstance(part, RetryFeedbackPart) for part in message.parts) and accepted:
+        answered = accepted and isinstance(accepted[-1], ModelResponse)
+        if answered and isinstance(message, ModelRequest) and not any(map(_as_chat, message.parts)):
             refused += [accepted.pop(), message]
         else:
             accepted.append(message)
@@ -142,19 +142,25 @@ def _retry_text(refused: Sequence[ModelMessage]) -> str:
     return "".join(repr(part) for message in refused for part in message.parts)
 
 
-def _pairs(messages: Sequence[ModelMessage]) -> Iterator[_Pair]:
+def _pairs(messages: Sequence[ModelMessage]) -> list[_Pair]:
     """Each part of a request is a message. One of no known kind stays with the one before it."""
-    for message in messages:
+    pairs: list[_Pair] = []
+    for message, before in zip(messages, [None, *messages], strict=False):
         if isinstance(message, ModelResponse):
-            yield _reply(message), message
+            pairs.append((_reply(message), message))
             continue
-        pairs: list[tuple[Json, list[Any]]] = []
+        from_tools = isinstance(before, ModelResponse) and before.run_id == message.run_id
         for part in message.parts:
-            if body := _as_chat(part):
-                pairs.append((body, [part]))
-            elif pairs:
-                pairs[-1][1].append(part)
-        yield from ((body, ModelRequest(parts)) for body, parts in pairs)
+            body, (last, request) = _as_chat(part), pairs[-1] if pairs else ({}, None)
+            if from_tools and last["role"] == "tool" and body and body["role"] == "user":
+                # A tool's extra content comes as a prompt, but must not pass for the user's words.
+                last["content"] += f"\n{read(body).text}"
+                body = None
+            if body:
+                pairs.append((body, ModelRequest([part])))
+            elif isinstance(request, ModelRequest):
+                request.parts = [*request.parts, part]
+    return pairs
 
 
 def _reply(response: ModelResponse) -> Json:

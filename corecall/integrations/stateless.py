@@ -1,5 +1,6 @@
 """Memory for agents that take all their state in the request, as `process(input)` does."""
 
+import asyncio
 import copy
 from collections.abc import Mapping
 from dataclasses import is_dataclass, replace
@@ -38,6 +39,20 @@ def export_metadata(
     preferences, cost = _preferences(user, options)
     context = user.context(query, session=session, budget=budget, strategy=strategy, reserve=cost)
     return _metadata(user, options, preferences, context, asked=query is not None)
+
+
+async def export_metadata_async(
+    user: binding.AnyUser,
+    query: str | None = None,
+    *,
+    session: str | None = None,
+    budget: int = DEFAULT_BUDGET,
+    strategy: Strategy = "hybrid",
+) -> Json:
+    """`export_metadata`, without blocking the event loop."""
+    return await asyncio.to_thread(
+        export_metadata, user, query, session=session, budget=budget, strategy=strategy
+    )
 
 
 class Processor:
