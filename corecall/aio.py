@@ -12,7 +12,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 from pydantic import BaseModel
 
-from corecall import runs
+from corecall import runs, transfer
 from corecall.errors import InputError
 from corecall.facade import Memory
 from corecall.memory.conversation import Sent
@@ -34,6 +34,8 @@ __all__ = [
     "AsyncTurn",
     "AsyncUser",
     "AsyncWorld",
+    "export_user",
+    "import_file",
     "list_runs",
 ]
 
@@ -296,6 +298,10 @@ class AsyncMemory(_Twin[Memory], _Block):
     @property
     def world(self) -> AsyncWorld:
         return AsyncWorld(self.blocking.world)
+
+
+import_file = _threaded(transfer.import_file)
+export_user = _threaded(transfer.export_user)
 
 
 async def list_runs(owner: AsyncUser | AsyncWorld) -> list[RunStatus]:

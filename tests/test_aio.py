@@ -122,3 +122,13 @@ def test_a_batch_commits_whole_or_not_at_all(memory, store_threads):
     found = asyncio.run(main(aio.AsyncMemory(memory).user("ada")))
     assert found == {"units": "metres", "metres": "seen"}
     assert threading.current_thread() not in store_threads
+
+
+def test_a_user_is_exported_and_imported(local_memory, tmp_path):
+    async def main(memory):
+        await memory.user("ada").add(said("Hi"))
+        await aio.export_user(memory.user("ada"), tmp_path / "ada.jsonl")
+        await aio.import_file(memory.user("copy"), tmp_path / "ada.jsonl")
+        return await memory.user("copy").history()
+
+    assert [m.text for m in asyncio.run(main(aio.AsyncMemory(local_memory)))] == ["Hi"]
