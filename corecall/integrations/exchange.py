@@ -10,7 +10,7 @@ from typing import Literal, get_args
 from corecall.errors import ConflictError, CorecallWarning, ModelError, StoreError
 from corecall.integrations import loops
 from corecall.memory import values
-from corecall.memory.content import Json, read
+from corecall.memory.content import Json, Role, read
 from corecall.memory.conversation import Sent, checked
 from corecall.prompt.context import Context
 from corecall.prompt.formats import Format
@@ -68,6 +68,9 @@ class Exchange:
         system, said, self._prefill = _split(checked(sent), system)
         self._loop = loops.find(user, self._session, said[-1]) if said else None
         with self._guard():
+            if said and self._prefill and self._is_newest(self._prefill[-1]):
+                # A second agent goes on from the first's reply, which a failure must not lose.
+                said, self._prefill = [*said, *self._prefill], []
             extra = reserve() + sum(user._engine.count(values.dump(m)) for m in self._prefill)
             shape: Json = {"session": self._session, "system": system, "format": format}
             shape |= {"budget": options.budget, "strategy": options.strategy, "reserve": extra}
@@ -116,11 +119,12 @@ class Exchange:
 
     def _is_resent(self, said: Sequence[Json]) -> bool:
         """A new question alone skips the alignment, so that two at once cannot mix."""
-        if len(said) > 1 or read(said[0]).role != "user":
-            return True
-        [question] = self._user._messages(said, self._session)
-        last = self._user.history(session=self._session, role="user", limit=1, newest_first=True)
-        return any(message.fingerprint == question.fingerprint for message in last)
+        return len(said) > 1 or read(said[0]).role != "user" or self._is_newest(said[0], "user")
+
+    def _is_newest(self, sent: Json, role: Role | None = None) -> bool:
+        [given] = self._user._messages([sent], self._session)
+        last = self._user.history(session=self._session, role=role, limit=1, newest_first=True)
+        return any(message.fingerprint == given.fingerprint for message in last)
 
     @contextmanager
     def _guard(self) -> Iterator[None]:

@@ -70,7 +70,8 @@ class FunctionCall:
             raise InputError(f"The first argument must be text or a list of messages, not {kind}.")
         if any(hasattr(message, "additional_kwargs") for message in request[-1:]):
             raise InputError("For LangChain's messages, use corecall.integrations.langchain.")
-        self._original = self.request = request
+        self._original = request
+        self.request: Any = request
         self._exchange = Exchange(user, plain(request), options)
         self._prompt: list[Json] = []
         if prompt := self._exchange.prompt():

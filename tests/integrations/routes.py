@@ -60,10 +60,10 @@ def langchain_model(url, **options):
     return ChatOpenAI(model="scripted", base_url=url, api_key="k", max_retries=0, **options)
 
 
-def pydantic_agent(url, kind=OpenAIChatModel, **options):
+def pydantic_agent(url, kind=OpenAIChatModel, name="scripted", **options):
     provider = OpenAIProvider(openai_client=client(openai.AsyncOpenAI, url))
     options = {"instructions": SYSTEM, "tools": [weather]} | options
-    return pydantic_ai.Agent(kind("gpt-6.1-sol", provider=provider), **options)
+    return pydantic_ai.Agent(kind(name, provider=provider), **options)
 
 
 async def _send(api, streams, final, **body):

@@ -141,3 +141,12 @@ def test_a_result_that_was_worked_out_again_replaces_the_first(ada):
     ask(ada, [said("Time?"), called("a"), returned("a", "Noon")])
     ask(ada, [said("Time?"), called("a"), returned("a", "One")])
     assert texts(ada) == ["Time?", "", "One"]
+
+
+def test_going_on_from_a_stored_reply_keeps_it_even_if_the_call_fails(ada):
+    ask(ada, [said("Write")], replied("Draft"))
+    sent = [said("Write"), replied("Draft")]
+    assert ask(ada, sent) == sent
+    assert texts(ada) == ["Write", "Draft"]
+    ask(ada, sent, replied("Review"))
+    assert texts(ada) == ["Write", "Draft", "Review"]

@@ -11,6 +11,7 @@ from langchain.agents import create_agent
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
 from pydantic import BaseModel
 from pydantic_ai.models.openai import OpenAIResponsesModel
 
@@ -177,6 +178,15 @@ class TestLangChain:
         assert "Pondering" in prompt(model.requests[-1])
         assert stored(ada, "default") == [*SLEET, "Sleet."]
 
+    def test_a_graph_streams_the_tokens_of_a_wrapped_model(self, model, ada):
+        model.script = ["Sleet, all day."]
+        chat = MemoryMiddleware(ada).around(langchain_model(model.url))
+        graph = StateGraph(MessagesState).add_edge(START, "model")
+        graph.add_node("model", lambda state: {"messages": [chat.invoke(state["messages"])]})
+        stream = graph.compile().stream({"messages": "Weather?"}, stream_mode="messages")
+        assert [chunk.text for chunk, _ in stream if chunk.text] == ["Sleet, ", "all ", "day."]
+        assert stored(ada, "default") == ["Weather?", "Sleet, all day."]
+
     def test_a_model_alone_has_memory(self, model, ada):
         model.script = ["Sleet, all day."]
         chat = MemoryMiddleware(ada).around(langchain_model(model.url))
@@ -186,6 +196,19 @@ class TestLangChain:
 
 
 class TestPydanticAI:
+    @pytest.mark.parametrize("cancels", [False, True])
+    def test_a_stream_that_is_left_early_stores_no_reply(self, model, ada, run, cancels):
+        async def leave(agent):
+            async with agent.run_stream("Weather?") as result:
+                async for _ in result.stream_text(debounce_by=None):
+                    break
+                if cancels:
+                    await result.cancel()
+
+        model.script = ["Sleet, all day long."]
+        run(leave(pydantic_agent(model.url, capabilities=[MemoryCapability(ada)])))
+        assert stored(ada, "default") == ["Weather?"]
+
     def test_an_answer_that_a_validator_refused_is_not_stored(self, model, ada, run):
         model.script = ["Rude.", "Polite.", "Bye."]
         agent = pydantic_agent(model.url, capabilities=[MemoryCapability(ada)])
@@ -227,7 +250,7 @@ class TestPydanticAI:
 
     def test_reasoning_and_an_image_go_back_within_their_turn(self, model, ada, run):
         model.script = [calls("Oslo", thinking="Pondering"), "Sleet."]
-        agent = pydantic_agent(model.url, OpenAIResponsesModel)
+        agent = pydantic_agent(model.url, OpenAIResponsesModel, "gpt-6.1-sol")  # It reasons.
         image = pydantic_ai.BinaryContent(b"sky", media_type="image/png")
         for question in (["Weather?", image], "Thanks"):
             run(agent.run(question, capabilities=[MemoryCapability(ada, budget=8000)]))
