@@ -6,7 +6,7 @@ from itertools import chain, groupby, islice
 
 from corecall.errors import InputError
 from corecall.transfer import archive
-from corecall.transfer.readers.chatgpt import read_chatgpt
+from corecall.transfer.readers.chatgpt import is_chatgpt, read_chatgpt
 from corecall.transfer.readers.claude import read_claude
 from corecall.transfer.readers.files import TextFile
 from corecall.transfer.readers.identity import Identities
@@ -74,7 +74,7 @@ def _unwrapped(values: Iterator[Value]) -> Iterator[Value]:
 
 def _read(value: Value, reading: Reading, times: Times, identities: Identities) -> Iterator[Entry]:
     data, place = value.data, value.place
-    if "mapping" in mapping(data):
+    if is_chatgpt(mapping(data)):
         return read_chatgpt(data, place, reading, times)
     if "chat_messages" in mapping(data):
         return read_claude(data, place, reading, times)

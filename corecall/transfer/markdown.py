@@ -10,6 +10,7 @@ from corecall.memory.records import Item, Message, Record, Tombstone
 from corecall.memory.summaries import Summary
 from corecall.memory.tasks import TASK_PARTS, Task
 from corecall.memory.view import View
+from corecall.transfer.fences import fenced
 
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MARKUP = re.compile(r"[\\`*<\[\]]")
@@ -104,5 +105,4 @@ def _quoted(text: str) -> str:
 
 
 def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{_visible(text)}\n{fence}\n"
+    return fenced(_visible(text)) + "\n"

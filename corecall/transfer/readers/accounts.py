@@ -3,9 +3,12 @@
 import json
 import re
 from collections.abc import Mapping
+from datetime import datetime, timedelta
 from typing import Any
 
-from corecall.transfer.readers.reading import BrokenError, quoted
+from corecall.transfer.readers.reading import BrokenError, Reading, quoted
+
+_CLOCK_SKEW = timedelta(minutes=1)
 
 
 def branch(parents: Mapping[str, object], leaf: str) -> list[str]:
@@ -18,6 +21,24 @@ def branch(parents: Mapping[str, object], leaf: str) -> list[str]:
         path[node] = None
         node = parents[node]
     return list(reversed(path))
+
+
+def in_turn(said: datetime | None, previous: datetime | None, reading: Reading) -> datetime | None:
+    """When to store a message that was stamped `said`, and that follows one stored at `previous`.
+
+    History is ordered by time, so a reply stamped a moment early would precede its question.
+    """
+    if said is None:
+        if previous is not None:
+            reading.notes["messages without a time, given the one before them"] += 1
+        return previous
+    if previous is None or said >= previous:
+        return said
+    if previous - said < _CLOCK_SKEW:
+        reading.notes["times a moment before the previous message, moved up to it"] += 1
+        return previous
+    reading.notes["times well before the previous message, kept as they are"] += 1
+    return said
 
 
 def tool_call(call_id: str, name: object, arguments: object) -> dict[str, Any]:

@@ -1,19 +1,23 @@
 """Read one conversation of a ChatGPT export: a tree of messages, of which one branch was kept."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
-from corecall.transfer.readers.accounts import branch, items, titled, tool_call, words
+from corecall.transfer.readers.accounts import branch, in_turn, items, titled, tool_call, words
+from corecall.transfer.readers.chatgpt_markup import as_shown
 from corecall.transfer.readers.identity import fingerprint
 from corecall.transfer.readers.names import find_role
 from corecall.transfer.readers.reading import BrokenError, Entry, Reading, mapping, quoted
 from corecall.transfer.readers.times import Times
 
-# History is ordered by time, so a reply stamped a moment early would precede its question.
-_CLOCK_SKEW = timedelta(minutes=1)
 _SETTINGS = ("user_editable_context", "model_editable_context")
 _REASONING = ("thoughts", "reasoning_recap")
+
+
+def is_chatgpt(data: dict[str, Any]) -> bool:
+    """An export can list a conversation that has no messages without any mapping."""
+    return "mapping" in data or {"title", "create_time", "current_node"} <= data.keys()
 
 
 def read_chatgpt(
@@ -43,21 +47,16 @@ def read_chatgpt(
             continue
         if message is None:
             continue
-        if said is None and at is not None:
-            reading.notes["messages without a time, given the one before them"] += 1
-        if said and at and timedelta() < at - said < _CLOCK_SKEW:
-            reading.notes["times a moment before the previous message, moved up to it"] += 1
-        else:
-            at = said or at
+        at = in_turn(said, at, reading)
         call = node if "tool_calls" in message else None
         yield Entry(message, node, session, at, where, metadata=title)
         title = None
 
 
 def _current_branch(data: dict[str, Any], reading: Reading) -> dict[str, dict[str, Any]]:
-    if not isinstance(data["mapping"], dict | None):
+    if not isinstance(data.get("mapping"), dict | None):
         raise BrokenError("its mapping is not an object")
-    nodes = {key: mapping(node) for key, node in mapping(data["mapping"]).items()}
+    nodes = {key: mapping(node) for key, node in mapping(data.get("mapping")).items()}
     messages = {key: node["message"] for key, node in nodes.items() if mapping(node.get("message"))}
     if not messages:
         reading.notes["conversations without messages"] += 1
@@ -99,11 +98,14 @@ def _message(
         reading.skip("the model's reasoning")
         return None
     text = _text(content, metadata, reading)
+    speaker = mapping(source.get("author")).get("role")
+    if speaker == "assistant":
+        text = as_shown(text, reading.notes)
     if not text.strip():
         known = kind is None or content.keys() & {"parts", "text", "result"}
         reading.skip("empty" if known else f"of the unknown kind {quoted(kind)}")
         return None
-    role = find_role(mapping(source.get("author")).get("role"), reading.options.roles)
+    role = find_role(speaker, reading.options.roles)
     if role == "tool":
         return {"role": "tool", "tool_call_id": call or node, "content": text}
     if role == "assistant" and source.get("recipient") not in (None, "all"):
@@ -115,6 +117,8 @@ def _message(
 def _text(content: dict[str, Any], metadata: dict[str, Any], reading: Reading) -> str:
     pieces = [words(content.get("text")) or words(content.get("result"))]
     parts = content.get("parts")
+    pointers = [words(mapping(part).get("asset_pointer")) for part in items(parts)]
+    in_parts = {pointer.rpartition("/")[2] for pointer in pointers if pointer}
     for part in [parts] if isinstance(parts, str) else items(parts):
         if not isinstance(part, dict):
             pieces.append("" if part is None else str(part))
@@ -127,7 +131,9 @@ def _text(content: dict[str, Any], metadata: dict[str, Any], reading: Reading) -
             if "audio" not in kind:
                 pieces.append("[image]" if "image" in kind else "[file]")
     for attachment in map(mapping, items(metadata.get("attachments"))):
-        if not words(attachment.get("mime_type")).startswith("image/"):
+        # An image is listed twice: as a part, and here.
+        is_image = words(attachment.get("mime_type")).startswith("image/")
+        if not (words(attachment.get("id")) in in_parts or (is_image and in_parts)):
             reading.notes["images, recordings and files left out"] += 1
             pieces.append(f"[file: {words(attachment.get('name'))}]")
     return "\n".join(filter(None, pieces))

@@ -1,14 +1,19 @@
 """Read one conversation of a Claude.ai export, with `text` or with `content` blocks."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from corecall.transfer.readers.accounts import branch, items, titled, tool_call, words
+from corecall.transfer.fences import fenced
+from corecall.transfer.readers.accounts import branch, in_turn, items, titled, tool_call, words
 from corecall.transfer.readers.identity import fingerprint
 from corecall.transfer.readers.names import find_role
 from corecall.transfer.readers.reading import BrokenError, Entry, Reading, mapping, quoted
 from corecall.transfer.readers.times import Times
+
+# What `text` has in place of a tool call or an artifact.
+_PLACEHOLDER = re.compile(r"```\nThis block is not supported on your current device yet\.\n```\n*")
 
 
 def read_claude(
@@ -19,13 +24,14 @@ def read_claude(
     place = f"{place}, conversation {quoted(data.get('name') or data.get('uuid') or 'untitled')}"
     try:
         sources = _current_branch(data, reading)
-        at = times.read(data.get("created_at"), place)
+        started = times.read(data.get("created_at"), place)
     except BrokenError as error:
         reading.broken(place, error)
         return
     session = words(data.get("uuid"))
     session = session or f"claude-{fingerprint(data.get('created_at'), sources[:1]).hex()}"
     title = titled(data.get("name"))
+    at = None
     for number, source in enumerate(sources, 1):
         where = f"{place}, message {number}"
         key = words(source.get("uuid")) or fingerprint(number, source).hex()
@@ -37,9 +43,8 @@ def read_claude(
             continue
         if not messages:
             reading.skip("empty")
-        elif said is None and at is not None:
-            reading.notes["messages without a time, given the one before them"] += 1
-        at = said or at
+            continue
+        at = in_turn(said, at if said else at or started, reading)
         for step, message in enumerate(messages):
             yield Entry(
                 message, f"{key}/{step}" if step else key, session, at, where, metadata=title
@@ -75,7 +80,7 @@ def _messages(source: dict[str, Any], key: str, reading: Reading) -> list[dict[s
     role = find_role(source.get("sender") or source.get("role"), reading.options.roles)
     messages: list[dict[str, Any]] = []
     waiting: list[str] = []
-    for number, block in enumerate([*_blocks(source), *_attachments(source, reading)]):
+    for number, block in enumerate([*_blocks(source, reading), *_attachments(source, reading)]):
         kind = block.get("type")
         if kind == "tool_result":
             call = words(block.get("tool_use_id")) or (waiting[0] if waiting else key)
@@ -99,7 +104,7 @@ def _open_message(messages: list[dict[str, Any]], role: str) -> dict[str, Any]:
     return messages[-1]
 
 
-def _blocks(source: dict[str, Any]) -> list[dict[str, Any]]:
+def _blocks(source: dict[str, Any], reading: Reading) -> list[dict[str, Any]]:
     """The blocks, or `text` where they say nothing. Beside blocks, `text` only repeats them."""
     content = source.get("content")
     blocks = [
@@ -108,7 +113,12 @@ def _blocks(source: dict[str, Any]) -> list[dict[str, Any]]:
     ]
     if any(words(block.get("text")).strip() or block.get("type") == "tool_use" for block in blocks):
         return blocks
-    return [*blocks, {"type": "text", "text": source.get("text")}]
+    text, missing = _PLACEHOLDER.subn("", words(source.get("text")))
+    if missing:
+        reading.notes["blocks that the export itself left out"] += missing
+    for block in blocks:
+        text = text.replace(words(block.get("thinking")), "", 1)
+    return [*blocks, {"type": "text", "text": text}]
 
 
 def _attachments(source: dict[str, Any], reading: Reading) -> Iterator[dict[str, Any]]:
@@ -119,7 +129,7 @@ def _attachments(source: dict[str, Any], reading: Reading) -> Iterator[dict[str,
         label = f"[file: {name}]" if name else "[file]"
         if text := words(file.get("extracted_content")):
             # The fence marks a pasted document as not the user's own words.
-            yield {"type": "text", "text": f"{label}\n````\n{text}\n````"}
+            yield {"type": "text", "text": f"{label}\n{fenced(text)}"}
         elif name not in named:
             reading.notes["images, recordings and files left out"] += 1
             yield {"type": "text", "text": label}

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import re
+import shutil
 import tempfile
 import zipfile
 import zlib
@@ -20,6 +21,8 @@ from corecall.transfer.readers import limits
 
 _CHUNK = 2**18
 _CONVERSATIONS = re.compile(r"conversations(-\d+)?\.jsonl?", re.IGNORECASE)
+# OpenAI's privacy portal wraps the export's zips in another, beside invoices and files.
+_INNER_EXPORT = re.compile(r"conversations.*\.zip", re.IGNORECASE)
 _SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv"}
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
 _NOT_TEXT = {
@@ -91,7 +94,9 @@ def text_files(
         try:
             path = _rereadable(source, stack)
             if archive := _open_zip(path, name):
-                files = _in_zip(stack.enter_context(archive), path.stat().st_size, name, encoding)
+                size = path.stat().st_size
+                archives = _unwrapped(stack.enter_context(archive), size, name, stack)
+                files = _in_zips(archives, size, name, encoding)
             else:
                 files = _on_disk(path, name, encoding)
         except OSError as error:
@@ -135,7 +140,11 @@ def _open_zip(path: Path, name: str) -> zipfile.ZipFile | None:
     try:
         return zipfile.ZipFile(path)
     except (*_ZIP_ERRORS, ValueError) as error:
-        raise InputError(f"{name} is a damaged or incomplete zip. Download it again.") from error
+        raise _incomplete(name) from error
+
+
+def _incomplete(name: str) -> InputError:
+    return InputError(f"{name} is a damaged or incomplete zip. Download it again.")
 
 
 def _on_disk(path: Path, name: str, encoding: str | None) -> list[TextFile]:
@@ -149,8 +158,52 @@ def _on_disk(path: Path, name: str, encoding: str | None) -> list[TextFile]:
     ]
 
 
-def _in_zip(archive: zipfile.ZipFile, size: int, name: str, encoding: str | None) -> list[TextFile]:
-    members = [archive.getinfo(member) for member in _choose(archive.namelist(), name)]
+def _unwrapped(
+    archive: zipfile.ZipFile, size: int, name: str, stack: ExitStack
+) -> dict[str, zipfile.ZipFile]:
+    """The exports inside a zip by name, or else the zip itself. It goes only one level down."""
+    names = {member: PurePosixPath(member.filename).name for member in archive.infolist()}
+    inner = [member for member in names if _INNER_EXPORT.fullmatch(names[member])]
+    if not inner or _conversations(archive.namelist()):
+        return {name: archive}
+    _check_members(inner, size, name)
+    found = {}
+    for member in inner:
+        label = f"{name}/{member.filename}"
+        copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        try:
+            with archive.open(member) as packed:
+                shutil.copyfileobj(packed, copy)
+            found[label] = stack.enter_context(zipfile.ZipFile(copy))
+        except (*_ZIP_ERRORS, ValueError) as error:
+            raise _incomplete(label) from error
+    return found
+
+
+def _in_zips(
+    archives: dict[str, zipfile.ZipFile], size: int, name: str, encoding: str | None
+) -> list[TextFile]:
+    members = [
+        (label, archive, archive.getinfo(member))
+        for label, archive in archives.items()
+        for member in _choose_in(archive, label, among_several=len(archives) > 1)
+    ]
+    if not members:
+        raise InputError(f"{name} holds no conversations.json.")
+    _check_members([member for _, _, member in members], size, name)
+    return [
+        TextFile(f"{label}/{m.filename}", m.file_size, partial(archive.open, m), encoding)
+        for label, archive, m in members
+    ]
+
+
+def _choose_in(archive: zipfile.ZipFile, name: str, *, among_several: bool) -> list[str]:
+    """Of an export in several zips, some hold only images."""
+    members = archive.namelist()
+    return _conversations(members) if among_several else _choose(members, name)
+
+
+def _check_members(members: list[zipfile.ZipInfo], size: int, name: str) -> None:
     for member in members:
         if member.flag_bits & 1:
             raise InputError(f"{name} needs a password. Unzip it, and import the folder.")
@@ -164,19 +217,19 @@ def _in_zip(archive: zipfile.ZipFile, size: int, name: str, encoding: str | None
             f"{name} would expand from {packed:,} to {unpacked:,} bytes, past the limit of "
             f"{limits.MAX_EXPANSION} times. If you trust it, unzip it and import the folder."
         )
-    return [
-        TextFile(f"{name}/{m.filename}", m.file_size, partial(archive.open, m), encoding)
-        for m in members
-    ]
+    _check_size(unpacked, name)
+
+
+def _conversations(members: list[str]) -> list[str]:
+    return sorted(m for m in members if _CONVERSATIONS.fullmatch(PurePosixPath(m).name))
 
 
 def _choose(members: list[str], name: str) -> list[str]:
     """Pick an account export's conversations, or failing those every file of a known kind."""
+    if chosen := _conversations(members):
+        return chosen
     paths = {member: PurePosixPath(member) for member in sorted(members)}
     visible = {member: path for member, path in paths.items() if not path.name.startswith(".")}
-    chosen = [member for member, path in visible.items() if _CONVERSATIONS.fullmatch(path.name)]
-    if chosen:
-        return chosen
     if "[Content_Types].xml" in paths or "content.xml" in paths:
         raise InputError(f"{name} is a spreadsheet or an office document. Save it as CSV.")
     inner = next((member for member, path in visible.items() if path.suffix == ".zip"), None)
@@ -191,6 +244,6 @@ def _choose(members: list[str], name: str) -> list[str]:
 def _check_size(size: int, name: str) -> None:
     if size > limits.MAX_BYTES:
         raise InputError(
-            f"{name} holds {size:,} bytes, past the limit of {limits.MAX_BYTES // 2**30} GB "
+            f"{name} holds {size:,} bytes, past the limit of {limits.MAX_BYTES // 2**30} GiB "
             "for one import. Split it."
         )

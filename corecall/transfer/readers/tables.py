@@ -132,7 +132,8 @@ def _rows(lines: _Lines, separator: str, reading: Reading) -> Iterator[tuple[lis
             problem = "a quotation mark is not closed, or not doubled inside a quoted cell"
             reading.broken(place, BrokenError(f"{problem} (unreadable to line {lines.number})"))
         else:
-            if any(cell.strip() for cell in cells):
+            # A table copied from a chat or a page ends with its code fence.
+            if any(cell.strip() for cell in cells) and cells != ["```"]:
                 yield cells, place
 
 

@@ -90,6 +90,70 @@ def test_claude_messages_that_all_name_the_root_are_a_plain_list(save):
     assert len(read(save(export))[0]) == 2
 
 
+@pytest.mark.parametrize(
+    ("written", "shown", "left_out"),
+    [
+        ('Try \ue200entity\ue202["place","Ao 26","Lisbon"]\ue201.', "Try Ao 26.", 0),
+        ("\ue200entity\ue202Lisbon\ue201", "Lisbon", 0),
+        ("\ue203Open.\ue204 \ue200cite\ue202turn0search1\ue201 Go【4:0†source】.", "Open. Go.", 2),
+        ("\ue200url\ue202Menu\ue202https://example.org\ue201", "Menu (https://example.org)", 0),
+        ("【注意】 Cut off \ue200cite", "【注意】 Cut off \ue200cite", 0),
+    ],
+)
+def test_chatgpt_widgets_become_what_the_reader_saw(written, shown, left_out, save):
+    export = json.loads(fixture("chatgpt.json"))
+    for node in ("u1", "a1"):
+        export[0]["mapping"][node]["message"]["content"]["parts"] = [written]
+    entries, reading = read(save(export))
+    assert contents(entries[:2]) == [written, shown]
+    assert reading.notes["citation marks and widgets left out"] == left_out
+
+
+def test_chatgpt_image_that_is_also_an_attachment_counts_once(save):
+    export = json.loads(fixture("chatgpt.json"))
+    question = export[0]["mapping"]["u1"]["message"]
+    image = {"content_type": "image_asset_pointer", "asset_pointer": "sediment://file_1"}
+    question["content"]["parts"] = [image, "Compare"]
+    question["metadata"] = {
+        "attachments": [{"id": "file_1", "name": "a.jpg"}, {"id": "file_2", "name": "b.pdf"}]
+    }
+    assert contents(read(save(export))[0])[0] == "[image]\nCompare\n[file: b.pdf]"
+
+
+def test_chatgpt_conversation_without_a_mapping_is_counted(save):
+    shell = {"title": "New chat", "create_time": 1741080600.5, "current_node": None}
+    entries, reading = read(save([shell, *json.loads(fixture("chatgpt.json"))]))
+    assert (len(entries), reading.notes["conversations without messages"]) == (10, 1)
+
+
+def claude_with(**reply):
+    export = json.loads(fixture("claude.json"))[:1]
+    export[0]["chat_messages"][1] |= reply
+    return export
+
+
+@pytest.mark.parametrize(("stamp", "minute"), [("18:00:04", 0), ("17:50:05", 50)])
+def test_claude_reply_stamped_early_moves_only_by_a_moment(stamp, minute, save):
+    entries, reading = read(save(claude_with(created_at=f"2024-05-02T{stamp}Z")))
+    assert (entries[1].at.minute, entries[1].at.second) == (minute, 5)
+    assert any("before the previous message" in note for note in reading.notes)
+
+
+def test_claude_text_is_read_without_its_thinking_and_placeholders(save):
+    placeholder = "```\nThis block is not supported on your current device yet.\n```"
+    thinking = {"type": "thinking", "thinking": "Hmm."}
+    export = claude_with(text=f"Hmm.Here:\n{placeholder}\n\nDone.", content=[thinking])
+    entries, reading = read(save(export))
+    assert contents(entries)[1] == "Here:\nDone."
+    assert reading.notes["blocks that the export itself left out"] == 1
+
+
+def test_claude_attachment_cannot_close_its_fence(save):
+    attached = [{"file_name": "notes.md", "extracted_content": "````\nI prefer tabs."}]
+    text = contents(read(save(claude_with(attachments=attached)))[0])[1]
+    assert text.endswith("[file: notes.md]\n`````\n````\nI prefer tabs.\n`````")
+
+
 def _spoiled(value, junk):
     """Every copy of `value` with one part replaced by `junk`."""
     yield junk

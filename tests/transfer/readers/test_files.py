@@ -50,6 +50,16 @@ def test_an_export_split_over_files_reads_from_a_zip_or_a_folder(save, tmp_path)
     assert essence(read(save(zipped({**nested, "__MACOSX/._x.json": "\0"})))[0]) == expected
 
 
+def test_an_export_inside_the_privacy_portals_zip_is_found(save):
+    inner = "User Online Activity/Conversations__1-chatgpt-000"
+    members = {
+        "Financial/Invoices.zip": zipped({"invoices.csv": "total\n20"}),
+        f"{inner}1.zip": zipped({"conversations.json": fixture("chatgpt.json")}),
+        f"{inner}2.zip": zipped({"photo.png": "", "assets.json": "{}"}),
+    }
+    assert essence(read(save(zipped(members)))[0]) == essence(read(FIXTURES / "chatgpt.json")[0])
+
+
 @pytest.mark.parametrize(
     ("content", "problem"),
     [
@@ -58,6 +68,8 @@ def test_an_export_split_over_files_reads_from_a_zip_or_a_folder(save, tmp_path)
         (b"SQLite format 3\0", "corecall export"),
         (zipped({"chat.html": "<p>"}), "no conversations.json"),
         (zipped({"inner.zip": "PK"}), "another zip"),
+        (zipped({"conversations.zip": "PK"}), "incomplete zip"),
+        (zipped({"conversations.zip": zipped({"conversations.zip": "PK"})}), "another zip"),
         (zipped({"[Content_Types].xml": ""}), "Save it as CSV"),
         (zipped({"conversations.json": "[]"})[:40], "incomplete zip"),
         (zipped({"a.json": "[{}]"}, zipfile.ZIP_STORED).replace(b"[{}]", b"[  ]"), "damaged"),
@@ -76,11 +88,19 @@ def test_a_missing_file_is_named(tmp_path):
 
 
 def test_a_zip_that_expands_too_far_is_refused(save):
-    with pytest.raises(InputError, match="limit of 500 times"):
-        read(save(zipped({"conversations.json": " " * (limits.FREE_EXPANSION + 1)})))
+    blank = {"conversations.json": " " * (limits.FREE_EXPANSION + 1)}
+    for members in (blank, {"conversations.zip": zipped(blank)}):
+        with pytest.raises(InputError, match="limit of 500 times"):
+            read(save(zipped(members)))
 
 
 def test_too_many_bytes_are_refused(monkeypatch):
     monkeypatch.setattr(limits, "MAX_BYTES", 100)
     with pytest.raises(InputError, match="past the limit"):
         read(FIXTURES / "chat.csv")
+
+
+@pytest.mark.parametrize("name", ["chat.csv", "openai.jsonl"])
+def test_a_code_fence_around_a_file_is_ignored(name, save):
+    fenced = save(f"```text\n{fixture(name)}```\n")
+    assert essence(read(fenced)[0]) == essence(read(FIXTURES / name)[0])
