@@ -2,7 +2,7 @@
 
 import functools
 import re
-from datetime import datetime, timedelta, tzinfo
+from datetime import UTC, datetime, time, timedelta, tzinfo
 from typing import Any, NamedTuple
 
 import click
@@ -15,6 +15,12 @@ from corecall.transfer.readers.times import Times, find_zone
 
 # The phrase reader finds a date within a sentence, so it would drop these and read the opposite.
 _QUALIFIED = re.compile(r"\b(before(?! yesterday)|after|until|till|to|and|not)\b|\.\.", re.I)
+_CLOCK = re.compile(r":|\d ?[ap]\.?m\b|\b(noon|midnight)\b", re.I)
+_ISO_WEEK = re.compile(r"\d{4}-?W\d\d")
+_RECENT = re.compile(
+    r"(?P<past>(the )?(last|past) )?(an? |(?P<count>\d{1,6}) )?(?P<unit>hour|minute)s?"
+    r"(?P<ago> ago)?"
+)
 
 
 class Dates(NamedTuple):
@@ -47,7 +53,10 @@ def _bounds(
     if during is not None and (since or until):
         raise InputError("Give --during, or --since and --until, but not both.")
     if during is not None:
-        return _read(during, "--during", zone)
+        found = _read(during, "--during", zone)
+        if found.start == found.end:
+            raise InputError(f"--during {during!r} is an instant. Give it to --since or --until.")
+        return found
     start = None if since is None else _read(since, "--since", zone).start
     end = None if until is None else _read(until, "--until", zone).end
     if start and end and start > end:
@@ -56,20 +65,50 @@ def _bounds(
 
 
 def _read(text: str, option: str, zone: tzinfo) -> Period:
+    try:
+        found = _recent(text) or _written(text, option, zone) or _phrase(text, zone)
+    except OverflowError:
+        raise InputError(f"{option} {text!r} is outside the calendar.") from None
+    if found is None:
+        raise InputError(
+            f"{option} {text!r} is not a date. Try 2025-03-04, 2025-03-04T14:30, "
+            '"March 2025", yesterday, "last week" or "2 hours ago".'
+        )
+    return found
+
+
+def _recent(text: str) -> Period | None:
+    """The phrase reader knows nothing shorter than a day."""
+    now, text = datetime.now(UTC), text.strip().lower()
+    if text == "now":
+        return Period(now, now)
+    if not (found := _RECENT.fullmatch(text)) or bool(found["past"]) == bool(found["ago"]):
+        return None
+    count = int(found["count"] or 1)
+    start = now - timedelta(minutes=count * (60 if found["unit"] == "hour" else 1))
+    return Period(start, start if found["ago"] else now)
+
+
+def _written(text: str, option: str, zone: tzinfo) -> Period | None:
+    number = text.strip().isdigit()
+    if number and len(text.strip()) < 8:  # A year, and not a spreadsheet's count of days.
+        return None
     times = Times(Options(timezone=zone))
     try:
         at = times.read(text, option)
         times.date_order()
     except BrokenError:
-        at = None
+        return None
     except InputError:
         raise InputError(f"{option} {text!r} is ambiguous. Write it like 2025-03-04.") from None
-    exact = ":" in text or (text.isdigit() and len(text) > 8)
-    if at:
-        return Period(at, at if exact else at + timedelta(days=1))
-    if not (exact or _QUALIFIED.search(text)) and (found := period(text, datetime.now(zone))):
-        return found
-    raise InputError(
-        f"{option} {text!r} is not a date. Try 2025-03-04, 2025-03-04T14:30, "
-        '"March 2025", yesterday or "last week".'
-    )
+    if at is None:
+        return None
+    if at.time() != time.min or _CLOCK.search(text) or (number and len(text.strip()) > 8):
+        return Period(at, at)
+    return Period(at, at + timedelta(days=7 if _ISO_WEEK.fullmatch(text) else 1))
+
+
+def _phrase(text: str, zone: tzinfo) -> Period | None:
+    if _CLOCK.search(text) or _QUALIFIED.search(text):
+        return None
+    return period(text, datetime.now(zone))

@@ -1,6 +1,7 @@
 """The commands that look things up: `search`, `history`, `sessions`, `users` and `stats`."""
 
 import re
+import shutil
 import sys
 from collections import Counter
 from datetime import datetime
@@ -25,6 +26,7 @@ from corecall.user import By
 
 _SCREEN = 50
 _WHOLE_HIT = 600
+_BESIDE_TITLE = len("  Messages  2025-03-04 09:30Z  ")
 
 Around = tuple[list[Message], list[Message]]
 
@@ -148,10 +150,13 @@ def sessions(user: User, as_json: bool) -> None:
     if as_json:
         print_json([vars(session) | {"title": title} for session, title in found])
         return
-    table(
-        ("Session", "Messages", "First", "Last", "Title"),
-        ((s.name, s.messages, when(s.first), when(s.last), title) for s, title in found),
-    )
+    if sys.stdout.isatty():  # An imported session's name is a UUID, which leaves little room.
+        names = max((len(one_line(session.name)) for session, _ in found), default=0)
+        room = max(12, shutil.get_terminal_size().columns - max(names, 7) - _BESIDE_TITLE)
+        rows = ((s.name, s.messages, when(s.last), _cut(title, room)) for s, title in found)
+        table(("Session", "Messages", "Last", "Title"), rows)
+    else:
+        table((), ((s.name, s.messages, when(s.first), when(s.last), title) for s, title in found))
     _footer(user, shown=len(found), more=False, page=1)
 
 
@@ -251,6 +256,10 @@ def _best_part(hit: Hit) -> str:
         return hit.text
     start = "" if hit.text.startswith(hit.passage) else "... "
     return f"{start}{hit.passage}{'' if hit.text.endswith(hit.passage) else ' ...'}"
+
+
+def _cut(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
 
 
 def _no_user(user: User) -> str:

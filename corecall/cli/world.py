@@ -102,7 +102,7 @@ def _read(file: BinaryIO) -> str:
     if len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
         raise InputError(f"The file is over the limit of {MAX_BYTES >> 20} MiB. Split it up.")
     try:
-        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n")
+        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         raise InputError(
             f"The file is not Unicode text at byte {error.start}. Save it as UTF-8."

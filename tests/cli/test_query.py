@@ -61,6 +61,9 @@ def test_a_pipe_gets_one_plain_line_for_each_message(run):
         (("--role", "USER"), 4),
         (("--until", "2025-03-04"), 6),
         (("--until", "2025-03-04T09:32"), 2),
+        (("--until", "4 March 2025 9am"), 0),
+        (("--during", "2025-W11"), 4),
+        (("--until", "now"), 10),
         (("--since", "5 March 2025"), 4),
         (("--during", "March 2025"), 10),
         (("--during", "2025"), 10),
@@ -77,6 +80,8 @@ def test_history_filters(run, filters, count):
 def test_dates_can_be_relative(run):
     assert texts(run("history", "--during", "last week", user="bob")) == ["A week ago"]
     assert texts(run("search", "week", "--until", "last week", user="bob")) == ["A week ago"]
+    assert texts(run("history", "--until", "2 hours ago", user="bob")) == ["A week ago"]
+    assert len(texts(run("history", "--during", "last 24 hours", user="bob"))) == 1
 
 
 @pytest.mark.parametrize(
@@ -84,6 +89,9 @@ def test_dates_can_be_relative(run):
     [
         ("--since", "03/04/2025"),
         ("--since", "whenever"),
+        ("--since", "yesterday 2pm"),
+        ("--until", "9999-12-31"),
+        ("--during", "2025-03-04T09:30"),
         ("--during", "before last week"),
         ("--since", "today", "--until", "2020"),
         ("--since", "today", "--during", "today"),
@@ -146,6 +154,11 @@ def test_sessions_users_and_stats(run):
     ada = json.loads(run("stats", "--json"))
     assert (ada["messages"], ada["sessions"], ada["preferences"], ada["pending"]) == (10, 2, 1, 0)
     assert run("stats", user=None).splitlines()[:2] == ["users\t3", "messages\t72"]
+
+
+def test_sessions_fit_a_narrow_terminal(run, terminal, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "50")
+    assert "trip     6         2025-03-04 09:35Z  Train to ..." in run("sessions")
 
 
 def test_an_unknown_user_is_pointed_out(run):
