@@ -5,6 +5,8 @@
 //
 // Set CORECALL_URL, OPENAI_BASE_URL and MODEL to use other addresses or another model.
 
+import { randomUUID } from "node:crypto";
+
 const {
   CORECALL_URL = "http://127.0.0.1:8420",
   OPENAI_BASE_URL = "https://api.openai.com/v1",
@@ -33,7 +35,11 @@ async function answer(user, session, content) {
     { model: MODEL, messages },
     { Authorization: `Bearer ${OPENAI_API_KEY}` },
   );
-  await memory("messages", { session, messages: [{ role: "user", content }, choices[0].message] });
+  await memory("messages", {
+    session,
+    messages: [{ role: "user", content }, choices[0].message],
+    ids: [randomUUID(), randomUUID()], // Sending this body again would store nothing twice.
+  });
   console.log(choices[0].message.content);
 }
 

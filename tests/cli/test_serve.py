@@ -16,12 +16,14 @@ from tests.serving import serve_command, wait_for
 TOKEN, ADAS = "admin-0123456789abcdef", "ada-0123456789abcdef"
 
 
-@pytest.mark.parametrize("workers", [1, 2])
-def test_it_counts_every_workers_requests_and_finishes_them_on_sigterm(tmp_path, workers):
+@pytest.mark.parametrize(
+    ("location", "workers"), [("sqlite", 1), ("postgres", 2)], indirect=["location"]
+)
+def test_it_counts_every_workers_requests_and_finishes_them_on_sigterm(tmp_path, location, workers):
     (tmp_path / "tokens.json").write_text(json.dumps({ADAS: "ada"}))
-    release, db, log = threading.Event(), tmp_path / "m.db", tmp_path / "log"
+    release, log = threading.Event(), tmp_path / "log"
     env = {"CORECALL_TOKEN": TOKEN, "CORECALL_UPSTREAM_KEY": "upstream-key"}
-    options = ["--db", db, "--workers", workers, "--tokens", tmp_path / "tokens.json"]
+    options = ["--db", location, "--workers", workers, "--tokens", tmp_path / "tokens.json"]
     with (
         ModelServer(Reply("Slow pomegranate.", wait=release)) as model,
         serve_command(*options, "--upstream", model.url, log=log, env=env) as (process, url),
@@ -45,7 +47,7 @@ def test_it_counts_every_workers_requests_and_finishes_them_on_sigterm(tmp_path,
         assert process.wait(120) == 0
 
     assert model.requests[0].headers["authorization"] == "Bearer upstream-key"
-    with Memory(db) as memory:
+    with Memory(location) as memory:
         assert memory.user("ada").history()[-1].text == "Slow pomegranate."
     logged = log.read_text()
     assert "POST /v1/chat/completions 200" in logged and "Traceback" not in logged
