@@ -11,7 +11,7 @@ const {
   CORECALL_URL = "http://127.0.0.1:8420",
   OPENAI_BASE_URL = "https://api.openai.com/v1",
   OPENAI_API_KEY,
-  MODEL = "gpt-5-mini",
+  MODEL = "gpt-6.1-terra",
 } = process.env;
 
 async function post(url, body, headers = {}) {

@@ -36,7 +36,7 @@ async def answer(question):
         ]
         while True:
             done = await client.chat.completions.create(
-                model=os.environ.get("MODEL", "gpt-5-mini"), messages=messages, tools=tools
+                model=os.environ.get("MODEL", "gpt-6.1-terra"), messages=messages, tools=tools
             )
             messages.append(reply := done.choices[0].message)
             if not reply.tool_calls:

@@ -12,7 +12,7 @@ from openai import OpenAI
 from corecall import Memory
 from corecall.tools import Tools
 
-client, model = OpenAI(), os.environ.get("MODEL", "gpt-5-mini")
+client, model = OpenAI(), os.environ.get("MODEL", "gpt-6.1-terra")
 
 
 def answer(user, question, session):

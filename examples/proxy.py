@@ -18,7 +18,10 @@ def converse(*questions):
     for question in questions:
         messages.append({"role": "user", "content": question})
         stream = client.chat.completions.create(
-            model=os.environ.get("MODEL", "gpt-5-mini"), messages=messages, user="ada", stream=True
+            model=os.environ.get("MODEL", "gpt-6.1-terra"),
+            messages=messages,
+            user="ada",
+            stream=True,
         )
         reply = "".join(c.choices[0].delta.content or "" for c in stream if c.choices)
         messages.append({"role": "assistant", "content": reply})
