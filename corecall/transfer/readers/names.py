@@ -13,7 +13,8 @@ FIELDS = {
     "role": "role authorrole messagerole sender speaker author from",
     "content": "content messagecontent text messagetext message body utterance",
     "time": "timestamp datetime createdat createtime created sentat at ts time date "
-    "timestamputc timeutc createdatutc timestampms createdon messagetime messagedate",
+    "timestamputc timeutc createdatutc timestampms createdon messagetime messagedate "
+    "datetimeutc dateutc dateandtime createddate datecreated datesent sentdate timesent unixtime",
     "session": "session sessionid conversationid conversation threadid thread chatid chat",
     "user": "userid user username",
 }

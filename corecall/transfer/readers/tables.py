@@ -9,7 +9,7 @@ from corecall.errors import InputError
 from corecall.transfer.readers import limits
 from corecall.transfer.readers.names import find_fields, find_role, plain
 from corecall.transfer.readers.reading import BrokenError, Entry, Reading, quoted
-from corecall.transfer.readers.times import Times
+from corecall.transfer.readers.times import Times, looks_dated
 
 _HEADER_WITHIN = 100
 _SEPARATORS = ",;\t|"
@@ -158,9 +158,20 @@ def _entry(
     at = times.read(f"{row.get('date', '')} {row.get('time', '')}".strip(), place)
     for index, cell in enumerate(cells[:width]):
         if cell.strip() and index not in header.columns.values():
+            _check_unused(cell, header.names[index], header, place, reading)
             reading.notes[f"cells in the column {quoted(header.names[index])} left out"] += 1
     session = row.get("session", "").strip() or reading.options.session or ""
     message = {"role": role, "content": row["content"]}
     if role in ("tool", "function"):  # A table does not say which call a result answers.
         message |= {"role": "tool", "tool_call_id": "unknown"}
     return Entry(message, "", session, at, place, user=row.get("user", "").strip() or None)
+
+
+def _check_unused(cell: str, name: str, header: _Header, place: str, reading: Reading) -> None:
+    """Stored without their times, the messages would be stored again once the column was named."""
+    settled = "time" in header.columns or "time" in reading.options.columns
+    if name and not settled and looks_dated(cell.strip()):
+        raise InputError(
+            f"{place}: the column {quoted(name)} holds a date. Pass --column "
+            f"{quoted(f'time={name}')} if that is the message's time, or else --column time=."
+        )

@@ -48,6 +48,13 @@ def find_zone(zone: str | tzinfo) -> tzinfo:
         ) from None
 
 
+def looks_dated(text: str) -> bool:
+    """Whether it starts with a date in figures."""
+    found = _DAY_AND_MONTH.match(text)
+    version_like = found and found[2] == "." and len(found[4]) == 2  # Such as 3.11.12.
+    return bool(_YEAR_FIRST.match(text) or (found and not version_like))
+
+
 class Times:
     """Reads the times of one import.
 

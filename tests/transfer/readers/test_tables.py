@@ -102,3 +102,11 @@ def test_a_long_cell_is_read_up_to_the_limit(save, monkeypatch):
     monkeypatch.setattr(limits, "MAX_ROW", 1_000_000)
     with pytest.raises(InputError, match="line 2: this row is past the limit"):
         read(path)
+
+
+def test_dates_in_a_column_of_an_unknown_name_are_not_left_out_unasked(save):
+    path = save("role,content,App,Logged on\nuser,Hello,3.11.12,2025-03-04 09:30\n")
+    with pytest.raises(InputError, match=r"line 2: .*--column 'time=Logged on'"):
+        read(path, skip_broken=True)
+    assert read(path, columns={"time": "Logged on"})[0][0].at.hour == 9
+    assert read(path, columns={"time": ""})[0][0].at is None
