@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
 
 from corecall.bench.histories import History, Question, Session, day_after, plain, text_of
 from corecall.errors import InputError
-from corecall.memory import conversation, values
+from corecall.memory import content, values
 
 # Read here, because `strptime` takes the names of months from the locale.
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -53,7 +53,7 @@ def _listed(value: object) -> object:
 
 
 def _text(value: object) -> str:
-    """Pydantic's own `str` would refuse the lone surrogates that real chats hold."""
+    """An id or an answer may be written as a number."""
     return values.text(str(value) if type(value) in (int, float) else value, "value")
 
 
@@ -61,8 +61,8 @@ def _name(value: object) -> str:
     return values.name(_text(value), "name").strip()
 
 
-_Text = Annotated[Any, BeforeValidator(_text)]
-_Name = Annotated[Any, BeforeValidator(_name)]
+_Text = Annotated[str, BeforeValidator(_text)]
+_Name = Annotated[str, BeforeValidator(_name)]
 _Texts = Annotated[list[_Text], BeforeValidator(_listed)]
 _Time = Annotated[datetime, BeforeValidator(values.moment)]
 _LongMemEvalTime = Annotated[datetime, BeforeValidator(_longmemeval_time)]
@@ -100,7 +100,7 @@ class _Own(BaseModel):
             name = given.id or f"session-{n + 1}"
             if name in sessions:
                 raise InputError(f"sessions[{n}].id: two sessions have the id {name!r}.")
-            sessions[name] = _session(name, given.at, given.messages, f"sessions[{n}]")
+            sessions[name] = _session(name, given.at, given.messages, f"sessions[{n}].messages")
             for message in sessions[name].messages:
                 # A Responses item's id is the provider's, but it serves as a label all the same.
                 if (label := message.pop("id", None)) is None:
@@ -232,10 +232,14 @@ class _LongMemEval(BaseModel):
 
 def _session(name: str, at: datetime, messages: Sequence[Any], place: str) -> Session:
     """Checked as `add` checks them, so that no run stops halfway at a bad message."""
-    try:
-        return Session(name, at, conversation.checked(messages))
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+    checked = []
+    for n, message in enumerate(messages):
+        try:
+            content.read(body := values.json_copy(message, "message"))
+        except InputError as error:
+            raise InputError(f"{place}[{n}]: {error}") from None
+        checked.append(body)
+    return Session(name, at, checked)
 
 
 def _evidence(texts: Iterable[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import html
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -64,7 +65,8 @@ def text_of(message: dict[str, Any]) -> str:
 
 def plain(text: str) -> str:
     """Letters and digits alone, so that no system loses by how it lays out or escapes a quote."""
-    return _NOT_ALPHANUMERIC.sub("", _ESCAPED_BREAK.sub("", html.unescape(text)).casefold())
+    text = unicodedata.normalize("NFKC", _ESCAPED_BREAK.sub("", html.unescape(text)))
+    return _NOT_ALPHANUMERIC.sub("", text.casefold())
 
 
 def digest(text: str) -> str:

@@ -60,6 +60,12 @@ def test_a_file_reads_alike_however_it_was_saved(tmp_path, save):
     assert list(DataSet(path, None)) == list(DataSet(write(tmp_path, records), None))
 
 
+def test_a_quote_matches_however_its_accents_are_encoded(tmp_path):
+    history = own() | {"questions": [{"question": "Who? \ud83d", "quotes": "Zoe\u0308 drinks"}]}
+    [read] = DataSet(write(tmp_path, history), None)
+    assert read.questions[0].evidence == ["zoëdrinks"]
+
+
 def test_a_limit_stops_reading(tmp_path):
     assert [h.id for h in DataSet(write(tmp_path, [own("a"), own("b"), 7]), 2)] == ["a", "b"]
 
@@ -75,7 +81,7 @@ def test_a_limit_stops_reading(tmp_path):
         (own, ["sessions", 1, "at"], "3/4/26", "sessions[1].at: '3/4/26' is not an ISO"),
         (own, ["sessions", 1, "id"], "monday", "sessions[1].id: two sessions"),
         (own, ["sessions", 1, "messages", 0, "id"], "key", "sessions[1]: two messages"),
-        (own, ["sessions", 0, "messages", 1, "role"], "bot", "sessions[0]: Message 2: Unknown"),
+        (own, ["sessions", 0, "messages", 1, "role"], "bot", "sessions[0].messages[1]: Unknown"),
         (locomo, ["conversation", "session_2", 1], {}, "session_2[1].speaker: it is missing"),
         (locomo, ["conversation", "session_2_date_time"], "May", "session_2_date_time: 'May'"),
         (locomo, ["qa", 2, "category"], 9, "qa[2].category"),

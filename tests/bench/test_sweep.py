@@ -51,7 +51,8 @@ def test_the_eight_systems_are_told_apart(data):
     assert small.pop("in_context") < 1
     assert small == {
         **dict.fromkeys(["hybrid", "retrieval", "vectors", "keywords"], 1),
-        **{"stateless": 0, "last_turns": 0.25},
+        "stateless": 0,
+        "last_turns": 0.25,
     }
     full, last = report.row("full_history"), report.row("last_turns", 100)
     assert (full.all_evidence.value, full.saving, last.all_evidence.value) == (1, 0, 0)
