@@ -1,7 +1,7 @@
 """Does import time grow linearly, and does memory stay flat?
 
-python benchmarks/imports.py                  # 10,000 to 100,000 messages
-python benchmarks/imports.py --megabytes 500  # one large ChatGPT export
+python benchmarks/imports.py                  # 10,000 to 100,000 messages: about 2 minutes
+python benchmarks/imports.py --megabytes 500  # one large ChatGPT export: about 6 minutes
 
 Each import is the real command in its own process, timed until keyword search works. The large one
 then goes on to embed for a minute, so its peak includes the model. Exits with 1 if time or memory

@@ -4,7 +4,8 @@ import io
 import sys
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -84,11 +85,23 @@ def import_(
     with Meter() as meter, text_files(source, encoding=encoding) as files:
         checked = check(files, chosen, user, meter.show)  # First, so a refusal leaves no store.
         with opener(create=True, background=False) as memory:
-            report = checked.store(memory if user is None else memory.user(user, scope=scope))
+            with _if_stopped("Stopped. Run the same command again to add the rest."):
+                report = checked.store(memory if user is None else memory.user(user, scope=scope))
             meter.clear()
             (print_json if as_json else _print_report)(report)
             if not no_wait:
-                _finish_indexes(memory, report.users, meter)
+                with _if_stopped("All is stored. Run the same command again for the vectors."):
+                    _finish_indexes(memory, report.users, meter)
+
+
+@contextmanager
+def _if_stopped(advice: str) -> Iterator[None]:
+    """Ctrl-C loses nothing here, so it is not reported as an error."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        click.echo(f"\n{advice}", err=True)
+        sys.exit(130)
 
 
 def _print_report(report: ImportReport) -> None:

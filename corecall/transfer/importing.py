@@ -167,7 +167,8 @@ def _valid(
             if isinstance(item, Entry):
                 _check_entry(item)
         except InputError as error:
-            problem = str(error).removeprefix("Message 1: ").rstrip(".")
+            problem = str(error).removeprefix("Message 1: ").removesuffix(" Split it up.")
+            problem = problem.rstrip(".")
             reading.broken(item.place, BrokenError(problem[0].lower() + problem[1:]))
         else:
             yield item

@@ -28,6 +28,20 @@ def test_import_reports_counts_and_finishes_the_vectors(run):
     assert "train" in run("search", "railway", "--user", "ada", "--by", "vectors", "--limit", 1)
 
 
+def test_ctrl_c_during_the_vectors_says_how_to_finish(run, tmp_path, monkeypatch):
+    def interrupt(memory):
+        raise KeyboardInterrupt
+
+    command = ["import", str(FIXTURES / "chat.csv"), "--user", "ada"]
+    with monkeypatch.context() as patch:
+        patch.setattr(Memory, "flush", interrupt)
+        stopped = CliRunner().invoke(cli, [*command, "--db", str(tmp_path / "memory.db")])
+    assert stopped.exit_code == 130 and "Run the same command again" in stopped.stderr
+    assert json.loads(run("stats", "--json"))["pending"] == 6
+    run(*command)
+    assert json.loads(run("stats", "--json"))["pending"] == 0
+
+
 def test_import_takes_standard_input_and_the_options_that_errors_name(run):
     table = "Wer;Was;Datum\nAda;Grüße;03.04.2025\nEve;?;\n".encode("cp1252")
     settled = ["--encoding", "cp1252", "--date-order", "dmy", "--timezone", "Europe/Berlin"]
