@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+from corecall.capture.protests import stands_alone
+from corecall.capture.sentences import own_sentences
 from corecall.capture.words import pattern, plain, stem, word_set
 
 _ASIDES = pattern(
@@ -17,6 +19,10 @@ _ASIDES = pattern(
 _CHANGE = pattern(
     r"""\b(?:any ?more|(?:no|any) longer|changed my mind|switched|instead|these days|after all
     |second thoughts?|scratch that|turns out|again|actually|(?<!from )now)\b"""
+)
+_ABOUT_THE_AGENT = pattern(
+    r"""(?:^|, |\bwhy \w+ (?:not )?)(?:\w+ )?you (?!can\b|may\b|should\b|must\b|need\b|have to\b)
+    |^(?!.*\b(?:i|we|you|use)\b).*\bagain$|^enough\b"""
 )
 _REWORDED = {
     "no longer": "not",
@@ -43,7 +49,7 @@ _EMPTY = word_set(
     """i me my we our you your it that the a an am is are be been do does did have has can will
     would should must to of and or so also too very really much strongly absolutely always ever
     please just only now again actually instead ok oh hey hi well btw fyi sorry thanks remember
-    correction wrong still all any some big huge more switched yes"""
+    correction wrong still all any some big huge more switched switch started yes"""
 )
 _SAME = {
     **dict.fromkeys(("reply", "replies", "respond", "response", "responses"), "answer"),
@@ -76,6 +82,11 @@ class Claim:
         return self.has("is am are") and _TASTES.isdisjoint(self.words.split())
 
     @property
+    def is_complaint(self) -> bool:
+        """ "You keep using emojis" reports what the agent does, and asks for the opposite."""
+        return _ABOUT_THE_AGENT.search(self.words) is not None
+
+    @property
     def is_liking(self) -> bool:
         """One can like any number of things at once."""
         return not _LIKES.isdisjoint(self.words.split())
@@ -86,7 +97,7 @@ class Claim:
 
 @lru_cache(maxsize=4096)
 def claim(text: str) -> Claim:
-    said = plain(text)
+    said = _point_of(text)
     words = _PREFERS_TO.sub(r"\1over ", _SWITCH.sub(r"\1 , use ", said))
     words = _REWORD.sub(lambda old: _REWORDED[old[0]], words)
     words = " ".join(_ASIDES.sub("", words).split()).strip(" ,!?:")
@@ -102,8 +113,14 @@ def claim(text: str) -> Claim:
         unwanted=on("unwanted"),
         contrast=on("contrast"),
         conditions=frozenset(term for term, _, is_condition in placed if is_condition),
-        announces_change=bool(_CHANGE.search(said)),
+        announces_change=bool(_CHANGE.search(plain(text))),
     )
+
+
+def _point_of(text: str) -> str:
+    """Without the complaint in "You keep saying Bob. Call me Rob.", which is not what is wanted."""
+    point = next((sentence.point for sentence in own_sentences(text)), "")
+    return point if point and stands_alone(point) else plain(text)
 
 
 def _place(words: list[str]) -> list[tuple[str, str, bool]]:

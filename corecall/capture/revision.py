@@ -5,10 +5,12 @@ of the prompt. So each test asks that the later statement answer all of the earl
 same conditions.
 """
 
+import re
 from functools import cache, lru_cache
 from typing import NamedTuple
 
 from corecall.capture.claims import Claim, claim
+from corecall.capture.word_classes import class_of
 from corecall.capture.words import pattern, stem
 
 
@@ -71,13 +73,16 @@ _ONE_VALUE = tuple(
         ),
     )
 )
+_LIMITS = "am prefer want under most least"
+_ABILITY = pattern(r"i (?:can )?(?:speak|write|talk)\b")
+_NAME_OR_NUMBER = re.compile(r"(?<=\s)[\"'“]?[^\Wa-z_][\w'’-]*|\S+@\S+|\w+/\w+")
 _TIME_OF_DAY = pattern(r"\b(?:at|on) (?:the )?\d")
 
 
 def repeats(earlier: str, later: str) -> bool:
     """Whether the later statement adds nothing."""
     old, new = claim(earlier), claim(later)
-    if not new.order:
+    if not new.order or old.is_complaint != new.is_complaint:
         return earlier.casefold() == later.casefold()
     # "From French to German" is not "from German to French".
     in_order = len(new.order) <= 2 or new.order == tuple(t for t in old.order if t in new.order)
@@ -92,9 +97,16 @@ def repeats(earlier: str, later: str) -> bool:
 def replaces(earlier: str, later: str) -> bool:
     """Whether the later statement is clearly a change of mind about the same thing."""
     old, new = claim(earlier), claim(later)
-    if _new_value(old, new) or _other_option(old, new) or _swaps(old, new):
+    if old.is_complaint or new.is_complaint or _others(old) != _others(new):
+        return False
+    if _new_value(earlier, later) or _other_option(old, new) or _swaps(old, new):
         return True
     return bool(old.terms & new.terms) and (_reverses(old, new) or _other_number(old, new))
+
+
+def _others(said: Claim) -> set[str]:
+    """The people besides the user whom it speaks of: their tastes change nothing of the user's."""
+    return {word for word in said.words.split() if class_of(word) in ("RELATION", "LIKES")}
 
 
 def _reverses(old: Claim, new: Claim) -> bool:
@@ -109,7 +121,9 @@ def _reverses(old: Claim, new: Claim) -> bool:
         lifted = not old.has("can") or new.has("can") or new.announces_change
         return lifted and old.unwanted <= new.wanted <= old.terms
     if old.wanted & new.unwanted:
-        return new.unwanted <= old.terms and not (new.is_fact and added - new.unwanted)
+        if old.is_liking and new.has("can") and not new.announces_change:
+            return False  # One can love what one cannot have.
+        return new.unwanted <= old.terms and not (new.is_fact and added)
     if new.has("over than") and not (old.contrast & new.wanted or new.announces_change):
         return False  # Liking one thing more than another is not disliking the other.
     return bool(old.wanted & new.contrast) and len(added) <= 1
@@ -117,6 +131,8 @@ def _reverses(old: Claim, new: Claim) -> bool:
 
 def _other_option(old: Claim, new: Claim) -> bool:
     """ "Answer in French", then "Reply in German"."""
+    if new.has("also too") or _ABILITY.match(old.words) or _ABILITY.match(new.words):
+        return False
     for choice in _choices_in(new):
         options, topic = _stems(choice.options), _stems(choice.topic)
         before, after = old.wanted & options, new.wanted & options
@@ -128,8 +144,9 @@ def _other_option(old: Claim, new: Claim) -> bool:
     return False
 
 
-def _new_value(old: Claim, new: Claim) -> bool:
+def _new_value(earlier: str, later: str) -> bool:
     """ "Call me Bob", then "Call me Rob"."""
+    old, new = claim(earlier), claim(later)
     for form in _ONE_VALUE:
         if (after := form.match(new.words)) and (before := form.match(old.words)):
             if old.has("and but") or old.unwanted or new.has("also too"):
@@ -137,8 +154,18 @@ def _new_value(old: Claim, new: Claim) -> bool:
             was, now = claim(before[2]), claim(after[2])
             same_case = was.conditions == now.conditions or before[2][:3] == after[2][:3] != "not"
             differs = bool(now.wanted) and was.wanted != now.wanted
-            return before[1] == after[1] and differs and same_case and not _says_more(before[2])
+            # "My budget is tight" describes the value, and does not give another.
+            alike = _names(later, now) or not _names(earlier, was)
+            alike = alike or (later.islower() and new.has("call no not actually now"))
+            alike = alike and old.has("pronounced") == new.has("pronounced")
+            is_rival = differs and same_case and alike
+            return before[1] == after[1] and is_rival and not _says_more(before[2])
     return False
+
+
+def _names(text: str, value: Claim) -> bool:
+    """Whether the value, as the text writes it, has a proper name, a number or an address."""
+    return any(claim(name).terms & value.wanted for name in _NAME_OR_NUMBER.findall(text))
 
 
 def _says_more(value: str) -> bool:
@@ -150,6 +177,8 @@ def _other_number(old: Claim, new: Claim) -> bool:
     """ "Keep answers under 100 words", then "under 200 words"."""
     if old.unwanted or new.unwanted or old.is_liking or _TIME_OF_DAY.search(old.words):
         return False
+    if old.words.startswith(("i ", "we ")) and not (new.announces_change or old.has(_LIMITS)):
+        return False  # "We support version 11" and "We support version 12" can both hold.
     differing = old.wanted ^ new.wanted
     both_differ = bool(old.wanted - new.wanted and new.wanted - old.wanted)
     return both_differ and all(map(str.isdigit, differing)) and not new.has("also too")

@@ -6,6 +6,7 @@ Every pattern reads the spelling that `words.plain` gives.
 
 from typing import Literal
 
+from corecall.capture.protests import is_objection
 from corecall.capture.secrets import has_secret
 from corecall.capture.sentences import Sentence
 from corecall.capture.words import pattern
@@ -26,7 +27,8 @@ _ONLY_LOOKS_LIKE_ASKING = pattern(
     r"""(?:^|, )(?:can we|did (?:not i|i not)|remind me to|(?:can|could|would|will) you
     (?! (?:please |also )?(?:recommend|suggest|help|explain|tell|provide|find)\b)
     |how (?:many times|often) (?:do|must|have) i|why (?:do|are) you (?:keep|still|always)
-    |what i (?:meant|said))\b
+    |what i (?:meant|said)|have (?:not i|i not|you forgotten)|did you forget|what part of
+    |do i (?:really )?have to (?:repeat|keep)|will you ever stop)\b
     |\bfrom now on\b|, (?:ok|remember|got it) \?$"""
 )
 _NOT_MEANT = pattern(
@@ -100,31 +102,42 @@ _PREFERENCE = pattern(
 
 def is_candidate(sentence: Sentence) -> bool:
     """False for what no rule or model may capture: questions, make-believe and secrets."""
-    words = _without_filler(sentence)
+    words = _without_filler(sentence.plain)
     asks = words.endswith("?") or _ASKS.match(words)
-    if asks and not _ONLY_LOOKS_LIKE_ASKING.search(words):
+    if asks and not _is_rhetorical(sentence) and not _ONLY_LOOKS_LIKE_ASKING.search(words):
         return False
     return " " in words and not _NOT_MEANT.search(words) and not has_secret(sentence.text)
 
 
 def kind_of(sentence: Sentence) -> Kind | None:
     """What the sentence states, if the rules are sure."""
-    kind = _matching(_without_filler(sentence))
+    kind = _matching(sentence)
     return refined(kind, sentence) if kind and is_candidate(sentence) else None
 
 
 def refined(kind: Kind, sentence: Sentence) -> Kind:
     """A preference that is said in protest is a correction, and outranks others in the prompt."""
-    protests = kind == "preference" and _PROTEST.match(_without_filler(sentence))
-    return "correction" if protests else kind
+    objects = sentence.point and is_objection(sentence.plain.partition(f" , {sentence.point}")[0])
+    protests = objects or _PROTEST.match(_without_filler(sentence.plain))
+    return "correction" if protests and kind == "preference" else kind
 
 
 def is_open(sentence: Sentence) -> bool:
     """Whether the rules neither capture the sentence nor rule it out."""
-    return is_candidate(sentence) and not _matching(_without_filler(sentence))
+    return is_candidate(sentence) and not _matching(sentence)
 
 
-def _matching(words: str) -> Kind | None:
+def _is_rhetorical(sentence: Sentence) -> bool:
+    """ "Who said I was retired? I still work." asks nothing."""
+    return bool(sentence.point) and not sentence.point.endswith("?")
+
+
+def _matching(sentence: Sentence) -> Kind | None:
+    kind = _kind_of_words(_without_filler(sentence.plain))
+    return kind or (_kind_of_words(_without_filler(sentence.point)) if sentence.point else None)
+
+
+def _kind_of_words(words: str) -> Kind | None:
     if _TASK.match(words):
         return "task"
     if _CORRECTION.match(words):
@@ -136,6 +149,6 @@ def _matching(words: str) -> Kind | None:
     return None
 
 
-def _without_filler(sentence: Sentence) -> str:
-    filler = _FILLER.match(sentence.plain)
-    return sentence.plain[filler.end() :] if filler else sentence.plain
+def _without_filler(words: str) -> str:
+    filler = _FILLER.match(words)
+    return words[filler.end() :] if filler else words

@@ -4,7 +4,8 @@ import re
 
 _NAMED = re.compile(
     r"""(?<![a-z])(?:pass(?:word|wd|code|phrase)s?|pwd?|secret|credentials?|cvv|cvc|ssn|otp
-        |token|(?:api|access|private|secret|licen[cs]e|ssh|recovery|product|encryption)[ _-]?key
+        |token|(?:api|access|private|secret|licen[cs]e|ssh|recovery|product|encryption|wi-?fi
+            |network|wpa2?)[ _-]?key
         |(?:(?<=my\ )|(?<=the\ )|(?<=card\ ))pin|pin(?=\W{0,3}(?:is|code|number|\d))
         |(?:seed|recovery)\ phrase|social\ security
         |(?:door|alarm|gate|safe|security|access|backup|recovery|2fa|verification)\ code
@@ -23,6 +24,8 @@ _SHAPED = re.compile(
         |\b\d{3}-\d\d-\d{4}\b|\b(?:\d[ -]?){14,18}\d\b""",
     re.VERBOSE,
 )
+_LOGIN = re.compile(r"\b(?:log ?in|logon|sign[ -]in|authenticate|(?:the|my|this) key)\b")
+_LETTERS_AND_DIGITS = re.compile(r"(?<!\S)(?=\S*[a-z])(?=\S*\d)(?!oauth|\S+@\w+\.)\S{7}")
 _LONG_RUN = re.compile(r"[A-Za-z0-9+=]{16,}")
 _CHANGE_OF_CLASS = re.compile(r"[A-Za-z]\d|\d[A-Za-z]")
 
@@ -34,6 +37,6 @@ def has_secret(text: str) -> bool:
         before, after = lower[max(name.start() - 60, 0) : name.start()], lower[name.end() :][:80]
         if _GIVES_VALUE.search(after) or _USED_AS.search(before):
             return True
-    if _SHAPED.search(text):
+    if _SHAPED.search(text) or (_LOGIN.search(lower) and _LETTERS_AND_DIGITS.search(lower)):
         return True
     return any(len(_CHANGE_OF_CLASS.findall(run)) >= 2 for run in _LONG_RUN.findall(text))

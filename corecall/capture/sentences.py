@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from corecall.capture import protests
 from corecall.capture.words import plain
 
 MAX_MESSAGE = 4000
@@ -20,10 +21,12 @@ class Sentence(NamedTuple):
     """The text in one spelling, with any long quotation replaced by the word `quoted`."""
     beside: int = 0
     """How many characters the rest of its message has."""
+    point: str = ""
+    """If it opens with an objection, the plain words after that."""
 
 
 _SET_APART = re.compile(
-    r"""```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|\"\"\".*?(?:\"\"\"|\Z)
+    r"""(?P<fence>`{3,}+|~{3,}+).*?(?:(?P=fence)[`~]*|\Z)|\"\"\".*?(?:\"\"\"|\Z)
         |^\ {0,3}<(?P<tag>[A-Za-z][\w-]{0,40})(?:\s[^<>]{0,200})?>.*?(?:</(?P=tag)>|\Z)
         |^(?:>|\ {4}|\t)[^\n]*""",
     re.DOTALL | re.MULTILINE | re.VERBOSE,
@@ -82,20 +85,11 @@ _DOCUMENT_START = re.compile(
     re.VERBOSE,
 )
 
-# These say nothing alone, but tell how to read the sentence beside them.
-_OPENER = re.compile(
-    r"""(?:(?:no|ugh|sorry|oops|wait|hmm|actually|again|wrong|incorrect|correction|not\ quite
-          |(?:that|this|it)\ is\ (?:still\ )?(?:wrong|incorrect|outdated|out\ of\ date
-             |not\ (?:quite\ )?(?:right|correct|true|it|my\ name|what\ i\ said))
-          |you\ (?:are|got\ (?:it|that|my\ \w+)|have\ (?:it|that))\ (?:wrong|mistaken|backwards)
-          |i\ (?:have\ )?(?:already\ )?told\ you(?:\ this|\ that)?(?:\ before|\ already)?
-          |i\ (?:have\ )?changed\ my\ mind|scratch\ that|(?:please\ )?remember\ this|[,!:])\ ?)+""",
-    re.VERBOSE,
-)
+# These say nothing alone, but tell how to read the sentence before them.
 _CLOSER = re.compile(
     r"""(?:please\ )?(?:remember\ (?:that|this|it)|keep\ (?:that|this)\ in\ mind
-        |do\ not\ forget(?:\ (?:that|it))?|ever|always|just\ kidding|kidding|jk|not
-        |not\ \w+(?:\ \w+)?)(?:\ ,)?(?:\ please)?(?:\ !)*""",
+        |do\ not\ forget(?:\ (?:that|it))?|ever|always|every\ time|just\ kidding|kidding|jk|not
+        |not\ \w+(?:\ \w+)?|you\ (?:said|wrote|put)\ \w+)(?:\ ,)?(?:\ please)?(?:\ !)*""",
     re.VERBOSE,
 )
 _THEN_ASKS = re.compile(
@@ -117,15 +111,15 @@ def own_sentences(message: str, *, limit: int = MAX_MESSAGE) -> list[Sentence]:
                 if not sentence.plain.rstrip(" ?").endswith("quoted"):
                     break  # With no quotation marks, the text handed over runs to the next block.
             elif len(sentence.text) <= MAX_SENTENCE and not _CODE.search(_masked(sentence.text)):
-                text, words, _ = _before_question(sentence)
-                found.append(Sentence(text, words, len(message) - len(sentence.text)))
+                beside = len(message) - len(sentence.text)
+                found.append(_before_question(sentence)._replace(beside=beside))
     return found
 
 
 def _prose(message: str, limit: int) -> list[str]:
     """The stretches between code blocks, block quotes and tagged regions."""
     if len(message) <= limit:
-        return _SET_APART.split(message.strip())[::2]
+        return _SET_APART.split(message.strip())[:: _SET_APART.groups + 1]
     first, first_ends, _ = message[:MAX_SENTENCE].partition("\n")
     # Only a closed code block shows where the document stops and the user goes on.
     _, fence, last = message[-MAX_SENTENCE:].rpartition("\n```\n")
@@ -167,15 +161,21 @@ def _joined(parts: Iterator[tuple[str, str]]) -> list[Sentence]:
     joined: list[Sentence] = []
     for gap, text in parts:
         sentence, last = _sentence(text), joined[-1] if joined else None
-        if last and (_is_opener(last.plain) or _CLOSER.fullmatch(sentence.plain)):
-            joined[-1] = Sentence(last.text + gap + text, f"{last.plain} , {sentence.plain}")
+        if last and _CLOSER.fullmatch(sentence.plain):
+            point = last.point and f"{last.point} , {sentence.plain}"
+        elif last and _is_open_objection(last) and protests.introduces(last.plain, sentence.plain):
+            point = sentence.plain
         else:
             joined.append(sentence)
+            continue
+        words = f"{last.plain.rstrip(' ?')} , {sentence.plain}"
+        joined[-1] = Sentence(last.text + gap + text, words, point=point)
     return joined
 
 
-def _is_opener(words: str) -> bool:
-    return len(words) < 80 and _OPENER.fullmatch(words) is not None
+def _is_open_objection(sentence: Sentence) -> bool:
+    """False once an objection has had its point, or one complaint would swallow the message."""
+    return not sentence.point or protests.is_objection(sentence.point)
 
 
 def _ends_own_words(sentence: Sentence) -> bool:
@@ -183,11 +183,12 @@ def _ends_own_words(sentence: Sentence) -> bool:
         sentence.text.startswith(("You are a ", "You are an ")) and "," not in sentence.text
     )
     words = sentence.plain
-    return gives_a_role or bool(_MAKE_BELIEVE.search(words) or _DOCUMENT_START.match(words))
+    pretends = _MAKE_BELIEVE.search(words) or _MAKE_BELIEVE.search(sentence.point)
+    return gives_a_role or bool(pretends or _DOCUMENT_START.match(words))
 
 
 def _hands_over(sentence: Sentence) -> bool:
-    before, colon, _ = sentence.plain.partition(" :")
+    before, colon, _ = (sentence.point or sentence.plain).partition(" :")
     is_label = colon and not before[-1:].isdigit() and "http" not in before[-6:]
     if (is_label and _HANDS_OVER.search(before)) or _ANNOUNCES_TEXT.search(before):
         return not _SPEAKS_FOR_SELF.search(before)

@@ -28,12 +28,13 @@ _CLASSES = {
     "USUALLY": "usually generally typically tend normally mostly rarely seldom general",
     "ONLY": "only exclusively strictly solely strict",
     "ONWARD": "future forward henceforth onward onwards hereafter",
-    "CHANGED": "anymore longer switched changed renamed outdated stale nowadays moved",
+    "CHANGED": "anymore longer switched changed migrated renamed outdated stale nowadays moved",
     "WRONG": """wrong incorrect mistaken mistake misspelled misspelling misunderstood misheard
-        misspoke misremembered correction backwards confusing confused mixed typo clarify""",
+        misspoke misremembered correction backwards confusing confused mixed typo clarify
+        misread inaccurate accurate untrue false contrary despite assuming assumed""",
     "SPELL": "spelled spell spelling pronounced called name surname pronouns nickname",
-    "TOLD": "told said mentioned asked explained telling agreed",
-    "STOP": "stop quit enough cease refrain skip drop",
+    "TOLD": "told said mentioned asked explained telling agreed discussed",
+    "STOP": "stop stopped quit enough cease refrain skip drop ditch",
     "REMIND": "remind reminder nudge ping nag todo task tasks jot",
     "REPLY": """answer answers reply replies respond response responses explanations suggestions
         conversations chats""",
@@ -42,7 +43,8 @@ _CLASSES = {
     "OTHER": "he she they him her his their them people everyone someone somebody",
     "RELATION": """sister brother wife husband mom mum mother dad father son daughter friend friends
         boss colleague coworker cousin aunt uncle partner girlfriend boyfriend roommate neighbor
-        neighbour kids niece nephew grandma grandmother grandfather parents client manager""",
+        neighbour kids niece nephew grandma grandmother grandfather parents client manager
+        flatmate housemate sisters brothers teammate fiance fiancee grandpa""",
     "LIKES": """likes loves hates prefers dislikes enjoys avoids refuses wants eats drinks despises
         uses thinks says""",
     "FELT": """liked loved hated enjoyed went had got bought tried saw made took finished attended

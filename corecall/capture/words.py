@@ -18,7 +18,7 @@ _SPELLINGS = {
     **dict.fromkeys(("let's", "lets"), "let us"),
     **dict.fromkeys(("what's", "whats"), "what is"),
     **dict.fromkeys(("pls", "plz", "kindly"), "please"),
-    **dict.fromkeys(("nope", "nah"), "no"),
+    **dict.fromkeys(("nope", "nah", "naw", "nuh", "noo", "nooo"), "no"),
     **dict.fromkeys(("-", "--", "—", "–", ";"), ","),
     "i'd": "i would",
     "i'll": "i will",

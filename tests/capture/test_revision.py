@@ -42,6 +42,10 @@ CHANGES = [
     ("I use Vim.", "I've switched from Vim to Zed."),
     ("I prefer Python for scripts.", "Use Ruby for scripts instead."),
     ("I prefer Python.", "I changed my mind, I prefer Rust."),
+    ("Call me Bob.", "You keep calling me Bob. Call me Rob."),
+    ("Never use emojis.", "You can use emojis again."),
+    ("Use metric units.", "Switch to imperial units from now on."),
+    ("I don't drink coffee.", "I've started drinking coffee again."),
     ("No, the deadline is Monday, not Sunday.", "Correction: the deadline is Friday."),
 ]
 BOTH_HOLD = [
@@ -76,6 +80,15 @@ BOTH_HOLD = [
     ("I love sushi.", "I eat sushi on Fridays."),
     ("I never drink wine.", "I never use wine in sauces."),
     ("我不吃辣。", "我不喝酒。"),
+    ("I love Thai food.", "My wife doesn't like Thai food."),
+    ("I love chocolate.", "I can't eat chocolate."),
+    ("My budget is 500 euros.", "My budget is tight."),
+    ("My name is spelled Zoë.", "My name is pronounced zo-ee."),
+    ("I live in Porto.", "I moved to a new team."),
+    ("We support Python 3.11.", "We support Python 3.12."),
+    ("I speak French.", "I speak German."),
+    ("I use npm.", "I also use yarn."),
+    ("You said my son is 5. He's 7.", "You said my dog is 2. He's 3."),
 ]
 
 
@@ -88,6 +101,22 @@ def test_saying_it_again_is_a_repeat(earlier, later):
 def test_a_clear_change_of_mind_replaces(earlier, later):
     assert not repeats(earlier, later)
     assert replaces(earlier, later)
+
+
+@pytest.mark.parametrize(
+    ("rule", "complaint"),
+    [
+        ("Never use emojis.", "You keep using emojis."),
+        ("Never use emojis.", "Why are you using emojis again?"),
+        ("I hate olives.", "Olives again!"),
+        ("Always use metric.", "You're still using imperial."),
+        ("Always cite sources.", "You never cite sources."),
+        ("Always answer in French.", "Ugh, you answered in English again."),
+    ],
+)
+def test_a_complaint_that_a_rule_was_broken_does_not_lift_it(rule, complaint):
+    assert not replaces(rule, complaint)
+    assert not replaces(complaint, rule)
 
 
 @pytest.mark.parametrize(("earlier", "later"), BOTH_HOLD)

@@ -39,6 +39,8 @@ def captured(text, embed=None):
         ("correction", "No, that's wrong. My sister is Ana, not Anna."),
         ("correction", "No, always use tabs in makefiles, never spaces."),
         ("correction", "Stop apologising."),
+        ("correction", "You keep suggesting steak. I'm vegetarian."),
+        ("correction", "Who said I eat meat? I'm vegan."),
         ("task", "remind me to renew the domain"),
         ("task", "Can you remind me on Friday to call Ana?"),
         ("task", "TODO: rotate the API key"),
@@ -65,6 +67,21 @@ def test_a_statement_is_found_among_other_text(message):
     assert quick(message) == [("preference", SAID)]
 
 
+@pytest.mark.parametrize(
+    "correction",
+    [
+        "You called me Steven again. It's Stephen.",
+        "You keep assuming I have a car. I don't.",
+        "Where did you get Tuesday from? My day off is Thursday.",
+        "No. You have my title wrong. I am a nurse.",
+    ],
+)
+def test_a_complaint_keeps_the_truth_that_follows_it(correction):
+    sentences = own_sentences(f"{correction} Now draft the letter.")
+    assert [sentence.text for sentence in sentences] == [correction, "Now draft the letter."]
+    assert by_classifier(sentences, embed=None)[0].kind == "correction"
+
+
 def test_a_question_is_cut_from_the_statement_before_it():
     assert quick("I'm vegan, so what can I cook?") == [("preference", "I'm vegan")]
 
@@ -77,6 +94,7 @@ def test_a_question_is_cut_from_the_statement_before_it():
         "> {}",
         "```\n{}\n```",
         "```\n{}",
+        "````\n```\n{}\n```\n````",
         "Why does this fail?\n\n    {}",
         "Translate into Greek: {}",
         "Proofread this paragraph.\n\nWe met in May. {}",
@@ -107,6 +125,8 @@ def test_words_that_are_not_the_users_own_are_left_out(frame):
         "Answer in French, just this once.",
         "If I were vegan I'd never eat honey.",
         "My sister hates olives.",
+        "We shipped kfrdnlb in build 7.",
+        "You forgot a bracket. Add it.",
         "Always use the password swordfish.",
     ],
 )
@@ -121,6 +141,8 @@ def test_near_misses_are_left_out(text):
         "Always log in with hunter2 as the password",
         "Remember my PIN: 4821",
         "DB_PASSWORD=abc",
+        "Always log in as admin / Tr0ub4dor&3",
+        "Remember my wifi key is bluefish",
         "use sk-" + "proj-abcdefghijkl",
         "use AKIA" + "IOSFODNN7EXAMPLE",
         "connect to postgres://ada:s3cret@db/app",

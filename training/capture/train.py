@@ -7,17 +7,21 @@ Every example is model-labelled. The run is seeded, and needs scikit-learn.
 
 import random
 import tomllib
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
 
 from corecall.capture import classifier, statements
-from corecall.capture.classifier import BUCKETS, KINDS, Embed, Floats, Weights
+from corecall.capture.classifier import KINDS, Embed, Floats, Weights
 from corecall.capture.sentences import Sentence, own_sentences
 from corecall.capture.words import plain
 from corecall.retrieval.embedders import OnnxEmbedder
@@ -26,8 +30,9 @@ HERE = Path(__file__).parent
 LABELS = (*KINDS, "passing")
 FILLS_A_FRAME = 6
 FILLED_WEIGHT = 0.35
-VECTOR_SCALE = 3.0  # A unit vector would be drowned out by some fifty features of wording.
-REGULARISATION = 1.0
+VECTOR_SCALE = 5.0  # A unit vector would be drowned out by some fifty features of wording.
+REGULARISATION = 0.4
+JOINT_SHARE, NETWORK_SHARE = 0.75, 0.35  # Of the second stage's score.
 
 Example = tuple[str, str, float]
 """A sentence, its label and its weight."""
@@ -51,32 +56,57 @@ def examples() -> Iterator[Example]:
             yield frame.format(a=a, b=b, **slots), label, FILLED_WEIGHT
 
 
-def wording(texts: Sequence[str]) -> sparse.csr_matrix:
-    rows = [classifier.features(plain(text)) for text in texts]
-    starts = np.cumsum([0, *map(len, rows)])
-    values = [classifier.feature_value(len(row)) for row in rows for _ in row]
-    return sparse.csr_matrix((values, np.concatenate(rows), starts), shape=(len(rows), BUCKETS))
+def as_read(text: str) -> str:
+    """The spelling that the classifier is given when a user says this."""
+    sentences = own_sentences(text)
+    return sentences[0].plain if [s.text for s in sentences] == [text] else plain(text)
 
 
-def fit(inputs: sparse.csr_matrix, data: Sequence[Example]) -> Floats:
-    """A row of weights for each input, with zeros for those that no example has."""
-    used = np.flatnonzero(inputs.getnnz(axis=0))
-    model = LogisticRegression(C=REGULARISATION, fit_intercept=False, max_iter=1000)
-    model.fit(
-        inputs[:, used],
-        [LABELS.index(label) for _, label, _ in data],
-        sample_weight=[weight for _, _, weight in data],
-    )
-    weights = np.zeros((inputs.shape[1], len(LABELS)), np.float32)
-    weights[used] = model.coef_.T
-    return weights
+def wording(spellings: Sequence[str], known: NDArray[np.uint32]) -> sparse.csr_matrix:
+    found = [classifier.inputs(spelling, known) for spelling in spellings]
+    columns = np.concatenate([rows for rows, _ in found])
+    values = [value for rows, value in found for _ in rows]
+    starts = np.cumsum([0, *(len(rows) for rows, _ in found)])
+    return sparse.csr_matrix((values, columns, starts), shape=(len(found), len(known)))
+
+
+def telling(words: sparse.csr_matrix, lasting: NDArray[np.bool_]) -> Floats:
+    """How one-sided each feature is. Scaled by this, the common ones are trusted less."""
+    yes, no = (1 + words[side].getnnz(axis=0) for side in (lasting, ~lasting))
+    return 0.3 + np.abs(np.log((yes / yes.sum()) / (no / no.sum())))
 
 
 def train(data: Sequence[Example], embed: Embed) -> Weights:
-    texts = [text for text, _, _ in data]
-    words = wording(texts)
-    joint = fit(sparse.hstack([words, embed(texts) * VECTOR_SCALE], format="csr"), data)
-    return Weights(fit(words, data), joint[:BUCKETS], joint[BUCKETS:] * VECTOR_SCALE)
+    texts, names, shares = zip(*data, strict=True)
+    labels = np.array([LABELS.index(name) for name in names])
+    spellings = [as_read(text) for text in texts]
+    uses = Counter(feature for each in spellings for feature in classifier.features(each))
+    known = np.array(sorted(feature for feature in uses if uses[feature] > 1), np.uint32)
+    words, vectors = wording(spellings, known), embed(texts) * VECTOR_SCALE
+
+    def fit(inputs: sparse.csr_matrix, scale: Floats) -> Floats:
+        model = LogisticRegression(C=REGULARISATION, fit_intercept=False, max_iter=1000)
+        model.fit(inputs @ sparse.diags(scale), labels, sample_weight=shares)
+        return (model.coef_ * scale).T
+
+    scale = telling(words, labels != LABELS.index("passing"))
+    both = sparse.hstack([words, vectors], format="csr")
+    joint = fit(both, np.concatenate([scale, np.ones(vectors.shape[1])])) * JOINT_SHARE
+    network = MLPClassifier(
+        (128,), alpha=0.3, learning_rate_init=0.003, max_iter=40, random_state=0
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Stopped early.
+        network.fit(vectors, labels)
+    return Weights(
+        known=known,
+        wording=fit(words, scale),
+        joint_wording=joint[: len(known)],
+        joint_vector=joint[len(known) :] * VECTOR_SCALE,
+        hidden=network.coefs_[0] * VECTOR_SCALE,
+        hidden_bias=network.intercepts_[0],
+        output=network.coefs_[1] * NETWORK_SHARE,
+        output_bias=network.intercepts_[1] * NETWORK_SHARE,
+    )
 
 
 def held_out() -> list[tuple[str, str]]:
@@ -107,8 +137,9 @@ def main() -> None:
     data, embed = list(examples()), OnnxEmbedder().embed
     if seen := {plain(text) for text, _, _ in data} & {plain(text) for _, text in held_out()}:
         raise SystemExit(f"These held-out messages are also training examples: {sorted(seen)}")
-    halved = {name: array.astype(np.float16) for name, array in asdict(train(data, embed)).items()}
-    np.savez_compressed(classifier.WEIGHTS, **halved)
+    arrays = asdict(train(data, embed))
+    halved = {name: array.astype(np.float16) for name, array in arrays.items() if name != "known"}
+    np.savez_compressed(classifier.WEIGHTS, known=arrays["known"], **halved)
     print(f"{len(data)} examples, {classifier.WEIGHTS.stat().st_size // 1024} KB of weights.")
     report(embed)
 
