@@ -46,7 +46,8 @@ def ui(
     """See what a store remembers, and why, in your browser."""
     from corecall.server import process
     from corecall.server.access import Access, read_tokens
-    from corecall.server.inspector import create_inspector
+    from corecall.server.app import create_app
+    from corecall.server.inspector import PUBLIC, ROUTERS
 
     known = ({} if token is None else {token: None}) | (read_tokens(tokens) if tokens else {})
     access = Access(tokens=known, hosts=allow_host)
@@ -65,7 +66,8 @@ def ui(
             click.echo("Press Ctrl-C to stop.", err=True)
             if not no_browser and _has_desktop():
                 threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-            process.run(partial(create_inspector, memory, access=access), listener, quiet=True)
+            app = partial(create_app, memory, access=access, routers=ROUTERS, public=PUBLIC)
+            process.run(app, listener, quiet=True)
 
 
 def _fragment(user: str | None, scope: str | None) -> str:

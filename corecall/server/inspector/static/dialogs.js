@@ -48,7 +48,11 @@ function ask(title, content, { label, style, submit }) {
       confirm.disabled = false;
     }
   }
-  const buttons = h(".row.end", button("Cancel", () => dialog.close()), confirm);
+  const buttons = h(
+    ".row.end",
+    button("Cancel", () => dialog.close()),
+    confirm,
+  );
   const dialog = showDialog(title, h("form", { onsubmit }, content, problem, buttons));
 }
 
@@ -69,7 +73,9 @@ export function askText(title, { text = "", keyed = false, hint, save }) {
 export function askToForget(noun, id, text, consequence) {
   async function submit() {
     const { cleared } = await write("POST", "forget", { body: { ids: [id] } });
-    return cleared ? "Forgotten." : "Forgotten, but its bytes stay on disk until the next compaction.";
+    return cleared
+      ? "Forgotten."
+      : "Forgotten, but its bytes stay on disk until the next compaction.";
   }
   const content = [
     h("blockquote.words", { dir: "auto" }, text),

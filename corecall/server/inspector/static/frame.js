@@ -39,7 +39,12 @@ export function drawFrame(views, view, overview) {
   drawStepper();
   fill(
     $("#past"),
-    h("span", h("strong", `Version ${overview.version}`), overview.version > 0 && [", recorded ", time(overview.recorded)], ". The past is read-only."),
+    h(
+      "span",
+      h("strong", `Version ${overview.version}`),
+      overview.version > 0 && [", recorded ", time(overview.recorded)],
+      ". The past is read-only.",
+    ),
     h("a", { href: changed({ version: null }) }, "Back to the latest"),
   );
 }

@@ -7,12 +7,21 @@ import { hitRow, messageRow } from "./messages.js";
 import { changed, here, link, note } from "./place.js";
 import { read } from "./server.js";
 
-const ROLES = { "": "Anyone", user: "User", assistant: "Assistant", tool: "Tool", system: "System" };
+const ROLES = {
+  "": "Anyone",
+  user: "User",
+  assistant: "Assistant",
+  tool: "Tool",
+  system: "System",
+};
 
 export async function historyView({ counts, scopes }) {
   if (!counts.history) {
     const elsewhere = scopes.length ? " Messages in a scope show when you choose it." : "";
-    return empty("No messages", h("p", `They appear here once they are added or imported.${elsewhere}`));
+    return empty(
+      "No messages",
+      h("p", `They appear here once they are added or imported.${elsewhere}`),
+    );
   }
   const fetchSessions = (cursor) => read("sessions", { cursor });
   const [sessions, target] = await Promise.all([fetchSessions(), findTarget()]);
@@ -23,7 +32,8 @@ export async function historyView({ counts, scopes }) {
     const { q, message } = here();
     if (q?.trim()) return search(q);
     if (message && target) return around(target);
-    const gone = "That message is not in this version. It was edited away, forgotten or not yet said.";
+    const gone =
+      "That message is not in this version. It was edited away, forgotten or not yet said.";
     return [message && h("p.none", gone), await browse()];
   });
   await load();
@@ -31,9 +41,20 @@ export async function historyView({ counts, scopes }) {
   const list = h("ul", sessionRow({ title: "All sessions", messages: counts.history }));
   return h(
     ".page.wide",
-    heading("History", `${counted(counts.history, "message")} in ${counted(sessions.total, "session")}.`),
+    heading(
+      "History",
+      `${counted(counts.history, "message")} in ${counted(sessions.total, "session")}.`,
+    ),
     filters(load),
-    h(".history", h("nav.sessions", { ariaLabel: "Sessions" }, paged(list, sessions, fetchSessions, sessionRow)), results),
+    h(
+      ".history",
+      h(
+        "nav.sessions",
+        { ariaLabel: "Sessions" },
+        paged(list, sessions, fetchSessions, sessionRow),
+      ),
+      results,
+    ),
   );
 }
 
@@ -53,12 +74,19 @@ function filters(load) {
     load();
   };
   const input = (name, properties) =>
-    h("input", { value: place[name], oninput: ({ target }) => set(name)(target.value), ...properties });
+    h("input", {
+      value: place[name],
+      oninput: ({ target }) => set(name)(target.value),
+      ...properties,
+    });
   const date = (name) => input(name, { type: "date", min: "1900-01-01", max: "8999-12-31" });
   return h(
     ".row.bottom.filters",
     { role: "search" },
-    field("Search", input("q", { type: "search", placeholder: "By keyword and meaning", "data-main": "" })),
+    field(
+      "Search",
+      input("q", { type: "search", placeholder: "By keyword and meaning", "data-main": "" }),
+    ),
     field("Said by", select(ROLES, place.role, set("role"))),
     field("From", date("from")),
     field("To", date("to")),
@@ -89,7 +117,11 @@ function sessionRow({ name, title, messages, last }) {
 }
 
 const nothing = () =>
-  empty("Nothing found", h("p", "Try other words, another session or a wider range of dates."), h("a.button", { href: link("history") }, "Clear the filters"));
+  empty(
+    "Nothing found",
+    h("p", "Try other words, another session or a wider range of dates."),
+    h("a.button", { href: link("history") }, "Clear the filters"),
+  );
 
 async function search(query) {
   const asked = { ...chosen(), query };
@@ -106,7 +138,9 @@ async function browse() {
   const first = await fetchPage();
   if (!first.rows.length) return nothing();
   const label = apart ? "Show earlier" : "Show later";
-  return paged(h("ol.card.rows"), first, fetchPage, (message) => messageRow(message, { apart }), { label });
+  return paged(h("ol.card.rows"), first, fetchPage, (message) => messageRow(message, { apart }), {
+    label,
+  });
 }
 
 async function around(target) {

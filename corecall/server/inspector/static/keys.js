@@ -8,7 +8,11 @@ import { refresh } from "./place.js";
 const TYPING = "textarea, select, input:not([type=range])";
 
 const SHORTCUTS = [
-  { keys: "12345", does: "Switch view", run: (key) => $(`#tabs:not([hidden]) a:nth-child(${key})`)?.click() },
+  {
+    keys: "12345",
+    does: "Switch view",
+    run: (key) => $(`#tabs:not([hidden]) a:nth-child(${key})`)?.click(),
+  },
   { keys: "/", does: "Search, filter or ask", run: () => $("main [data-main]")?.focus() },
   { keys: "[]", does: "Previous or next version", run: (key) => step(key === "[" ? -1 : 1) },
   { keys: "u", does: "Choose a user", run: () => (location.hash = "") },
@@ -18,11 +22,20 @@ const SHORTCUTS = [
 ];
 
 function help() {
-  const row = (keys, does) => [h("dt", [...keys].map((key) => h("kbd", key))), h("dd", does)];
+  const row = (keys, does) => [
+    h(
+      "dt",
+      [...keys].map((key) => h("kbd", key)),
+    ),
+    h("dd", does),
+  ];
   const rows = SHORTCUTS.map(({ keys, does }) => row(keys, does));
   const dialog = showDialog("Keys", [
     h("dl.keys", rows, row(["Esc"], "Leave a field, or close a dialog")),
-    h(".row.end", button("Close", () => dialog.close())),
+    h(
+      ".row.end",
+      button("Close", () => dialog.close()),
+    ),
   ]);
 }
 

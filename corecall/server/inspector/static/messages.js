@@ -30,7 +30,8 @@ export function hitRow(hit) {
 }
 
 function row({ id, role, speaker, session, at }, apart, quote, content, score) {
-  const consequence = "It is erased from every version, with whatever was captured or summarised from it.";
+  const consequence =
+    "It is erased from every version, with whatever was captured or summarised from it.";
   const forget = () => askToForget("message", id, quote, consequence);
   const href = link("history", { message: id });
   return h(

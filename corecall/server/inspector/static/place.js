@@ -10,7 +10,9 @@ export function encode(parameters) {
   const escaped = (text) =>
     String(text)
       .split(LONE_SURROGATE)
-      .map((piece, index) => (index % 2 ? surrogate(piece.charCodeAt(0)) : encodeURIComponent(piece)))
+      .map((piece, index) =>
+        index % 2 ? surrogate(piece.charCodeAt(0)) : encodeURIComponent(piece),
+      )
       .join("");
   return Object.entries(parameters)
     .filter(([, value]) => value != null && value !== "")

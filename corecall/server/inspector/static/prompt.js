@@ -13,7 +13,12 @@ const DEFAULT_BUDGET = 4000;
 const STOPS = [10, 100, 1000, 10000]
   .flatMap((unit) => [5, 6, 7, 8, 9, 10, 12, 15, 20, 25, 30, 35, 40, 45].map((n) => n * unit))
   .filter((budget) => budget <= 200000);
-const STRATEGIES = { hybrid: "Hybrid", in_context: "In context", retrieval: "Retrieval", stateless: "Stateless" };
+const STRATEGIES = {
+  hybrid: "Hybrid",
+  in_context: "In context",
+  retrieval: "Retrieval",
+  stateless: "Stateless",
+};
 const FORMATS = { chat: "Chat Completions", responses: "Responses", anthropic: "Anthropic" };
 const FORMS = ["Messages", "Text", "JSON"];
 
@@ -23,7 +28,14 @@ export async function promptView() {
   const result = h(".stack");
   const load = loader(result, async () => {
     const { q: query, session, system, strategy, format } = here();
-    const context = await read("prompt", { query, budget: budget(), session, system, strategy, format });
+    const context = await read("prompt", {
+      query,
+      budget: budget(),
+      session,
+      system,
+      strategy,
+      format,
+    });
     if (context.needs) return tooSmall(context, setBudget);
     return [tokenBar(context), h(".prompt", exact(context), receiptList(context.receipt))];
   });
@@ -36,7 +48,12 @@ export async function promptView() {
 
   const place = here();
   const text = (tag, name, properties) =>
-    h(tag, { value: place[name], dir: "auto", oninput: ({ target }) => set(name)(target.value), ...properties });
+    h(tag, {
+      value: place[name],
+      dir: "auto",
+      oninput: ({ target }) => set(name)(target.value),
+      ...properties,
+    });
   const question = { rows: 1, placeholder: "Type what the user might ask next", "data-main": "" };
   return h(
     ".page.wide",
@@ -51,7 +68,11 @@ export async function promptView() {
         field("Strategy", select(STRATEGIES, place.strategy, set("strategy"))),
         field("Format", select(FORMATS, place.format, set("format"))),
       ),
-      h("datalist", { id: "sessions" }, sessions.rows.map(({ name, title }) => h("option", { value: name }, title))),
+      h(
+        "datalist",
+        { id: "sessions" },
+        sessions.rows.map(({ name, title }) => h("option", { value: name }, title)),
+      ),
     ),
     result,
   );
@@ -59,9 +80,17 @@ export async function promptView() {
 
 function budgetSlider(onchange) {
   const slider = h("input", { type: "range", max: STOPS.length - 1, ariaLabel: "Budget" });
-  const exactly = h("input", { type: "number", min: 1, required: true, ariaLabel: "Budget in tokens" });
+  const exactly = h("input", {
+    type: "number",
+    min: 1,
+    required: true,
+    ariaLabel: "Budget in tokens",
+  });
   function show(tokens) {
-    slider.value = Math.max(0, STOPS.findLastIndex((stop) => stop <= tokens));
+    slider.value = Math.max(
+      0,
+      STOPS.findLastIndex((stop) => stop <= tokens),
+    );
     slider.ariaValueText = `${tokens} tokens`;
     if (exactly.valueAsNumber !== tokens) exactly.value = tokens;
   }
@@ -97,7 +126,10 @@ function exact(context) {
     tabs.forEach((tab) => (tab.ariaPressed = tab.textContent === form()));
     if (form() !== "Messages") return fill(body, h("pre", form() === "Text" ? context.text : json));
     const all = [...(apart ? [{ role: "system", content: system }] : []), ...messages];
-    fill(body, all.length ? all.map(message) : h("p.muted", "The prompt is empty. Type a question."));
+    fill(
+      body,
+      all.length ? all.map(message) : h("p.muted", "The prompt is empty. Type a question."),
+    );
   }
   async function copy() {
     try {
@@ -108,14 +140,21 @@ function exact(context) {
     }
   }
   show();
-  const title = h(".row.spread.title", h("h2", "Exact prompt"), h(".row.actions", tabs, button("Copy", copy, ".quiet")));
+  const title = h(
+    ".row.spread.title",
+    h("h2", "Exact prompt"),
+    h(".row.actions", tabs, button("Copy", copy, ".quiet")),
+  );
   return h("section", { ariaLabel: "Exact prompt" }, title, body);
 }
 
 /** Text reads as text. Whatever else a message holds is shown as its JSON. */
 function message({ role, content, ...rest }) {
   const parts = typeof content === "string" ? [content] : (content ?? []);
-  const shown = [...parts.map((part) => part.text ?? part), ...(Object.keys(rest).length ? [rest] : [])];
+  const shown = [
+    ...parts.map((part) => part.text ?? part),
+    ...(Object.keys(rest).length ? [rest] : []),
+  ];
   return h(
     `.message.${role ?? "tool"}`,
     h(".meta.speaker", role ?? rest.type),

@@ -25,11 +25,15 @@ const swatch = (part) => h("span.swatch", { "data-part": part });
 export function tokenBar({ tokens, receipt }) {
   const shares = Object.entries(receipt.tokens);
   const segments = shares.map(([part, size]) => {
-    const segment = h("span", { "data-part": part, title: `${named(part)}: ${counted(size, "token")}` });
+    const segment = h("span", {
+      "data-part": part,
+      title: `${named(part)}: ${counted(size, "token")}`,
+    });
     segment.style.width = `${(100 * size) / receipt.budget}%`;
     return segment;
   });
-  const entry = ([part, size]) => h("li", swatch(part), named(part), " ", h("strong", number(size)));
+  const entry = ([part, size]) =>
+    h("li", swatch(part), named(part), " ", h("strong", number(size)));
   return h(
     "section",
     { ariaLabel: "Tokens" },
@@ -46,7 +50,8 @@ export function tokenBar({ tokens, receipt }) {
 export function receiptList({ tokens, included, left_out: leftOut }) {
   const order = Object.keys(tokens);
   const inOrder = included.toSorted((a, b) => order.indexOf(a.part) - order.indexOf(b.part));
-  const title = (text, entries) => h(".row.title", h("h2", text, h("span.count", number(entries.length))));
+  const title = (text, entries) =>
+    h(".row.title", h("h2", text, h("span.count", number(entries.length))));
   return h(
     "section.stack",
     { ariaLabel: "Receipt" },

@@ -28,7 +28,11 @@ async function call(method, path, query, body) {
   if (hasToken()) headers["X-Corecall-Token"] = sessionStorage.getItem(TOKEN);
   let response;
   try {
-    response = await fetch(`${path}?${encode(query)}`, { method, headers, body: JSON.stringify(body) });
+    response = await fetch(`${path}?${encode(query)}`, {
+      method,
+      headers,
+      body: JSON.stringify(body),
+    });
   } catch {
     throw new Error("The server does not answer. Is corecall ui still running?");
   }

@@ -10,7 +10,12 @@ import { read, write } from "./server.js";
 const PINNED = "Pinned text is in every prompt, with the system role.";
 
 const GROUPS = [
-  { group: "preferences", title: "Preferences", noun: "preference", body: (value, key) => ({ key, value }) },
+  {
+    group: "preferences",
+    title: "Preferences",
+    noun: "preference",
+    body: (value, key) => ({ key, value }),
+  },
   { group: "corrections", title: "Corrections", noun: "correction", body: (text) => ({ text }) },
   { group: "tasks", title: "Active tasks", noun: "task", body: (title) => ({ title }) },
 ];
@@ -93,7 +98,14 @@ function sources({ text: statement, sources, cited }) {
       h(
         "a.meta",
         { href: link("history", { message: id }), title: "Show it in the conversation" },
-        [text === statement ? "Said in these words by " : "Said by ", h("bdi", speaker), " in ", h("bdi", session), ", ", day(at)],
+        [
+          text === statement ? "Said in these words by " : "Said by ",
+          h("bdi", speaker),
+          " in ",
+          h("bdi", session),
+          ", ",
+          day(at),
+        ],
       ),
     ),
   );
@@ -110,13 +122,21 @@ function actions({ id, text, origin }, noun) {
   const edit = () =>
     askText(`Edit this ${noun}`, {
       text,
-      hint: captured ? `Editing pins it. ${PINNED}` : "The present wording is kept as an earlier value.",
+      hint: captured
+        ? `Editing pins it. ${PINNED}`
+        : "The present wording is kept as an earlier value.",
       save: (text) => write("PATCH", "items", { id, body: { text } }),
     });
   const pin = () => act(() => write("POST", "items/pin", { id }), "Pinned.");
-  const remove = () => act(() => write("DELETE", "items", { id }), "Removed. It stays in earlier versions.");
+  const remove = () =>
+    act(() => write("DELETE", "items", { id }), "Removed. It stays in earlier versions.");
   const forget = () =>
-    askToForget(noun, id, text, "It is erased from every version. A message that it came from stays in the history.");
+    askToForget(
+      noun,
+      id,
+      text,
+      "It is erased from every version. A message that it came from stays in the history.",
+    );
   const action = (label, onclick, title, style = "") =>
     h(`button.quiet${style}`, { id: `${label}-${id}`, title, onclick }, label);
   return h(

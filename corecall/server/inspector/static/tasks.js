@@ -13,7 +13,10 @@ export async function tasksView() {
   const fetchPage = (cursor) => read("tasks", { cursor });
   const first = await fetchPage();
   if (!first.total) {
-    return empty("No tasks", h("p", "A task appears here when the application adds one, or the user asks for one."));
+    return empty(
+      "No tasks",
+      h("p", "A task appears here when the application adds one, or the user asks for one."),
+    );
   }
   const about = "Active tasks are in every prompt. What finished ones found can still be recalled.";
   return h(".page", heading("Tasks", about), paged(h(".stack"), first, fetchPage, card));
@@ -33,9 +36,18 @@ function card(task) {
         h("h3", "Plan"),
         h("ul.parts", plan(current)),
         earlier.length > 0 &&
-          h("details", h("summary", counted(plans.total - 1, "earlier plan")), list("plans", plan, { ...plans, rows: earlier })),
+          h(
+            "details",
+            h("summary", counted(plans.total - 1, "earlier plan")),
+            list("plans", plan, { ...plans, rows: earlier }),
+          ),
       ),
-    part("Subtasks", "subtasks", subtask, h("span.count", `${number(task.complete)} of ${number(subtasks.total)} complete`)),
+    part(
+      "Subtasks",
+      "subtasks",
+      subtask,
+      h("span.count", `${number(task.complete)} of ${number(subtasks.total)} complete`),
+    ),
     part("Constraints", "constraints", ({ text }) => h("li", words(text))),
     part("Results", "results", dated),
     part("Errors", "errors", dated),
@@ -55,7 +67,8 @@ function card(task) {
 }
 
 function toggle({ id, status: now }) {
-  const [label, status, done] = now === "active" ? ["Mark done", "done", "Done."] : ["Reopen", "active", "Reopened."];
+  const [label, status, done] =
+    now === "active" ? ["Mark done", "done", "Done."] : ["Reopen", "active", "Reopened."];
   const onclick = () => act(() => write("PATCH", "tasks", { id, body: { status } }), done);
   return h("button.quiet", { id: `status-${id}`, onclick }, label);
 }

@@ -10,7 +10,10 @@ const LATER_SHOWN = 10;
 
 export async function versionsView({ version, latest }) {
   const fetchPage = (cursor) => read("log", { cursor });
-  const [first, since] = await Promise.all([fetchPage(version + LATER_SHOWN), inPast() && changes(version)]);
+  const [first, since] = await Promise.all([
+    fetchPage(version + LATER_SHOWN),
+    inPast() && changes(version),
+  ]);
   const row = (event) => eventRow(event, version, latest);
   const log = h(
     "section",
@@ -19,7 +22,8 @@ export async function versionsView({ version, latest }) {
     paged(h("ol.card.rows.log"), first, fetchPage, row, { label: "Show earlier" }),
   );
   const hint = h("p.none.aside", "Pick a version to see what has changed since.");
-  const about = "Every change makes a version. Pick one, and each view shows the memory as it was then.";
+  const about =
+    "Every change makes a version. Pick one, and each view shows the memory as it was then.";
   return h(".page.wide", heading("Versions", about), h(".versions", log, since || hint));
 }
 
@@ -34,7 +38,13 @@ function eventRow(event, shown, latest) {
       h("span.number", `${version}`),
       h(
         "",
-        h(".row.meta", h("strong", `${noun} ${verb}`), scope && badge(`scope: ${scope}`), h("span", "by ", h("bdi", actor)), h("span.last", time(recorded))),
+        h(
+          ".row.meta",
+          h("strong", `${noun} ${verb}`),
+          scope && badge(`scope: ${scope}`),
+          h("span", "by ", h("bdi", actor)),
+          h("span.last", time(recorded)),
+        ),
         event.erased ? h("p.muted", "Erased.") : difference(event, false),
       ),
     ),
@@ -52,9 +62,15 @@ async function changes(version) {
     h(
       ".row.spread.title",
       h("h2", `Since version ${version}`),
-      messages !== 0 && h("span.meta", `${counted(Math.abs(messages), "message")} ${messages > 0 ? "more" : "fewer"}`),
+      messages !== 0 &&
+        h(
+          "span.meta",
+          `${counted(Math.abs(messages), "message")} ${messages > 0 ? "more" : "fewer"}`,
+        ),
     ),
-    total ? paged(h("ul.card.rows"), first, fetchPage, row) : h("p.none", "Core state and tasks are the same now."),
+    total
+      ? paged(h("ul.card.rows"), first, fetchPage, row)
+      : h("p.none", "Core state and tasks are the same now."),
   );
 }
 
