@@ -35,7 +35,7 @@ def test_an_item_shows_its_past_and_its_source(visit, ada):
 
     captured = item(page, "short answers")
     expect(captured.locator("blockquote")).to_contain_text("Thanks for the draft.")
-    captured.get_by_role("link", name="user in style").click()
+    captured.get_by_role("link", name="user in session style").click()
     expect(page.locator(".target")).to_contain_text("Thanks for the draft.")
     expect(page.locator(".message").last).to_contain_text("Noted.")
 

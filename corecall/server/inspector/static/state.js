@@ -101,7 +101,7 @@ function sources({ text: statement, sources, cited }) {
         [
           text === statement ? "Said in these words by " : "Said by ",
           h("bdi", speaker),
-          " in ",
+          " in session ",
           h("bdi", session),
           ", ",
           day(at),
