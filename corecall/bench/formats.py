@@ -168,16 +168,21 @@ class _Locomo(BaseModel):
         """The first speaker plays the user. Category 5 has no answer in the text."""
         chat, field = self.conversation, "conversation"
         names = [key for key in chat if re.fullmatch(r"session_\d{1,9}", key)]
-        if not names or "speaker_a" not in chat:
-            raise InputError(f'{field}: it needs "speaker_a" and "session_1".')
+        if not names or not chat.keys() >= {"speaker_a", "speaker_b"}:
+            raise InputError(f'{field}: it needs "speaker_a", "speaker_b" and "session_1".')
+        roles = {
+            str(chat["speaker_b"]).strip(): "assistant",
+            str(chat["speaker_a"]).strip(): "user",
+        }
         names.sort(key=lambda name: int(name.removeprefix("session_")))
         turns = _LOCOMO_TURNS.validate_python({field: {name: chat[name] for name in names}})[field]
         written = {f"{name}_date_time": chat.get(f"{name}_date_time") for name in names}
         times = _LOCOMO_TIMES.validate_python({field: written})[field]
 
         def message(turn: _LocomoTurn) -> dict[str, str]:
-            role = "user" if turn.speaker == str(chat["speaker_a"]).strip() else "assistant"
-            return {"role": role, "name": turn.speaker, "content": turn.said}
+            if turn.speaker not in roles:
+                raise InputError(f"turn {turn.dia_id}: {turn.speaker!r} is neither speaker.")
+            return {"role": roles[turn.speaker], "name": turn.speaker, "content": turn.said}
 
         sessions = [
             _session(name, at, list(map(message, turns[name])), f"{field}.{name}")

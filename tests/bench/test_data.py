@@ -84,6 +84,7 @@ def test_a_limit_stops_reading(tmp_path):
         (own, ["sessions", 0, "messages", 1, "role"], "bot", "sessions[0].messages[1]: Unknown"),
         (locomo, ["conversation", "session_2", 1], {}, "session_2[1].speaker: it is missing"),
         (locomo, ["conversation", "session_2_date_time"], "May", "session_2_date_time: 'May'"),
+        (locomo, ["conversation", "session_2", 1, "speaker"], "INES", "turn D2:2: 'INES'"),
         (locomo, ["qa", 2, "category"], 9, "qa[2].category"),
         (longmemeval, ["haystack_dates"], [], "0 dates for 3 sessions"),
         (longmemeval, ["haystack_dates", 1], "soon", "haystack_dates[1]"),
