@@ -18,5 +18,5 @@ export const time = (iso, format = MOMENT) =>
 export const signals = (parts) =>
   Object.entries(parts)
     .filter(([, value]) => value)
-    .map(([name, value]) => `${name.replaceAll("_", " ")} ${value.toFixed(2)}`)
+    .map(([name, value]) => `${name.replaceAll("_", " ")}\u00a0${value.toFixed(2)}`)
     .join(", ");
