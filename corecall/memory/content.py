@@ -22,6 +22,10 @@ _TEXT = {"text": "text", "input_text": "text", "output_text": "text", "refusal":
 _MEDIA = {"image_url", "input_image", "image", "input_audio", "file", "input_file", "document"}
 _RESPONSES_CALLS = {"function_call": "arguments", "custom_tool_call": "input"}
 _RESPONSES_RESULTS = {"function_call_output", "custom_tool_call_output"}
+# Built-in tools that the caller runs. Each is answered by an item of its type plus "_output".
+BUILT_IN_CALLS = ("computer_call", "shell_call", "local_shell_call", "apply_patch_call")
+# What is often passed in place of a message: one of its parts, or a LangChain message's fields.
+_NOT_ITEMS = {*_TEXT, *_MEDIA, *_ROLES, "tool_use", "tool_result", "thinking", "human", "ai"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +92,7 @@ def read(body: object) -> Content:
 
 def _responses_item(item: Json) -> Content:
     kind = item.get("type")
-    if not isinstance(kind, str) or kind == "message" or kind in _TEXT:
+    if not isinstance(kind, str) or kind == "message" or kind in _NOT_ITEMS:
         raise InputError("A message needs a 'role', such as 'user' or 'assistant'.")
     if kind in _RESPONSES_CALLS:
         arguments = _string(item, _RESPONSES_CALLS[kind])
@@ -96,6 +100,18 @@ def _responses_item(item: Json) -> Content:
         return Content("assistant", calls=[call])
     if kind in _RESPONSES_RESULTS:
         return Content("tool", results=[_result(_string(item, "call_id"), item.get("output"))])
+    if kind in BUILT_IN_CALLS:
+        action = {key: item[key] for key in ("action", "actions", "operation") if key in item}
+        call = ToolCall(_string(item, "call_id"), kind.removesuffix("_call"), _as_text(action))
+        return Content("assistant", calls=[call], private=[item])
+    if kind.removesuffix("_output") in BUILT_IN_CALLS:
+        call_id, output = (
+            _string(item, "call_id" if "call_id" in item else "id"),
+            item.get("output"),
+        )
+        if isinstance(output, dict) and output.get("type") == "computer_screenshot":
+            output = [output | {"type": "input_image"}]
+        return Content("tool", results=[_result(call_id, output)])
     return Content("assistant", private=[item])
 
 
@@ -125,6 +141,9 @@ def _add_parts(content: Content, parts: object) -> None:
             ordered.append(_string(part, _TEXT[kind]))
         elif kind in _MEDIA:
             ordered.append(part)
+        elif kind == "search_result":
+            found = _result("", part.get("content")).text
+            ordered.append(f"{part.get('title')} ({part.get('source')}):\n{found}")
         elif kind == "tool_use":
             arguments = _as_text(part.get("input", {}))
             content.calls.append(ToolCall(_string(part, "id"), _string(part, "name"), arguments))

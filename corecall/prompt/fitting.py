@@ -29,14 +29,21 @@ class Meter:
     def __call__(self, step: Step) -> int:
         count = self.count
         tokens = self.wrapper(step.role) + max(len(step.parts) - 1, 0)
-        tokens += sum(count(p) if isinstance(p, str) else self.image_tokens for p in step.parts)
+        tokens += sum(count(p) if isinstance(p, str) else self.attachment(p) for p in step.parts)
         tokens += 1 + count(step.name) if step.name else 0
         for call, result in zip(step.calls, step.results, strict=True):
             tokens += _MESSAGE_TOKENS + count(call.name) + count(call.arguments)
             tokens += 2 * (count(call.id) + 2)  # It may be replaced by a short one.
             tokens += self.wrapper("tool") + count(result.text)
-            tokens += self.image_tokens * len(result.media)
+            tokens += sum(map(self.attachment, result.media))
         return tokens + sum(map(self._private, step.private))
+
+    def attachment(self, part: Json) -> int:
+        """A document that is given as text can be counted, and may be far larger than an image."""
+        source = part.get("source")
+        if isinstance(source, dict) and source.get("type") in ("text", "content"):
+            return self.count(json.dumps(part, ensure_ascii=False))
+        return self.image_tokens
 
     def total(self, steps: Sequence[Step]) -> int:
         return sum(map(self, steps))
@@ -113,7 +120,7 @@ def _largest(
 
 
 def _cut_result(result: ToolResult, most: int, meter: Meter) -> ToolResult:
-    images = meter.image_tokens * len(result.media)
+    images = sum(map(meter.attachment, result.media))
     if images < most:
         return replace(result, text=shorten(result.text, most - images, meter.count))
     text = "\n".join([*map(media.placeholder, result.media), result.text])

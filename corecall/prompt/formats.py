@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from corecall.memory.content import Json, ToolResult
+from corecall.memory.content import BUILT_IN_CALLS, Json, ToolResult
 from corecall.prompt import media
 from corecall.prompt.steps import Step
 
@@ -139,7 +139,7 @@ def _chat(step: Step) -> Iterator[Json]:
 
 
 def _responses(step: Step) -> Iterator[Json]:
-    kinds = {item.get("call_id"): item.get("type") for item in step.native}
+    kinds = {str(item.get("call_id")): item.get("type") for item in step.native}
     if step.native:
         items = list(step.native)
         while items[-1].get("type") == "reasoning":
@@ -159,6 +159,10 @@ def _responses(step: Step) -> Iterator[Json]:
                 "arguments": c.arguments,
             }
     for result in step.results:
+        if kinds.get(result.call_id) in BUILT_IN_CALLS:  # Each has a shape of its own.
+            answers = {r.call_id: m.body for m in step.messages for r in m.content.results}
+            yield answers[result.call_id]
+            continue
         yield {
             "type": f"{kinds.get(result.call_id, 'function_call')}_output",
             "call_id": result.call_id,

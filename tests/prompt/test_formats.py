@@ -1,5 +1,6 @@
 import pytest
 
+from corecall import BudgetError
 from tests.fakes import called, replied, returned, said
 
 THINKING = {"type": "thinking", "thinking": "Hm.", "signature": "abc"}
@@ -65,3 +66,31 @@ def test_an_image_crosses_between_formats_in_its_place(user):
     ]
     assert user.context(format="responses").messages[0]["content"][1]["image_url"] == url
     assert user.context().messages[0]["content"][1] == image
+
+
+@pytest.mark.parametrize(
+    ("kind", "output"),
+    [
+        ("computer_call", {"type": "computer_screenshot", "image_url": "data:image/png;base64,AA"}),
+        ("shell_call", [{"stdout": "green", "stderr": "", "outcome": {"type": "timeout"}}]),
+    ],
+)
+def test_a_built_in_tools_call_stays_with_its_output(local_memory, kind, output):
+    user = local_memory.user("ada")
+    call = {"type": kind, "id": "x", "call_id": "b1", "action": {"commands": ["ls"]}}
+    answer = {"type": f"{kind}_output", "call_id": "b1", "output": output}
+    user.add([said("Look"), *ITEMS[:2], call])
+    assert call not in user.context(format="responses").messages
+    user.add([answer, call | {"call_id": "b2"}, answer | {"call_id": "b2"}])
+    assert user.context(format="responses").messages[1:] == [m.body for m in user.history()[1:]]
+    roles = [message["role"] for message in user.context().messages]
+    assert roles == ["user", "assistant", "tool", "assistant", "tool"]
+
+
+def test_documents_given_as_text_are_kept_and_counted(local_memory):
+    user, text = local_memory.user("ada"), "tea " * 3000
+    found = {"type": "search_result", "content": [{"type": "text", "text": text}]}
+    for part in (found, {"type": "document", "source": {"type": "text", "data": text}}):
+        assert text in str(user.context(said([part]), format="anthropic").messages)
+        with pytest.raises(BudgetError):
+            user.context(said([part]), format="anthropic", budget=2000)
