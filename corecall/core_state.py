@@ -15,13 +15,15 @@ from corecall.task import TaskHandle
 class CoreState(Owner):
     """The half of `User` that is in every prompt. An item is named by its id, or by its key."""
 
+    _KEYED = "preference"
+
     def state(self) -> State:
         """What holds now, pinned and captured."""
         return read_state(self._read())
 
     def prefer(self, key: str, value: str | float | bool) -> str:
         """Pins a preference in place of the one with its key, and returns its id."""
-        id = preference_id(self._scope, values.name(key, "key"))
+        id = self._key_id(key, self._scope)
         text = values.text(str(value) if isinstance(value, int | float) else value, "value")
         with self._write() as draft:
             known = draft.get(Item, id)
@@ -90,14 +92,6 @@ class CoreState(Owner):
             if found := draft.get(Statement, id):
                 return found
         raise NotFoundError(f"There is no preference, correction or task {item!r}.")
-
-    def _ids(self, item: str) -> list[str]:
-        values.name(item, "id or key")
-        return [item, preference_id(self._scope, item), preference_id(None, item)]
-
-
-def preference_id(scope: str | None, key: str) -> str:
-    return values.derived_id("preference", scope, key)
 
 
 def _pinned(found: Statement) -> Statement:

@@ -131,12 +131,12 @@ class Engine:
         self.store.scrub()
         self.retriever.sweep()
 
-    def _follow_write(self, stream: int) -> None:
+    def _follow_write(self, stream: int, before: int) -> None:
         for worker in reversed(self._workers):
             if self._background:
                 worker.wake(stream)
             else:
-                worker.finish_quietly([stream])
+                worker.follow(stream, before)
 
 
 def recorded_embedder(store: Store) -> str | None:

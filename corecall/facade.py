@@ -56,9 +56,9 @@ class Memory:
         if not values.is_between(captured_share, 0, 1):
             raise InputError(f"captured_share must be from 0 to 1, not {captured_share!r}.")
         llm = llm if llm is None or isinstance(llm, LLM) else LLM(llm)
-        folder = None if models is None else Path(models)
+        folder = None if models is None else values.path(models, "models folder")
         count = load_counter(counter, models=folder, offline=offline)
-        if isinstance(embedder, str | os.PathLike) and embedder != "" and Path(embedder).is_dir():
+        if isinstance(embedder, str | os.PathLike) and os.path.isdir(embedder):  # noqa: PTH112
             embedder = str(Path(embedder).resolve())  # The store must find it from any folder.
 
         store = Store(connect(location, create=create))
@@ -135,7 +135,7 @@ class Memory:
 
     def backup(self, path: str | os.PathLike[str]) -> None:
         """Copies the store to a new SQLite file, consistently, while others go on writing."""
-        self._engine.store.database.backup(Path(path).absolute())
+        self._engine.store.database.backup(values.path(path, "backup"))
 
     def close(self, *, wait: bool = True) -> None:
         """With `wait`, first finishes the work that follows this process's writes."""

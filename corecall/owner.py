@@ -3,13 +3,13 @@
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Self
+from typing import ClassVar, Self
 
 from corecall.engine import Engine
 from corecall.errors import InputError, NotFoundError
-from corecall.memory import values
+from corecall.memory import conversation, values
 from corecall.memory.draft import Draft
 from corecall.memory.events import Event
 from corecall.memory.records import Record, Tombstone
@@ -32,13 +32,18 @@ class Difference:
 
 
 class Owner:
+    _KEYED: ClassVar[str]
+    """What this owner's keys name. It is hashed into their ids."""
+
     def __init__(self, engine: Engine, stream: str, scope: str | None) -> None:
         self._engine = engine
         self._stream = stream
         self._scope = None if scope is None else values.name(scope, "scope")
         self._actor = APPLICATION
         self._past: int | None = None
+        self._past_time: datetime | None = None
         self._batch: Draft | None = None
+        self._batch_ended = False
 
     @property
     def version(self) -> int:
@@ -58,6 +63,7 @@ class Owner:
         handle = copy.copy(self)
         handle._batch = None
         handle._past = self._engine.store.view(self._stream).as_of(point).version
+        handle._past_time = None if isinstance(point, int | None) else values.moment(point)
         return handle
 
     @contextmanager
@@ -75,14 +81,26 @@ class Owner:
         try:
             yield handle
         finally:
-            handle._batch, handle._past = None, version  # A write after the block must not be lost.
-        self._engine.store.commit(self._stream, draft, actor=agent)
+            handle._batch, handle._batch_ended = None, True
+        with self._engine.store.rebase(self._stream, draft, actor=agent) as latest:
+            latest.view = latest.view.within(self._scope)
+            # Only now, so that neither a retry nor what is captured from them can conflict.
+            conversation.check_reuse(latest, draft.deferred)
+            self._engine.add(latest, draft.deferred)
 
     def log(self, *, after: int = 0, limit: int | None = None) -> list[Event]:
-        """The events after a version, oldest first, in every scope. Erased ones are empty."""
+        """The events after a version, oldest first. Erased ones are empty.
+
+        So are those of other scopes, if this handle has a scope. Without one it shows them all.
+        """
         after = values.whole(after, "version", least=0)
         limit = None if limit is None else values.whole(limit, "limit")
-        return list(self._view().events(after=after, limit=limit))
+        return [
+            replace(event, subject=None, payload=None)
+            if self._scope and event.payload and event.payload.scope not in (None, self._scope)
+            else event
+            for event in self._view().events(after=after, limit=limit)
+        ]
 
     def diff(self, start: int | When, end: int | When | None = None) -> list[Difference]:
         """What differs between two versions or recorded times. `end` defaults to the latest."""
@@ -99,11 +117,18 @@ class Owner:
         return differences
 
     def revisions(self, id: str) -> list[Record]:
-        """Every value that a record has had, oldest first."""
-        view = self._view()
-        if not (revisions := view.revisions(id)):
-            raise NotFoundError(f"There is nothing with the id {id!r}.")
-        return revisions
+        """Every value that a record has had, oldest first. `id` may also be its key."""
+        for revisions in filter(None, map(self._view().revisions, self._ids(id))):
+            return revisions
+        raise NotFoundError(f"There is nothing with the id or key {id!r}.")
+
+    def _ids(self, given: str) -> list[str]:
+        """What an id or a key may name, the nearest scope first."""
+        values.name(given, "id or key")
+        return [given, *(self._key_id(given, scope) for scope in (self._scope, None))]
+
+    def _key_id(self, key: str, scope: str | None) -> str:
+        return values.derived_id(self._KEYED, scope, values.name(key, "key"))
 
     def _view(self) -> View:
         if self._batch:
@@ -127,11 +152,18 @@ class Owner:
     def _check_writable(self, *, alone: bool = False) -> None:
         if self._past is not None:
             raise InputError(f"This handle shows version {self._past}, and cannot write.")
+        if self._batch_ended:
+            raise InputError(
+                "This handle came from a batch that has ended, and cannot write. "
+                "Get it again from the user or the world, as with `user.task(task.id)`."
+            )
         if alone and self._batch:
             raise InputError("This call cannot be part of a batch.")
 
     def _clock(self, view: View) -> datetime:
-        """The present, or when the past version was recorded."""
+        """The present, or the past time, or when the past version was recorded."""
+        if self._past_time:
+            return min(self._past_time, datetime.now(UTC))
         if self._past is not None and view.version:
             for event in view.events(after=view.version - 1):
                 return event.recorded_at

@@ -63,15 +63,16 @@ class Session:
             forgetting.forget(draft, records)
         return self._user._engine.after_erasure(draft.view.stream)
 
-    def _id(self, key: str) -> str:
-        return values.derived_id("note", self._user._scope, self.name, values.name(key, "key"))
+    def _id(self, key: str, scope: str | None) -> str:
+        return values.derived_id("note", scope, self.name, values.name(key, "key"))
 
     def _fresh(self, key: str) -> Note:
         draft = self._user._read()
-        note = draft.get(Note, self._id(key))
-        if note is None or note.expires_at <= self._user._clock(draft.view):
-            raise NotFoundError(f"Session {self.name!r} has no fresh entry {key!r}.")
-        return note
+        for scope in (self._user._scope, None):
+            note = draft.get(Note, self._id(key, scope))
+            if note and note.expires_at > self._user._clock(draft.view):
+                return note
+        raise NotFoundError(f"Session {self.name!r} has no fresh entry {key!r}.")
 
     def _put(
         self,
@@ -88,7 +89,7 @@ class Session:
         with self._user._write() as draft:
             now = draft.now()
             note = Note(
-                id=values.new_id() if key is None else self._id(key),
+                id=values.new_id() if key is None else self._id(key, self._user._scope),
                 at=now,
                 scope=self._user._scope,
                 session=self.name,

@@ -123,10 +123,11 @@ class TaskHandle:
             draft.put(plan, "revised")
 
     def result(self, value: object) -> None:
-        """Adds a result: text, or a JSON value, which is kept as text."""
-        text = values.plain(values.json_copy(value, "result"))
+        """Adds any JSON value. It is kept as `.data`, and shown and searched as `.text`."""
+        value = values.json_copy(value, "result")
+        text = plain if (plain := values.plain(value)).strip() else values.dump(value)
         with self._user._write() as draft:
-            draft.put(self._part(draft, Result, text))
+            draft.put(self._part(draft, Result, text).changed({"data": value}))
 
     def error(self, text: str) -> None:
         with self._user._write() as draft:

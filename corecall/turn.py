@@ -5,7 +5,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from corecall.errors import ConflictError, InputError
-from corecall.memory.conversation import Sent
+from corecall.memory.conversation import Sent, check_reuse, dated
 from corecall.memory.draft import Draft
 from corecall.memory.records import Message
 from corecall.memory.view import View
@@ -85,16 +85,20 @@ class Turn:
             raise InputError("A user's message begins a new turn. Call `user.turn` with it.")
         with user._write() as draft:
             check_unerased(self._began, draft.view)
-            added = user._engine.add(draft, _dated(draft, step, after=self._messages[-1]))
+            if ids:  # Within this turn an id is a retry, though the model may word it anew.
+                own = {m.id for m in turns.current_turn(draft.view, self._request.session)}
+                check_reuse(draft, [message for message in step if message.id not in own])
+            added = user._engine.add(draft, dated(draft, step, after=self._messages[-1]))
         self._messages += added
         self._context = None
         return [message.id for message in step]
 
     def _begin(self, draft: Draft, asked: Sequence[Message]) -> list[Message]:
+        check_reuse(draft, asked)
         current = turns.current_turn(draft.view, self._request.session)
         if asked and not _is_retry(asked[0], current):
             newest = current[-1] if current else None
-            if added := self._user._engine.add(draft, _dated(draft, asked, after=newest)):
+            if added := self._user._engine.add(draft, dated(draft, asked, after=newest)):
                 return added
             raise ConflictError(f"The turn with id {asked[0].ref!r} is over, or was forgotten.")
         if not current:
@@ -104,7 +108,7 @@ class Turn:
 
     def _resume(self, draft: Draft, turn: Resumed) -> list[Message]:
         check_unerased(turn.began, draft.view)
-        results = _dated(draft, turn.results, after=turn.stored[-1])
+        results = dated(draft, turn.results, after=turn.stored[-1])
         return [*turn.stored, *self._user._engine.add(draft, results)]
 
     def _refresh(self) -> Context:
@@ -152,9 +156,3 @@ def _is_retry(question: Message, current: Sequence[Message]) -> bool:
 def _is_answered(turn: Sequence[Message]) -> bool:
     last = turn[-1]
     return last.role == "assistant" and not last.content.calls
-
-
-def _dated(draft: Draft, messages: Sequence[Message], *, after: Message | None) -> list[Message]:
-    """Never before the message that they follow, even if that was given a time in the future."""
-    now = draft.now()
-    return [m.changed({"at": max(now, after.at) if after else now}) for m in messages]

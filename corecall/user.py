@@ -13,7 +13,7 @@ from corecall.hits import Hit, hit
 from corecall.memory import alignment, conversation, forgetting, values
 from corecall.memory.content import Role
 from corecall.memory.conversation import Sent
-from corecall.memory.records import Message, Tombstone, session_id
+from corecall.memory.records import Message, session_id
 from corecall.memory.runs import RUN_KINDS
 from corecall.memory.store import WORLD, user_stream
 from corecall.memory.tasks import TASK_PARTS
@@ -75,7 +75,11 @@ class User(CoreState):
         with self._write() as draft:
             conversation.check_reuse(draft, ready)
             time = {"at": said or draft.now()}
-            self._engine.add(draft, [message.changed(time) for message in ready])
+            timed = [message.changed(time) for message in ready]
+            if self._batch:
+                draft.deferred += timed
+            else:
+                self._engine.add(draft, timed)
         return [message.id for message in ready]
 
     def sync(self, messages: Sequence[Sent], *, session: str | None = None) -> list[str]:
@@ -89,8 +93,8 @@ class User(CoreState):
         with self._write() as draft:
             retracted, new = alignment.align(draft.view, sent)
             forgetting.retract(draft, retracted)
-            time = {"at": draft.now()}
-            added = self._engine.add(draft, [message.changed(time) for message in new])
+            last = conversation.last_said(draft, self._session(session))
+            added = self._engine.add(draft, conversation.dated(draft, new, after=last))
         return [message.id for message in added]
 
     def context(
@@ -236,7 +240,7 @@ class User(CoreState):
                 ever = (r for id in self._ids(given) for r in reversed(draft.view.revisions(id)))
                 if (record := next(ever, None)) is None or isinstance(record, RUN_KINDS):
                     raise NotFoundError(f"There is no message, item or task {given!r}.")
-                records += [] if isinstance(record, Tombstone) else [record]
+                records.append(record)
             forgetting.forget(draft, records)
         return self._engine.after_erasure(draft.view.stream)
 
@@ -303,6 +307,7 @@ class User(CoreState):
         schemas = values.dump(values.json_copy(tools, "list of tools")) if tools else ""
         system = "" if system is None else system
         name = self._session(session)
+        budget = values.whole(budget, "budget")
         return Request(budget, name, system, strategy, format, schemas, reserve, _moment(now))
 
     def _sources(self, view: View) -> Sources:

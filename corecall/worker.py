@@ -23,6 +23,7 @@ _SEARCH_SECONDS = 5
 _PATIENCE_SECONDS = 10
 _LOCKS = 256
 _ROUNDS = 3
+_INLINE_BACKLOG = 1000
 
 _workers: "weakref.WeakSet[Worker]" = weakref.WeakSet()
 _held_for_fork = threading.local()
@@ -90,9 +91,20 @@ class Worker:
         if failures:
             raise CorecallError(f"Background work failed: {failures[0]!r}") from failures[0]
 
-    def finish_quietly(self, streams: Iterable[int]) -> None:
-        """For after a write, which has succeeded whatever happens here."""
-        self._guarded(lambda: self.finish(streams))
+    def follow(self, stream: int, before: int) -> None:
+        """`finish`, for a write on version `before` that has succeeded whatever happens here.
+
+        Behind a long backlog it does one batch, or a single write could wait for a whole import.
+        """
+
+        def work() -> None:
+            positions = self._store.positions(stream)
+            if before - min(positions.get(job, 0) for job in self._jobs) > _INLINE_BACKLOG:
+                self._step(stream, self._warn)
+            else:
+                self.finish([stream])
+
+        self._guarded(work)
 
     def close(self, *, wait: bool) -> None:
         """With `wait`, first finishes the streams that this process wrote."""
@@ -103,7 +115,7 @@ class Worker:
         if self._thread:
             self._thread.join(None if wait else _PATIENCE_SECONDS)
         if wait and not was_closed:
-            self.finish_quietly(self._written)
+            self._guarded(lambda: self.finish(self._written))
 
     def _run(self) -> None:
         chores_at = search_at = 0.0
@@ -174,7 +186,7 @@ class Worker:
             self._store.advance(view, moved)
         return reached
 
-    def _guarded(self, work: Callable[[], None]) -> None:
+    def _guarded(self, work: Callable[[], object]) -> None:
         try:
             work()
         except Exception as error:  # noqa: BLE001 - Pending work is tried again later.

@@ -14,9 +14,11 @@ from corecall.retrieval.query import Query
 class World(Owner):
     """Facts and documents by key. Nothing enters it except through `set`."""
 
+    _KEYED = "knowledge"
+
     def set(self, key: str, text: str, *, source: str | None = None) -> None:
         """Adds an entry, or replaces the one with its key, in search too."""
-        id, text = _id(self._scope, key), values.text(text, "text")
+        id, text = self._key_id(key, self._scope), values.text(text, "text")
         source = None if source is None else values.name(source, "source")
         with self._write() as draft:
             verb = "changed" if draft.get(Knowledge, id) else "added"
@@ -25,7 +27,7 @@ class World(Owner):
 
     def get(self, key: str) -> Knowledge:
         """The entry, with its `text`, its `source`, and `at`, the time of its last update."""
-        return _find(self._read(), key, self._scope, None)
+        return self._find(self._read(), key, self._scope, None)
 
     def entries(self) -> list[Knowledge]:
         """The least recently updated first."""
@@ -39,24 +41,19 @@ class World(Owner):
     def remove(self, key: str) -> None:
         """The entry stays in the log."""
         with self._write() as draft:
-            draft.remove(_find(draft, key, self._scope))
+            draft.remove(self._find(draft, key, self._scope))
 
     def forget(self, key: str) -> bool:
         """Erases every value that the key has had. False if its bytes could not be cleared yet."""
         self._check_writable(alone=True)
         with self._write() as draft:
-            if not (revisions := draft.view.revisions(_id(self._scope, key))):
+            if not (revisions := draft.view.revisions(self._key_id(key, self._scope))):
                 raise NotFoundError(f"The world has no entry {key!r}.")
             forgetting.forget(draft, revisions[-1:])
         return self._engine.after_erasure(draft.view.stream)
 
-
-def _id(scope: str | None, key: str) -> str:
-    return values.derived_id("knowledge", scope, values.name(key, "key"))
-
-
-def _find(draft: Draft, key: str, *scopes: str | None) -> Knowledge:
-    for scope in scopes:
-        if entry := draft.get(Knowledge, _id(scope, key)):
-            return entry
-    raise NotFoundError(f"The world has no entry {key!r}.")
+    def _find(self, draft: Draft, key: str, *scopes: str | None) -> Knowledge:
+        for scope in scopes:
+            if entry := draft.get(Knowledge, self._key_id(key, scope)):
+                return entry
+        raise NotFoundError(f"The world has no entry {key!r}.")

@@ -37,7 +37,7 @@ def parameters(member):
 @pytest.fixture
 def store_threads(memory, monkeypatch):
     threads = set()
-    for name in ("view", "write", "commit", "erase", "streams"):
+    for name in ("view", "write", "rebase", "erase", "streams"):
 
         def spy(*args, original=getattr(Store, name), **options):  # noqa: B008
             threads.add(threading.current_thread())

@@ -26,7 +26,7 @@ def test_nothing_is_erased_unless_asked(memory, user):
 
 def test_summaries_left_by_a_dead_process_are_written(tmp_path, open_memory):
     memory = open_memory(tmp_path / "memory.db", background=False)
-    memory._engine.store.on_commit = lambda stream: None
+    memory._engine.store.on_commit = lambda *_: None
     for name in ("ada", "bob"):
         memory.user(name).add(said(*chatter(70)))
     assert memory.compact(dry_run=True).summaries_written == 10

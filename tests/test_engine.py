@@ -104,3 +104,16 @@ def test_one_users_backlog_does_not_hold_up_another(open_memory, tmp_path):
     queued.set()
     assert done.wait(120)
     assert next(n for n, text in enumerate(order) if "urgent" in text) < 500
+
+
+def test_an_inline_write_does_not_wait_for_an_earlier_backlog(open_memory, tmp_path):
+    memory = open_memory(tmp_path / "memory.db", background=False, capture=False)
+    user, store = memory.user("ada"), memory._engine.store
+    follow, store.on_commit = store.on_commit, lambda *_: None
+    user.add([said(f"old {n}") for n in range(1100)])
+    store.on_commit = follow
+    user.add(said("green tea"))
+    assert user.search("tea", by="keywords")[0].text == "green tea"
+    assert len(user._view().vectors()) < 500
+    memory.flush()
+    assert len(user._view().vectors()) == 1101

@@ -1,6 +1,7 @@
 import random
 import sqlite3
 from contextlib import closing
+from datetime import timedelta
 
 import pytest
 
@@ -123,3 +124,13 @@ def test_a_reader_delays_the_clean_up_which_then_finishes(local_memory, tmp_path
         assert user.history() == []
     local_memory.flush()
     assert b"zeppelin" not in on_disk(tmp_path)
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_forgetting_reaches_a_statement_that_retention_spared(local_memory, tmp_path, whole):
+    user = local_memory.user("ada")
+    [id] = user.add(said("I can't eat marzipan."), session="s", at="2020-01-01")
+    local_memory.compact(retention=timedelta(days=30))
+    assert user.history() == [] and user.state().preferences
+    assert user.session("s").forget() if whole else user.forget(id)
+    assert b"marzipan" not in on_disk(tmp_path)

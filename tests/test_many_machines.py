@@ -80,7 +80,7 @@ def test_no_index_skips_a_write_that_commits_late(postgres_url, open_memory):
     ada = quick.user("ada")
     ada.add(said("Good morning."))
     store = slow._engine.store
-    store.on_commit = lambda stream: None  # As if it died just after its commit.
+    store.on_commit = lambda *_: None  # As if it died just after its commit.
     with store.database.transaction():
         slow.user("ada").add(said("The otter is late."))
         quick.user("bob").add(said("This began later, and was indexed first."))

@@ -1,4 +1,4 @@
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 from pydantic import BaseModel
@@ -162,3 +162,41 @@ def test_a_scope_sees_itself_and_the_unscoped(memory):
 def test_a_bad_user_id(local_memory, id):
     with pytest.raises(InputError, match="user id"):
         local_memory.user(id)
+
+
+def test_an_offset_with_seconds_is_read_back_as_the_same_instant(user):
+    at = datetime.fromisoformat("1850-01-01T12:00+00:53:28")
+    user.add(said("From an old letter"), at=at)
+    [message] = user.history()
+    assert (message.at, message.at.utcoffset()) == (at, timedelta(minutes=53))
+
+
+@pytest.mark.parametrize("fate", ["retracted", "forgotten", "in another scope"])
+def test_an_id_that_is_out_of_sight_does_not_swallow_new_words(user, fate):
+    ids = user.add([said("q"), replied("a")], session="s", ids=["1", "2"])
+    if fate == "retracted":
+        user.sync([said("q"), replied("b")], session="s")
+    elif fate == "forgotten":
+        user.forget(ids[1])
+    else:
+        user = user.in_scope("work")
+    with pytest.raises(InputError, match="belongs to"):
+        user.add(replied("new words"), session="s", ids=["2"])
+
+
+@pytest.mark.parametrize("kind", ["human", "user", "tool_use"])
+def test_a_part_or_a_frameworks_dict_is_not_stored_as_an_empty_reply(local_memory, kind):
+    with pytest.raises(InputError, match="needs a 'role'"):
+        local_memory.user("ada").add({"type": kind, "content": "Hello"})
+
+
+def test_a_resent_history_follows_a_message_dated_in_the_future(user):
+    user.add(said("q"), at="2100-01-01")
+    for _ in range(2):
+        user.sync([said("q"), replied("a"), said("more")])
+    assert [message.text for message in user.history()] == ["q", "a", "more"]
+
+
+def test_an_id_that_json_would_change_is_refused(local_memory):
+    with pytest.raises(InputError, match="UTF-16"):
+        local_memory.user(chr(0xD83D) + chr(0xDE00))

@@ -1,5 +1,7 @@
 """Batches and time travel."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from corecall import ConflictError, InputError
@@ -94,3 +96,56 @@ def test_a_diff_has_only_what_differs(user):
         (f"correction:{gone}", "Use tabs.", None),
         ("preference:units", None, "metric"),
     ]
+
+
+def test_messages_in_batches_never_conflict(user):
+    user.add(said("I can't eat gluten."))
+    version = user.version
+    with user.batch(version, agent="a") as first, user.batch(version, agent="b") as second:
+        for batch in (first, second):
+            batch.add(said("I can't eat gluten."))
+            batch.add(said("Sent twice"), ids=["1"])
+    assert len(user.history()) == 4
+    [item] = user.state().preferences
+    assert len(item.sources) == 3
+
+
+def test_a_batch_cannot_put_a_second_scope_in_a_session(user):
+    with pytest.raises(InputError, match="belongs to scope"), user.batch(0, agent="a") as batch:
+        batch.prefer("tone", "dry")
+        batch.add(said("Mine"), session="s")
+        user.in_scope("work").add(said("Work's"), session="s")
+    assert user.history() == user.state().preferences == []
+
+
+def test_a_task_from_a_batch_can_be_read_afterwards(user):
+    with user.batch(0, agent="a") as batch:
+        task = batch.add_task("Ship")
+    assert task.state().title == "Ship"
+    with pytest.raises(InputError, match="batch that has ended"):
+        task.finish()
+
+
+def test_the_past_at_a_time_is_that_time_and_not_the_last_write(memory, user):
+    user.session().set("host", "db2", ttl=timedelta(microseconds=1))
+    memory.world.set("wifi", "The wifi network is Alpha.")
+    then = datetime.now(UTC)
+    memory.world.set("wifi", "The wifi network is Beta.")
+    text = user.as_of(then).context("Which wifi network?").text
+    assert "Alpha" in text and "db2" not in text
+
+
+def test_a_scopes_log_has_nothing_of_another_scope(memory):
+    for scope in (None, "acme", "globex"):
+        memory.world.in_scope(scope).set("plan", f"The plan of {scope}")
+    seen = [event.payload and event.payload.text for event in memory.world.in_scope("acme").log()]
+    assert seen == ["The plan of None", "The plan of acme", None]
+    assert all(event.payload for event in memory.world.log())
+
+
+def test_revisions_by_key(memory, user):
+    for value in ("vim", "emacs"):
+        user.prefer("editor", value)
+        memory.world.set("editor", value)
+    for owner in (user, memory.world):
+        assert [record.text for record in owner.revisions("editor")] == ["vim", "emacs"]

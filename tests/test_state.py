@@ -171,3 +171,19 @@ def test_bad_input_leaves_the_log_as_it_was(local_memory, call, cause):
     with pytest.raises(InputError, match=cause):
         call(user, task)
     assert user.log() == before
+
+
+def test_a_result_keeps_its_json(user):
+    task, results = user.add_task("Count"), [{"rows": [1, 2]}, [], "", None]
+    for result in results:
+        task.result(result)
+    assert [result.data for result in task.state().results] == results
+    assert "rows: (1, 2)" in user.context("Go on").text
+
+
+def test_a_scope_gets_the_unscoped_session_state_that_it_lists(user):
+    user.session("s").set("host", "db2")
+    work = user.in_scope("work").session("s")
+    assert work.get("host") == "db2"
+    work.set("host", "db3")
+    assert (work.get("host"), user.session("s").get("host")) == ("db3", "db2")

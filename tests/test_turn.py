@@ -66,3 +66,13 @@ def test_bad_turns(user):
     assert user.history() == []
     with pytest.raises(InputError, match="begins a new turn"):
         user.turn("Hi").add(said("Hi again"))
+
+
+def test_an_id_from_another_turn_is_refused_and_not_skipped(user):
+    user.turn("One?", id="q").add(replied("Yes."), ids=["a"])
+    user.turn("One?", id="q").add(replied("Yes, as I said."), ids=["a"])
+    with pytest.raises(InputError, match="'q' belongs to another message"):
+        user.turn("Two?", id="q")
+    with pytest.raises(InputError, match="'a' belongs to another message"):
+        user.turn("Two?").add(replied("No."), ids=["a"])
+    assert [message.text for message in user.history()] == ["One?", "Yes.", "Two?"]

@@ -30,5 +30,5 @@ def erase(user: User, yes: bool) -> None:
     """Erase a user."""
     if not user.version:
         raise NotFoundError(f"There is no user {user.id!r}.")
-    options.confirm(f"Erase the user {user.id!r} for good?", yes)
+    options.confirm(f"Erase the user {user.id!r} for good, in every scope?", yes)
     user.erase()

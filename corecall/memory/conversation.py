@@ -9,7 +9,7 @@ from corecall.errors import InputError
 from corecall.memory import content, values
 from corecall.memory.content import Json
 from corecall.memory.draft import Draft
-from corecall.memory.records import Message
+from corecall.memory.records import Message, Tombstone, session_id
 
 Sent = Mapping[str, object] | BaseModel
 """A provider's message: a dict, or the object that its client library returned."""
@@ -48,9 +48,15 @@ def refs(ids: Sequence[str] | None, messages: int) -> Sequence[str | None]:
 
 def check_reuse(draft: Draft, messages: Sequence[Message]) -> None:
     """An id that comes back with other words is no retry, and skipping it would lose them."""
-    for message in messages:
-        stored = draft.get(Message, message.id) if message.ref is not None else None
-        if stored and stored.fingerprint != message.fingerprint:
+    named = [message for message in messages if message.ref is not None]
+    # Retracted, forgotten and in other scopes too, since `append` skips all of those.
+    latest = {row.id: row.version for row in draft.view.rows([message.id for message in named])}
+    known = {record.id: record for record in draft.view.fetch(list(latest.values())).values()}
+    for message in named:
+        stored = known.setdefault(message.id, message)
+        if isinstance(stored, Message):
+            _check_scope(message, stored)
+        if isinstance(stored, Message | Tombstone) and stored.fingerprint != message.fingerprint:
             raise InputError(
                 f"The id {message.ref!r} belongs to another message in session {message.session!r}."
             )
@@ -73,22 +79,32 @@ def append(draft: Draft, messages: Sequence[Message]) -> list[Message]:
         if message.id in seen or draft.touches(message.id):
             continue
         if message.session not in newest:
-            newest[message.session] = _newest(draft, message)
-        last = newest[message.session]
-        if last and last.scope != message.scope:
-            raise InputError(
-                f"Session {message.session!r} belongs to {_named(last.scope)}, "
-                f"not {_named(message.scope)}. Use another session."
-            )
+            newest[message.session] = last_said(draft, message.session)
+        if last := newest[message.session]:
+            _check_scope(message, last)
         placed = message.changed({"position": last.position + 1}) if last else message
         newest[message.session] = draft.put(placed)
         added.append(placed)
     return added
 
 
-def _newest(draft: Draft, message: Message) -> Message | None:
+def dated(draft: Draft, messages: Sequence[Message], *, after: Message | None) -> list[Message]:
+    """Never before the message that they follow, even if that was given a time in the future."""
+    now = draft.now()
+    return [m.changed({"at": max(now, after.at) if after else now}) for m in messages]
+
+
+def last_said(draft: Draft, session: str) -> Message | None:
     view = draft.view.everywhere()
-    return next(view.walk(Message, parent=message.parent, newest_first=True, page=1), None)
+    return next(view.walk(Message, parent=session_id(session), newest_first=True, page=1), None)
+
+
+def _check_scope(message: Message, stored: Message) -> None:
+    if stored.scope != message.scope:
+        raise InputError(
+            f"Session {message.session!r} belongs to {_named(stored.scope)}, "
+            f"not {_named(message.scope)}. Use another session."
+        )
 
 
 def _as_dict(message: object) -> object:

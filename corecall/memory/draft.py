@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, TypeVar
 
-from corecall.memory.records import Record
+from corecall.memory.records import Message, Record
 from corecall.memory.view import View
 
 R = TypeVar("R", bound=Record)
@@ -18,12 +18,16 @@ class Change(NamedTuple):
 
 @dataclass
 class Draft:
-    """Reads see the view with the draft's own changes on top. A commit makes each an event."""
+    """Reads see the view with the draft's own changes on top. A commit makes each an event.
+
+    `deferred` are a batch's messages, which are added to whatever holds when it commits.
+    """
 
     view: View
     clock: datetime = field(default_factory=lambda: datetime.now(UTC))
     changes: list[Change] = field(default_factory=list)
     erasures: list[tuple[Record, str]] = field(default_factory=list)
+    deferred: list[Message] = field(default_factory=list)
     relied_on: set[str] = field(default_factory=set)
     _latest: dict[str, Record | None] = field(default_factory=dict)
 
@@ -47,6 +51,11 @@ class Draft:
         """Destroys every stored version of the record. Erasures apply before other changes."""
         self.erasures.append((record, verb))
         self._latest[record.id] = None
+
+    def absorb(self, other: "Draft") -> None:
+        self.changes += other.changes
+        self.erasures += other.erasures
+        self._latest |= other._latest
 
     def touches(self, id: str) -> bool:
         return id in self._latest

@@ -61,8 +61,11 @@ def forget(
 ) -> None:
     """Erases the records and what came from them, and leaves tombstones.
 
-    `keep_core` spares captured preferences, corrections and tasks, for retention.
+    `keep_core` spares captured preferences, corrections and tasks, for retention. A tombstone
+    among the records stands for what was spared then.
     """
+    gone = {record.id for record in records if isinstance(record, Tombstone)}
+    records = [*_captured(draft.view, gone), *(r for r in records if r.id not in gone)]
     view = draft.view.everywhere()
     messages = [record for record in records if isinstance(record, Message)]
     derived = (r for r in _derived(view, messages) if not (keep_core and isinstance(r, Statement)))
@@ -80,18 +83,22 @@ def forget(
 
 
 def session_records(view: View, session: str) -> list[Record]:
-    """All that a session has ever held, in the view's scopes."""
+    """All that a session has ever held in the view's scopes, and what retention spared of it."""
     parent = session_id(session)
-    return [r for model in (Message, Note, Summary) for r in _ever(view, model, parent)]
+    held = [r for model in (Message, Note, Summary) for r in _ever(view, model, parent)]
+    return [*held, *_captured(view, {row.id for row in view.all_rows(Tombstone, parent=parent)})]
+
+
+def _captured(view: View, messages: set[str]) -> Iterator[Record]:
+    for model in (Item, Task) if messages else ():
+        yield from (r for r in _ever(view, model) if not messages.isdisjoint(r.sources))
 
 
 def _derived(view: View, messages: Sequence[Message]) -> Iterator[Record]:
     """Past versions too, since they hold the same words."""
     if not messages:
         return
-    ids = {message.id for message in messages}
-    for model in (Item, Task):
-        yield from (r for r in _ever(view, model) if not ids.isdisjoint(r.sources))
+    yield from _captured(view, {message.id for message in messages})
     sessions = defaultdict(list)
     for message in messages:
         sessions[message.parent].append(message)

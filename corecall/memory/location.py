@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from corecall.errors import InputError
+from corecall.memory import values
 from corecall.memory.database import Database
 from corecall.memory.sqlite import SQLite
 
@@ -26,4 +27,4 @@ def connect(location: Location, *, create: bool) -> Database:
         return Postgres(text, create=create)
     if scheme := _SCHEME.match(text):
         raise InputError(f"Cannot open a {scheme[1]} URL. Give a file path or postgresql://.")
-    return SQLite(Path(os.path.realpath(Path(text).expanduser())), create=create)
+    return SQLite(Path(os.path.realpath(values.path(text, "store"))), create=create)

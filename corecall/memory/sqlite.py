@@ -15,7 +15,8 @@ from corecall.memory.connections import Connections
 
 _BUSY_SECONDS = 60
 _SMALLEST_PAGE = 512  # SQLite can take a shorter file for an empty one, and overwrite it.
-_SCRUB_WAIT_MS = 1000
+_SCRUB_SECONDS = 2
+_SCRUB_TRY_MS = 250
 
 
 class SQLite:
@@ -89,13 +90,11 @@ class SQLite:
         )
 
     def scrub(self) -> bool:
-        with self._connection() as connection, self._writer:
-            connection.execute(f"PRAGMA busy_timeout = {_SCRUB_WAIT_MS}")
-            try:
-                busy, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-            finally:
-                connection.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
-        return not busy
+        """In short tries: each holds up writers, and fails at once during another's checkpoint."""
+        deadline = time.monotonic() + _SCRUB_SECONDS
+        while not (done := self._truncate_wal()) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return done
 
     def reclaim(self) -> None:
         with self.transaction():
@@ -152,6 +151,15 @@ class SQLite:
                 self._connections.give(connection)
         except sqlite3.Error as error:
             raise self._explain(error) from error
+
+    def _truncate_wal(self) -> bool:
+        with self._connection() as connection, self._writer:
+            connection.execute(f"PRAGMA busy_timeout = {_SCRUB_TRY_MS}")
+            try:
+                busy, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            finally:
+                connection.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+        return not busy
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(

@@ -29,13 +29,13 @@ class Store:
     """Every write is one transaction, and durable once it returns.
 
     `terms` makes a record's keyword entry, inside the write. `on_commit` is told each stream
-    that has changed, after the write.
+    that has changed and the version that it had before, after the write.
     """
 
     def __init__(self, database: Database) -> None:
         self.database = database
         self.terms: log.Analyser | None = None
-        self.on_commit: Callable[[int], None] = lambda stream: None
+        self.on_commit: Callable[[int, int], None] = lambda stream, before: None
 
     def view(self, stream: str | int) -> View:
         """The latest state of a stream, by name or id, in all scopes."""
@@ -62,7 +62,7 @@ class Store:
             elif not head.version:
                 log.erase_stream(head)  # A write that stored nothing leaves no user behind.
         if changed:
-            self.on_commit(head.stream)
+            self.on_commit(head.stream, head.version)
 
     @contextmanager
     def locked(self, stream: str) -> Iterator[tuple[View, datetime]]:
@@ -72,8 +72,9 @@ class Store:
                 self._create(stream)
             yield head
 
-    def commit(self, stream: str, draft: Draft, *, actor: str) -> None:
-        """Commits a draft of an earlier version, unless a record that it changes has changed."""
+    @contextmanager
+    def rebase(self, stream: str, draft: Draft, *, actor: str) -> Iterator[Draft]:
+        """`write`, starting with a draft of an earlier version, if its records are unchanged."""
         with self.write(stream, actor=actor) as latest:
             if draft.view.stream not in (0, latest.view.stream):
                 raise StaleError("The user was erased after this batch began.")
@@ -86,7 +87,8 @@ class Store:
                     "read the state again and retry.",
                     keys,
                 )
-            latest.changes, latest.erasures = draft.changes, draft.erasures
+            latest.absorb(draft)
+            yield latest
 
     @contextmanager
     def derive(self, basis: View, *, actor: str) -> Iterator[Draft]:

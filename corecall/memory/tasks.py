@@ -1,6 +1,6 @@
 """A task and its parts. Each part is a record, so agents can change different parts at once."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from corecall.memory.records import CURRENT, ENDED, Record, Statement
 
@@ -69,7 +69,11 @@ class Constraint(TaskPart):
 
 
 class Result(TaskPart):
+    """`data` is the JSON value as it was given, and `text` the same as prose."""
+
     kind = "result"
+
+    data: Any = None
 
 
 class Failure(TaskPart):

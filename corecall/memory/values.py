@@ -1,11 +1,14 @@
 """The plain values that a store accepts: ids, names, text, times and JSON."""
 
 import json
+import os
+import re
 import reprlib
 import secrets
 from collections.abc import Collection
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from hashlib import blake2b
+from pathlib import Path
 from typing import Any
 
 from corecall.errors import InputError
@@ -17,6 +20,8 @@ MAX_DEPTH = 100
 When = datetime | date | str
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+_SPLIT_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
+_MINUTE = timedelta(minutes=1)
 
 
 def new_id() -> str:
@@ -34,6 +39,8 @@ def name(value: object, what: str) -> str:
         raise InputError(f"The {what} must be a non-empty string, not {reprlib.repr(value)}.")
     if len(value) > MAX_NAME:
         raise InputError(f"The {what} has {len(value):,} characters; the limit is {MAX_NAME:,}.")
+    if _SPLIT_PAIR.search(value):  # JSON would join it, and two names would become one.
+        raise InputError(f"The {what} has a character written as two UTF-16 halves. Decode it.")
     return value
 
 
@@ -59,6 +66,16 @@ def whole(value: object, what: str, *, least: int = 1) -> int:
     return min(value, 2**62)  # SQL integers have 64 bits.
 
 
+def path(value: object, what: str) -> Path:
+    """Absolute, with `~` expanded."""
+    try:
+        if isinstance(value, str | os.PathLike) and b"\0" not in os.fsencode(value):
+            return Path(value).expanduser().absolute()
+    except (TypeError, ValueError, RuntimeError):
+        pass
+    raise InputError(f"The {what} must be a valid path, not {reprlib.repr(value)}.")
+
+
 def is_between(value: object, low: float, high: float) -> bool:
     return isinstance(value, int | float) and low <= value <= high
 
@@ -82,7 +99,13 @@ def moment(value: When) -> datetime:
         value = datetime.combine(value, time())
     if not 1000 <= value.year <= 9000:
         raise InputError(f"The year {value.year} is outside the range 1000 to 9000.")
-    return value if value.utcoffset() is not None else value.replace(tzinfo=UTC)
+    return value.replace(tzinfo=UTC) if value.utcoffset() is None else storable(value)
+
+
+def storable(at: datetime) -> datetime:
+    """The same instant. An offset with seconds, as old zones have, could not be read back."""
+    offset = at.utcoffset() or timedelta()
+    return at.astimezone(timezone(int(offset / _MINUTE) * _MINUTE)) if offset % _MINUTE else at
 
 
 def to_micros(at: datetime) -> int:

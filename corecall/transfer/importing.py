@@ -69,7 +69,7 @@ def import_file(
         report = check(files, options, user, progress).store(target)
     store = target._engine.store
     for owner in report.users:
-        store.on_commit(store.view(user_stream(owner)).stream)
+        store.on_commit(store.view(user_stream(owner)).stream, 0)
     return report
 
 

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from corecall import InputError, StoreError
+from corecall import InputError, Memory, StoreError
 from corecall.memory import schema
 from tests.fakes import said
 
@@ -105,3 +105,10 @@ def test_a_closed_memory_says_so(local_memory):
     local_memory.close()
     with pytest.raises(StoreError, match="closed"):
         user.state()
+
+
+@pytest.mark.parametrize("path", [5, "nul\0.db", "\ud800.db", "~nobody-by-this-name/memory.db"])
+def test_what_cannot_be_a_path_is_refused(local_memory, path):
+    for use in (Memory, local_memory.backup):
+        with pytest.raises(InputError, match="path"):
+            use(path)

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from dateutil import parser
 
 from corecall.errors import InputError
+from corecall.memory.values import storable
 from corecall.transfer.readers.reading import BrokenError, Options, quoted
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
@@ -81,6 +82,7 @@ class Times:
             at = self._number(text) if _NUMBER.fullmatch(text) else self._written(text, place)
             at = at if at.tzinfo else at.replace(tzinfo=self._zone)
             at.astimezone(UTC)  # Fails at the calendar's edges, and on offsets of over a day.
+            at = storable(at)
         except (ValueError, ArithmeticError):
             raise BrokenError(
                 f"{quoted(value)} is not a full date or time",
