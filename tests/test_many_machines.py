@@ -118,3 +118,11 @@ def test_a_wrong_url_is_one_line_without_the_password(postgres_url, scheme):
     done = corecall("state", "--db", url, "--user", "ada")
     [line] = done.stderr.splitlines()
     assert done.returncode == 1 and line.startswith("Error: Cannot") and "sesame" not in line
+
+
+@pytest.mark.parametrize(
+    "url", ["postgresql://me:shut@sesame@127.0.0.1/db", "postgresql://127.0.0.1/?password=sesame"]
+)
+def test_a_url_in_the_wrong_place_is_quoted_without_its_password(url):
+    done = corecall("copy", "from.db", "to.db", url)
+    assert "***" in done.stderr and "127.0.0.1" in done.stderr and "sesame" not in done.stderr

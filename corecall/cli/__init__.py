@@ -1,5 +1,6 @@
 """The `corecall` command."""
 
+import re
 import sys
 from importlib import import_module
 
@@ -46,6 +47,8 @@ _COMMANDS = {
     "serve": "serve",
     "ui": "ui",
 }
+# A URL given in the wrong place, such as a file's, is quoted in the error.
+_PASSWORD = re.compile(r"(:/+[^\s:/@]*:)\S*(?=@)|(\bpassword=)[^\s&]+")
 
 
 class _Commands(click.Group):
@@ -83,5 +86,6 @@ def main() -> None:
 
 
 def _fail(message: str, status: int) -> None:
-    click.echo(f"Error: {one_line(message)}", err=True)
+    line = _PASSWORD.sub(r"\1\2***", one_line(message))
+    click.echo(f"Error: {line}", err=True)
     sys.exit(status)
