@@ -37,6 +37,8 @@ def copy(source: Database, target: Database, *, replay: bool = True) -> dict[str
     the same and, with `replay`, every stream's log gives its views.
     """
     with target.transaction():
+        if target.path is None:  # Or a write that came after the check would be deleted below.
+            target.query("LOCK TABLE streams IN EXCLUSIVE MODE")
         if target.query("SELECT id FROM streams LIMIT 1"):
             raise InputError("The target store holds data already. Copy into a new or empty one.")
         for table in TABLES:

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 
@@ -10,6 +11,7 @@ from corecall.memory.location import connect
 from corecall.memory.records import Message
 from corecall.memory.store import Store
 from corecall.memory.verify import verify
+from tests.servers import sql, until
 
 AWKWARD = "nul \0, lone \ud800, 日本語, 'quote' \\ ? $1"
 
@@ -88,9 +90,9 @@ def test_writes_during_a_copy_are_left_out_whole(stores, open_store, request, mo
     before, insert = contents(source), target.database.execute_many
     writer = open_store(source.database.path or request.getfixturevalue("postgres_url"))
 
-    def interrupted(sql, rows):
+    def interrupted(statement, rows):
         say(writer, "user:ada", "meanwhile")
-        insert(sql, rows)
+        insert(statement, rows)
 
     monkeypatch.setattr(target.database, "execute_many", interrupted)
     copy(source.database, target.database)
@@ -106,10 +108,33 @@ def test_a_target_with_data_is_refused_untouched(stores):
     assert contents(target) == before
 
 
+def test_a_write_to_the_target_waits_for_the_copy(open_store, tmp_path, postgres_url, monkeypatch):
+    source, target, other = map(open_store, (tmp_path / "memory.db", postgres_url, postgres_url))
+    say(source, "user:ada", "copied")
+    query, writes = target.database.query, []
+    waiting = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() "
+    waiting += "AND wait_event_type = 'Lock'"
+
+    def write_after_the_check(statement, parameters=()):
+        if statement.startswith("DELETE") and not writes:
+            writes.append(thread.submit(say, other, "user:bob", "acknowledged"))
+            until(lambda: writes[0].done() or sql(postgres_url, waiting))
+        return query(statement, parameters)
+
+    monkeypatch.setattr(target.database, "query", write_after_the_check)
+    with ThreadPoolExecutor(1) as thread:
+        copy(source.database, target.database)
+        writes[0].result()
+    assert list(target.streams()) == ["user:ada", "user:bob"]
+
+
 def test_a_row_that_does_not_arrive_fails_the_copy(stores, monkeypatch):
     source, target = stores
     insert = target.database.execute_many
-    lossy = lambda sql, rows: insert(sql, rows[1:] if "vectors" in sql else rows)  # noqa: E731
+
+    def lossy(statement, rows):
+        insert(statement, rows[1:] if "vectors" in statement else rows)
+
     monkeypatch.setattr(target.database, "execute_many", lossy)
     with pytest.raises(StoreError, match="vectors differs"):
         copy(source.database, target.database)
