@@ -3,8 +3,9 @@
 import itertools
 import re
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -20,13 +21,30 @@ except ImportError:
         "PostgreSQL needs the 'postgres' extra. Run: pip install 'corecall[postgres]'"
     ) from None
 
-from corecall.memory.postgres_pool import WAIT_SECONDS, Connection, Pool, lock_key
+from corecall.memory.postgres_pool import LOCKED, Connection, Pool, lock_key
 
 _TABLES = "payloads, streams, events, records, terms, vectors, cursors"
 # A plan made for a tiny table can be quadratic on a large one, and autovacuum may take a minute to
 # notice a new store's first import. So the write that gets one of these ids renews the statistics.
 _GROWN = frozenset({256, 1024, 4096, 16384})
 _MARK = re.compile(r"\bIN \(\?(?:, ?\?)*\)|\?")
+
+
+@dataclass
+class _Transaction:
+    """Borrows its connection at the first statement, which shows whose row it will wait for."""
+
+    pool: Pool
+    begin: str
+    exits: ExitStack
+    connection: Connection | None = None
+    grown: bool = False
+
+    def connect(self, row: Hashable = None) -> Connection:
+        if self.connection is None:
+            loan = self.pool.lend(lambda lent: lent.execute(self.begin), row=row)
+            self.connection, _ = self.exits.enter_context(loan)
+        return self.connection
 
 
 class Postgres:
@@ -50,7 +68,8 @@ class Postgres:
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         try:
             if held := self._held():
-                return _run(held, sql, parameters)
+                row = tuple(parameters) if sql.endswith(self.for_update) else None
+                return _run(held.connect(row), sql, parameters)
             if sql.startswith("SELECT"):  # Only a read is safe to repeat on a new connection.
                 with self._pool.lend(lambda lent: _run(lent, sql, parameters)) as (_, rows):
                     return rows
@@ -63,8 +82,8 @@ class Postgres:
         if len(rows) == 1:
             self.query(sql, rows[0])
         elif rows:
-            with self._begin("BEGIN") as connection:
-                connection.cursor().executemany(_numbered(sql), rows)
+            with self._begin("BEGIN") as transaction:
+                transaction.connect().cursor().executemany(_numbered(sql), rows)
 
     @contextmanager
     def transaction(self, *, durable: bool = True) -> Iterator[None]:
@@ -85,8 +104,8 @@ class Postgres:
             marks = ",".join(["(?)"] * len(batch))
             rows = self.query(f"INSERT INTO payloads (body) VALUES {marks} RETURNING id", batch)
             ids += sorted(id for (id,) in rows)
-        if not _GROWN.isdisjoint(ids):
-            self._thread.grown = True
+        if not _GROWN.isdisjoint(ids) and (held := self._held()):
+            held.grown = True
         return ids
 
     def erase_payloads(self, ids: Sequence[int]) -> None:
@@ -114,30 +133,31 @@ class Postgres:
     def close(self) -> None:
         self._pool.close()
 
-    def _held(self) -> Connection | None:
-        return getattr(self._thread, "connection", None)
+    def _held(self) -> _Transaction | None:
+        return getattr(self._thread, "transaction", None)
 
     @contextmanager
-    def _begin(self, statement: str) -> Iterator[Connection]:
+    def _begin(self, statement: str) -> Iterator[_Transaction]:
         """Joins this thread's transaction if it has one."""
-        with self._explained():
+        with self._explained(), ExitStack() as exits:
             if held := self._held():
                 yield held
                 return
-            with self._pool.lend(lambda lent: lent.execute(statement)) as (connection, _):
-                self._thread.connection, self._thread.grown = connection, False
-                try:
-                    yield connection
-                    if self._thread.grown:
-                        connection.execute(f"ANALYZE (SKIP_LOCKED) {_TABLES}")
-                except BaseException:
+            held = self._thread.transaction = _Transaction(self._pool, statement, exits)
+            try:
+                yield held
+                if held.grown:
+                    held.connect().execute(f"ANALYZE (SKIP_LOCKED) {_TABLES}")
+            except BaseException:
+                if held.connection:
                     with suppress(psycopg.Error):
-                        connection.rollback()
-                    raise
-                else:
-                    self._commit(connection)
-                finally:
-                    self._thread.connection = None
+                        held.connection.rollback()
+                raise
+            else:
+                if held.connection:
+                    self._commit(held.connection)
+            finally:
+                self._thread.transaction = None
 
     def _commit(self, connection: Connection) -> None:
         try:
@@ -164,7 +184,8 @@ class Postgres:
                 f"{self._pool.name} has the encoding {encoding}, which cannot hold every "
                 "language. Make a database with createdb --encoding=UTF8 --template=template0."
             )
-        with self._begin("BEGIN") as connection:
+        with self._begin("BEGIN") as transaction:
+            connection = transaction.connect()
             self.query("SELECT pg_advisory_xact_lock(?)", (lock_key("migration"),))
             found = self._format()  # Another process may have got here first.
             # IF NOT EXISTS would ask for a right that the owner of a ready-made schema may lack.
@@ -199,7 +220,7 @@ class Postgres:
         """Leaves out the server's details, which can quote users' text."""
         cause = error.diag.message_primary or str(error).partition("\n")[0]
         if error.sqlstate == "55P03":
-            cause = f"another writer has held the lock for {WAIT_SECONDS} seconds"
+            cause = LOCKED
         elif isinstance(error, psycopg.OperationalError) and not error.sqlstate:
             cause = "the connection was lost. Try again when the server is back"
         return StoreError(f"Cannot use {self._pool.name}: {cause.rstrip('.')}.")

@@ -8,8 +8,8 @@ import os
 import re
 import threading
 import weakref
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from hashlib import blake2b
 from typing import Any, TypeVar
 
@@ -25,6 +25,7 @@ T = TypeVar("T")
 Connection = psycopg.Connection[tuple[Any, ...]]
 
 WAIT_SECONDS = 60
+LOCKED = f"another writer has held the lock for {WAIT_SECONDS} seconds"
 _SIZE = 8
 _DEFAULTS = {
     "application_name": "corecall",
@@ -33,6 +34,13 @@ _DEFAULTS = {
     "keepalives_interval": "5",
     "keepalives_count": "3",
     "tcp_user_timeout": "30000",
+}
+_VARIABLES = {
+    "application_name": "PGAPPNAME",
+    "connect_timeout": "PGCONNECT_TIMEOUT",
+    "host": "PGHOST",
+    "port": "PGPORT",
+    "dbname": "PGDATABASE",
 }
 _SESSION = f"""
 SET search_path = {SCHEMA};
@@ -58,7 +66,11 @@ class Pool:
     def __init__(self, url: str) -> None:
         url, self._size = _split_size(url)
         settings = _parse(url)
-        self._address = make_conninfo("", **(_DEFAULTS | settings))
+        # libpq reads these itself, so the defaults must not hide them, and errors must name them.
+        inherited = {key: os.environ[name] for key, name in _VARIABLES.items() if os.getenv(name)}
+        defaults = {key: value for key, value in _DEFAULTS.items() if key not in inherited}
+        self._address = make_conninfo("", **(defaults | settings))
+        settings = inherited | settings
         place = ":".join(settings[key] for key in ("host", "port") if key in settings)
         self.name = f"PostgreSQL at {place or 'localhost'}/{settings.get('dbname', '')}".rstrip("/")
         self._closed = False
@@ -69,20 +81,34 @@ class Pool:
         self._free = threading.Semaphore(self._size)
         self._idle: list[Connection] = []
         self._opened: weakref.WeakSet[Connection] = weakref.WeakSet()
+        self._rows: weakref.WeakValueDictionary[Hashable, threading.Lock]
+        self._rows = weakref.WeakValueDictionary()
         self._claiming = threading.Lock()
         self._claimer: Connection | None = None
         self._claimed: set[int] = set()
 
     @contextmanager
-    def lend(self, first: Callable[[Connection], T]) -> Iterator[tuple[Connection, T]]:
-        """A connection, and the result of `first` on it, which must be safe to repeat."""
-        free, idle = self._free, self._idle
-        if not free.acquire(timeout=WAIT_SECONDS):
-            raise StoreError(
-                f"All {self._size} connections to {self.name} were busy for {WAIT_SECONDS} "
-                "seconds. Raise pool_size in the URL."
-            )
-        try:
+    def lend(
+        self, first: Callable[[Connection], T], *, row: Hashable = None
+    ) -> Iterator[tuple[Connection, T]]:
+        """A connection, and the result of `first` on it, which must be safe to repeat.
+
+        Threads that will lock the same `row` queue without a connection. Otherwise the writers of
+        one busy user could take the whole pool, and hold up everyone else.
+        """
+        idle = self._idle
+        with ExitStack() as exits:
+            if row is not None:
+                queue = self._rows.setdefault(row, threading.Lock())
+                if not queue.acquire(timeout=WAIT_SECONDS):
+                    raise StoreError(f"Cannot use {self.name}: {LOCKED}.")
+                exits.callback(queue.release)
+            if not self._free.acquire(timeout=WAIT_SECONDS):
+                raise StoreError(
+                    f"All {self._size} connections to {self.name} were busy for {WAIT_SECONDS} "
+                    "seconds. Raise pool_size in the URL."
+                )
+            exits.callback(self._free.release)
             try:
                 kept = idle.pop()
             except IndexError:
@@ -97,8 +123,6 @@ class Pool:
                     connection.close()
                 if self._closed:
                     self._close_idle()
-        finally:
-            free.release()
 
     @contextmanager
     def claim(self, name: str) -> Iterator[bool]:

@@ -10,6 +10,7 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -72,6 +73,16 @@ def test_a_wrong_address_gives_its_cause_without_the_password(connect, postgres_
     assert "createdb" in refusal(connect, postgres_url + "x")
     nobody = f"postgresql://me:{PASSWORD}@127.0.0.1:{free_port()}/db"
     assert "server is running" in refusal(connect, nobody)
+
+
+def test_libpqs_variables_fill_in_the_url(connect, postgres_url, monkeypatch):
+    address = urlsplit(postgres_url)
+    variables = {"HOST": address.hostname, "PORT": str(address.port), "APPNAME": "mine"}
+    for name, value in (variables | {"USER": address.username, "PASSWORD": PASSWORD}).items():
+        monkeypatch.setenv(f"PG{name}", value)
+    database = connect(f"postgresql://{address.path}").database
+    assert database.query("SELECT current_setting('application_name')") == [("mine",)]
+    assert f"at 127.0.0.1:{address.port}/typo:" in refusal(connect, "postgresql:///typo")
 
 
 def test_a_server_that_never_answers_times_out(connect):
@@ -172,6 +183,21 @@ def test_an_open_write_holds_up_only_its_own_user(connect):
             assert not queued.done()
         queued.result()
     assert said(other, "ada") == ["first", "slow", "queued"]
+
+
+def test_one_users_queue_of_writers_does_not_take_the_pool(connect, postgres_url):
+    holder, store = connect(), connect(postgres_url + "?pool_size=2")
+    say(store, "ada", "first")
+    waiting = f"SELECT COUNT(*) {SESSIONS} AND wait_event_type = 'Lock'"
+    with ThreadPoolExecutor(7) as threads:
+        with holder.locked("ada"):
+            queued = [threads.submit(say, store, "ada", "queued") for _ in range(6)]
+            until(lambda: sql(postgres_url, waiting) != [(0,)])
+            threads.submit(say, store, "bob", "hello").result(timeout=30)
+            assert sql(postgres_url, waiting) == [(1,)]
+        for write in queued:
+            write.result()
+    assert said(store, "ada") == ["first"] + ["queued"] * 6
 
 
 def test_machines_that_race_to_write_and_erase_leave_a_sound_log(connect, postgres_url):
