@@ -1,53 +1,53 @@
 """Real processes write together while something real breaks. None of them is restarted."""
 
-import json
-import os
-import subprocess
-import sys
+import multiprocessing
 import threading
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 
 from corecall.memory.store import user_stream
-from tests.fakes import ROOT
+from tests.faults.writer import main
 from tests.servers import PASSWORD, until
+
+# Importing costs a writer more than all of its work, so they are forked from one clean process.
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(["tests.faults.writer", "psycopg"])
 
 
 class Writer:
     def __init__(self, location, number, vectors):
-        self.process = subprocess.Popen(
-            [sys.executable, "-m", "tests.faults.writer", str(location), str(number), vectors],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            env=os.environ | {"PYTHONPATH": str(ROOT)},
-        )
+        self._pipe, theirs = PROCESSES.Pipe()
+        self.process = PROCESSES.Process(target=main, args=(theirs, location, number, vectors))
+        with theirs:
+            self.process.start()
         self.killed = False
         self._reports = []
         self._reader = threading.Thread(target=self._read)
         self._reader.start()
 
     def _read(self):
-        for line in self.process.stdout:
-            self._reports.append(json.loads(line))
+        with suppress(EOFError, ConnectionError):
+            while True:
+                self._reports.append(self._pipe.recv())
 
     def reported(self, kind):
         return [detail for reported, detail in self._reports if reported == kind]
 
     def tell(self, order):
-        print(order, file=self.process.stdin, flush=True)
+        if not self.killed:
+            self._pipe.send(order)
 
     def kill(self):
         self.killed = True
         self.process.kill()
-        self.stop()
+        self.wait()
+        self._pipe.close()
 
-    def stop(self):
-        self.process.stdin.close()
-        self.process.wait(timeout=120)
+    def wait(self):
+        until(lambda: not self.process.is_alive())
         self._reader.join()
-        self.process.stdout.close()
 
 
 @pytest.fixture
@@ -68,8 +68,13 @@ def each_reports(writers, kind, more=10):
     """Waits for that many new reports from each."""
     goals = {writer: len(writer.reported(kind)) + more for writer in writers}
     for writer, goal in goals.items():
-        until(lambda w=writer, g=goal: len(w.reported(kind)) >= g or w.process.poll() is not None)
-        assert writer.process.poll() is None, "A writer died of an error that was not Corecall's."
+        until(lambda w=writer, g=goal: len(w.reported(kind)) >= g or not w.process.is_alive())
+        assert writer.process.is_alive(), "A writer died of an error that was not Corecall's."
+
+
+def tell(writers, order):
+    for writer in writers:
+        writer.tell(order)
 
 
 def everything(writers, kind):
@@ -78,9 +83,10 @@ def everything(writers, kind):
 
 def check_store(memory, writers):
     """No acknowledged write is lost, none is doubled or halved, and every index is whole."""
+    tell(writers, "stop")
     for writer in writers:
-        writer.stop()
-        assert writer.killed or writer.process.returncode == 0
+        writer.wait()
+        assert writer.killed or writer.process.exitcode == 0
     users = [memory.user(id) for id in memory.users()]
     texts = Counter(message.text for user in users for message in user.history())
     words = {text.split()[1] for text in texts}
@@ -99,7 +105,7 @@ def is_embedded(memory, id):
 
 def test_background_work_is_done_once(location, start_writers, open_memory):
     writers = start_writers(location)
-    each_reports(writers, "stored", 20)
+    each_reports(writers, "stored")
     check_store(open_memory(location, background=False), writers)
     embedded = Counter(text for text in everything(writers, "embedded") if "Note" in text)
     assert set(embedded.values()) == {1}
@@ -118,6 +124,7 @@ def test_workers_are_killed_in_a_write_and_in_background_work(location, start_wr
     embedding.tell("hang in embedder")
     until(lambda: embedding.reported("hung"))
     each_reports([embedding], "stored", 4)
+    assert not is_embedded(memory, "own 3")  # Its claim keeps the others off.
     embedding.kill()
     until(lambda: is_embedded(memory, "own 3"))  # By a survivor, which never wrote to that user.
 
@@ -126,14 +133,14 @@ def test_workers_are_killed_in_a_write_and_in_background_work(location, start_wr
     assert not everything(writers, "error")
 
 
-@pytest.mark.parametrize("mode", ["fast", "immediate"])
-def test_postgres_restarts(postgres_server, start_writers, open_memory, mode):
+def test_postgres_restarts_and_then_crashes(postgres_server, start_writers, open_memory):
     url = postgres_server.create()
     writers = start_writers(url)
-    postgres_server.stop(mode)
-    each_reports(writers, "error", 2)
-    postgres_server.start()
-    each_reports(writers, "found")
+    for mode in ("fast", "immediate"):
+        postgres_server.stop(mode)
+        each_reports(writers, "error", 2)
+        postgres_server.start()
+        each_reports(writers, "found")
     check_store(open_memory(url, background=False), writers)
     for error in everything(writers, "error"):
         assert "PostgreSQL at 127.0.0.1" in error
@@ -144,21 +151,33 @@ def test_chroma_stops_and_comes_back_empty(postgres_url, chroma_server, start_wr
     import chromadb
 
     def in_chroma():
-        settings = chromadb.Settings(anonymized_telemetry=False)
-        with chromadb.HttpClient(chroma_server.url, settings=settings) as client:
-            return sum(collection.count() for collection in client.list_collections())
+        return sum(collection.count() for collection in client.list_collections())
 
-    writers = start_writers(postgres_url, 2, chroma_server.url)
-    until(in_chroma)
+    def rest():
+        """They would otherwise write for as long as a loaded machine takes over the next step."""
+        rests = len(everything(writers, "resting")) + len(writers)
+        tell(writers, "rest")
+        until(lambda: len(everything(writers, "resting")) == rests)
+
+    def catches_up():
+        until(lambda: in_chroma() == 2 * len(everything(writers, "stored")), pause=0.2)
+
+    settings = chromadb.Settings(anonymized_telemetry=False)
+    with chromadb.HttpClient(chroma_server.url, settings=settings) as client:
+        writers = start_writers(postgres_url, 2, chroma_server.url)
+        until(in_chroma, pause=0.2)
     chroma_server.stop(lose_data=True)
     each_reports(writers, "found")
-    assert all("Chroma" in "".join(writer.reported("warning")) for writer in writers)
+    until(lambda: all("Chroma" in "".join(writer.reported("warning")) for writer in writers))
 
+    rest()
     chroma_server.start()
-    for writer in writers:
-        writer.tell("rest")
-    until(lambda: all(writer.reported("resting") for writer in writers))
-    until(lambda: in_chroma() == 2 * len(everything(writers, "stored")), pause=0.5)
+    with chromadb.HttpClient(chroma_server.url, settings=settings) as client:
+        catches_up()  # With no call to prompt it.
+        tell(writers, "go on")
+        each_reports(writers, "found", 4)
+        rest()
+        catches_up()
     check_store(open_memory(postgres_url, background=False), writers)
     assert not everything(writers, "error")
 
@@ -166,11 +185,9 @@ def test_chroma_stops_and_comes_back_empty(postgres_url, chroma_server, start_wr
 def test_sqlite_runs_out_of_disk(tmp_path, start_writers, open_memory):
     file = tmp_path / "memory.db"
     writers = start_writers(file)
-    for writer in writers:
-        writer.tell("limit 1000000")
+    tell(writers, "limit 1000000")
     each_reports(writers, "error", 3)
-    for writer in writers:
-        writer.tell("limit none")
+    tell(writers, "limit none")
     each_reports(writers, "found")
     check_store(open_memory(file, background=False), writers)
     assert all("the disk is full" in error for error in everything(writers, "error"))
