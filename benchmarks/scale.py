@@ -2,8 +2,8 @@
 
     python -m benchmarks.scale FOLDER
 
-The first run fills FOLDER with both stores. Later runs only measure, on copies of them.
-PostgreSQL runs as "nobody" under root, and must be able to reach the folder.
+The first run fills FOLDER with both stores. Later runs only measure, on copies of them, which takes
+a few minutes. PostgreSQL runs as "nobody" under root, and must be able to reach the folder.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import random
 import shutil
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import timedelta
 from itertools import islice
 from pathlib import Path
@@ -28,6 +28,9 @@ from corecall.memory.location import connect
 from tests.servers import PostgresServer, sql
 
 SPAWN = multiprocessing.get_context("spawn")
+MILLION = 1_000_000
+TURNS_A_DAY = 10  # For each user, in the sizing.
+PEAK = 3  # The busiest hour, over the day's average.
 
 
 def ask(user, rng):
@@ -48,6 +51,7 @@ def fill(file, users, messages):
             for number in range(users):
                 session = list(islice(said, talk.SESSION))
                 memory.user(f"user-{number}").add(session, session=f"day-{day}", at=at)
+            print(f"Wrote {(day + 1) * talk.SESSION} messages for each user", flush=True)
 
 
 def transfer(file, server):
@@ -81,6 +85,16 @@ def fresh_copies(file, server):
 
 def megabytes():
     return psutil.Process().memory_info().rss / 1e6
+
+
+def cpu_seconds(server):
+    """Of all its processes. Those that have ended count as the first one's children."""
+    first = psutil.Process(int((server.data / "postmaster.pid").read_text().split()[0]))
+    total = sum(first.cpu_times()[:4])
+    for child in first.children():
+        with suppress(psutil.NoSuchProcess):
+            total += sum(child.cpu_times()[:2])
+    return total
 
 
 def percentiles(seconds):
@@ -121,7 +135,7 @@ def work(location, users, seconds, seed, together):
     with Memory(location) as memory:
         ask(memory.user("user-0"), rng)  # Loads the model.
         together.wait()
-        start = time.perf_counter()
+        start, cpu = time.perf_counter(), time.process_time()
         while time.perf_counter() < start + seconds:
             user, said = memory.user(f"user-{rng.randrange(users)}"), list(islice(messages, 2))
             contexts.append(ask(user, rng))
@@ -129,21 +143,33 @@ def work(location, users, seconds, seed, together):
             user.add(said, session="today")
             adds.append(time.perf_counter() - before)
             peak = max(peak, megabytes())
-    return contexts, adds, time.perf_counter() - start, peak  # Closing finished the embedding.
+    # Closing finished the embedding, so both times include it.
+    return contexts, adds, time.perf_counter() - start, time.process_time() - cpu, peak
 
 
 def mix(name, location, workers, users, seconds):
+    """Prints a row. Returns the number of turns, and the workers' CPU time for them."""
     with SPAWN.Manager() as shared, ProcessPoolExecutor(workers, SPAWN) as processes:
         together = shared.Barrier(workers, timeout=300)
         started = [
             processes.submit(work, location, users, seconds, f"{workers} {number}", together)
             for number in range(workers)
         ]
-        contexts, adds, elapsed, peaks = zip(*(job.result() for job in started), strict=True)
+        contexts, adds, elapsed, cpu, peaks = zip(*(job.result() for job in started), strict=True)
     contexts, adds = np.concatenate(contexts), np.concatenate(adds)
     rate = (len(contexts) + len(adds)) / max(elapsed)
     cells = (name, workers, f"{rate:.0f}", percentiles(adds), percentiles(contexts))
     print("|", " | ".join(map(str, cells)), f"| {max(peaks):.0f} |", flush=True)
+    return len(adds), sum(cpu)
+
+
+def print_sizing(user_bytes, worker_seconds, server_seconds):
+    """From the costs of one user and one turn on PostgreSQL."""
+    turns = MILLION * TURNS_A_DAY * PEAK / 86_400
+    print(f"Sizing for {MILLION:,} users, at a peak of {turns:.0f} turns a second:")
+    print(f"Disk: {user_bytes / 1e3:.0f} kB a user, {user_bytes * MILLION / 1e9:.0f} GB")
+    for name, seconds in (("Workers'", worker_seconds), ("PostgreSQL's", server_seconds)):
+        print(f"{name} CPU: {seconds * 1000:.1f} ms a turn, {seconds * turns:.1f} cores")
 
 
 def measure(file, server, seconds):
@@ -159,9 +185,12 @@ def measure(file, server, seconds):
                 sizes = process.submit(serve_everyone, location, users).result()
             print(f"A worker's peak on {name} after each quarter of the users: {sizes} MB")
         print("| Store | Workers | Calls/s | add p50 / p99 ms | context p50 / p99 ms | MB each |")
-        for name, location in stores.items():
-            for workers in (1, 2, 4):
-                mix(name, location, workers, users, seconds)
+        for workers in (1, 2, 4):
+            mix("SQLite", stores["SQLite"], workers, users, seconds)
+        before = cpu_seconds(server)
+        rows = [mix("PostgreSQL", stores["PostgreSQL"], n, users, seconds) for n in (1, 2, 4)]
+        turns, cpu = np.sum(rows, axis=0)
+        print_sizing(size / users, cpu / turns, (cpu_seconds(server) - before) / turns)
 
 
 def main():
