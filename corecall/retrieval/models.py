@@ -2,8 +2,9 @@
 
 import shutil
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -55,7 +56,8 @@ class Source:
             raise needs_extra(name) from error
         load = getattr(sentence_transformers, kind)
         try:
-            return load(str(self.local(name) or name), local_files_only=True)
+            with _no_progress_bar():
+                return load(str(self.local(name) or name), local_files_only=True)
         except (OSError, ValueError) as error:
             if self.local(name):
                 raise ModelError(f"{name} is not a model folder: {first_line(error)}") from error
@@ -87,6 +89,20 @@ def copy_files(name: str, files: Sequence[str], folder: Path) -> Path:
 
 def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0][:200] or type(error).__name__
+
+
+@contextmanager
+def _no_progress_bar() -> Iterator[None]:
+    """transformers draws one even for a local file, in the middle of the application's output."""
+    from transformers.utils import logging
+
+    shown = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if shown:
+            logging.enable_progress_bar()
 
 
 def _fetch(name: str, files: Sequence[str]) -> list[Path]:
