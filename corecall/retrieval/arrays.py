@@ -10,7 +10,7 @@ Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 _BLOCK = 512
-_RECENT_POSTINGS = 8192
+_RECENT_PAIRS = 8192
 
 
 class Column:
@@ -35,33 +35,43 @@ class Column:
         return self._room.nbytes
 
 
-class Postings:
-    """Which passages hold each term.
+class Pairs:
+    """A set of pairs of 32-bit numbers, such as a term and a passage that holds it.
 
-    Term and passage share one sorted 64-bit key. New keys wait in a small second array, so that
-    one more message does not cost a pass over all the others.
+    A pair is one sorted 64-bit key. New keys wait in a small second array, so that one more
+    message does not cost a pass over all the others.
     """
 
     def __init__(self) -> None:
         self._settled: Ints = np.empty(0, np.int64)
         self._recent: Ints = np.empty(0, np.int64)
 
-    def add(self, terms: NDArray[Any], passages: Ints) -> None:
-        keys = np.sort(terms.astype(np.int64) << 32 | passages)
-        self._recent = _merged(self._recent, keys)
-        if len(self._recent) > _RECENT_POSTINGS:
+    def add(self, keys: Ints) -> None:
+        self._recent = _merged(self._recent, np.sort(keys))
+        if len(self._recent) > _RECENT_PAIRS:
             self._settled, self._recent = _merged(self._settled, self._recent), keys[:0].copy()
 
-    def passages(self, term: int) -> Ints:
-        """In ascending order."""
-        bounds = np.array([term << 32, term << 32 | 0xFFFFFFFF])
+    def has(self, keys: Ints) -> Mask:
+        found = np.zeros(len(keys), np.bool_)
+        for held in filter(len, (self._settled, self._recent)):
+            found |= held.take(held.searchsorted(keys), mode="clip") == keys
+        return found
+
+    def seconds(self, first: int) -> Ints:
+        """What `first` is paired with, in ascending order."""
+        bounds = np.array([first << 32, first << 32 | 0xFFFFFFFF])
         parts = (keys[slice(*keys.searchsorted(bounds))] for keys in (self._settled, self._recent))
-        passages: Ints = np.concatenate(list(parts)) & 0xFFFFFFFF
-        return passages
+        seconds: Ints = np.concatenate(list(parts)) & 0xFFFFFFFF
+        return seconds
 
     @property
     def nbytes(self) -> int:
         return self._settled.nbytes + self._recent.nbytes
+
+
+def paired(firsts: NDArray[Any], seconds: NDArray[Any]) -> Ints:
+    keys: Ints = firsts.astype(np.int64) << 32 | seconds
+    return keys
 
 
 class Vectors:

@@ -17,11 +17,15 @@ _YOU = re.compile(r"\b(?:you|your)\b")
 _TIME = re.compile(
     r"\b(?:ago|yesterday|today|tomorrow|last|since|just|recently|weekend|(?:week|month|year)s?)\b"
 )
-_DID = re.compile(
-    r"\b(?:i|we)(?:['’]ve| have)?(?: just| also| \w+ly)? "
-    rf"(?:\w+ed|was|were|had|been|{'|'.join(IRREGULAR)})\b"
+_PAST = (
+    r"(?:['’]ve| have)?(?: just| also| \w+ly)? "
+    rf"(?:\w+(?<!e)ed|was|were|had|been|{'|'.join(IRREGULAR)})"  # Not "need" or "feed".
 )
+_DID = re.compile(rf"\b(?:i|we){_PAST}\b")
+# "Can you suggest a film?" speaks to the assistant, but is not about anything that it said.
+_YOU_DID = re.compile(rf"\b(?:you{_PAST}|(?:did|didn['’]t|have|were) you|you remind|your)\b")
 _DIGIT = re.compile(r"\d")
+_NAME = re.compile(r"[a-z] [A-Z][a-z]|[\"“'][A-Z]")
 _WHEN = re.compile(
     r"\b(?:when|how long|(?:what|which|how many) (?:time|date|day|week|month|year)s?)\b"
 )
@@ -71,15 +75,14 @@ def read(query: Query, is_speaker: Callable[[int], bool]) -> Question:
         # However many they are, they must not drown the question's own words.
         weights = dict.fromkeys(carried, min(0.6, 1.5 / len(carried))) | weights
     named = list(periods(lower, query.now))
-    you = bool(_YOU.search(lower))
     return Question(
         whole=_ends(whole, LONGEST),
         meaning=_ends(text, LONGEST),
         earlier=earlier,
         terms=weights,
         speakers=speakers,
-        about_user=bool(_ME.search(lower)) and not you,
-        about_assistant=you,
+        about_user=bool(_ME.search(lower)) and not _YOU.search(lower),
+        about_assistant=bool(_YOU_DID.search(lower)),
         asks_when=bool(_WHEN.search(lower)),
         period=Period(min(p.start for p in named), max(p.end for p in named)) if named else None,
     )
@@ -105,15 +108,9 @@ def tells_time(lower: str) -> bool:
     return bool(_TIME.search(lower))
 
 
-def particulars(lower: str) -> int:
-    """One for giving a number, and one for telling of something that the speaker did."""
-    return bool(_DIGIT.search(lower)) + bool(_DID.search(lower))
-
-
-def personal(lower: str) -> float:
-    """From 0 to 1: how far the speaker talks of themselves, and not of the listener."""
-    mine = len(_ME.findall(lower))
-    return mine / (mine + len(_YOU.findall(lower)) + 1) if mine else 0.0
+def particulars(text: str) -> int:
+    """One each for a number, a name or title, and something that the speaker did."""
+    return bool(_DIGIT.search(text)) + bool(_NAME.search(text)) + bool(_DID.search(text.lower()))
 
 
 def _without_speakers(text: str, is_speaker: Callable[[int], bool]) -> tuple[str, list[int]]:

@@ -32,13 +32,12 @@ HEADER = np.dtype(
         ("role", "u1"),  # a place in ROLES
         ("asks", "?"),
         ("tells_time", "?"),
-        ("particulars", "u1"),  # how many it has of a date, a number and something done
-        ("personal", "u1"),  # in percent
-        ("padding", "V3"),
+        ("particulars", "u1"),  # how many it has of a date, a number, a name and something done
+        ("padding", "V4"),
     ]
 )
 FIELDS = [name for name in HEADER.names or () if name != "padding"]
-_HEADER = struct.Struct("<IIIiiB??BB3x")
+_HEADER = struct.Struct("<IIIiiB??B4x")
 _HEADER_WORDS = _HEADER.size // 4
 _BREAK = 0xFFFFFFFF  # No term has the top bit set.
 _FIRST_EMBEDDED, _LAST_EMBEDDED = 192, 64
@@ -115,6 +114,5 @@ def _header(record: Record, text: str) -> bytes:
         ROLES.index(role),
         cues.asks(text),
         cues.tells_time(opening),
-        bool(about) + cues.particulars(opening),
-        round(100 * cues.personal(opening)),
+        bool(about) + cues.particulars(text[:LONGEST]),
     )

@@ -14,7 +14,7 @@ from corecall.memory.records import Message
 from corecall.memory.reducer import Row
 from corecall.memory.view import View
 from corecall.retrieval import entries
-from corecall.retrieval.arrays import Column, Floats, Ints, Mask, Postings, Vectors
+from corecall.retrieval.arrays import Column, Floats, Ints, Mask, Pairs, Vectors, paired
 
 CACHE_BYTES = 128 * 1024 * 1024
 NOBODY = -1
@@ -33,10 +33,10 @@ _COLUMNS = {
     "before": np.int64,  # the previous message of the session, or NOBODY
     "after": np.int64,
     "sitting": np.int64,  # a run of a session's messages with no long pause, of bounded length
-    "turn": np.int32,  # messages since the last long pause
     "first_passage": np.int64,
     "passages": np.int32,
     "terms": np.int32,
+    "echoes": np.int32,  # how many of its terms had been said earlier in the sitting
 }
 
 
@@ -50,7 +50,8 @@ class Index:
     def __init__(self, epoch: int) -> None:
         self.epoch = epoch
         self.lock = threading.Lock()
-        self.postings = Postings()
+        self.postings = Pairs()
+        """Each term, with the passages that hold it."""
         self.vectors = Vectors()
         self.owners = Column(np.int64)
         """The record of each passage."""
@@ -63,6 +64,7 @@ class Index:
         }
         self._codes: dict[str, int] = {}
         self._latest: dict[str, tuple[int, int, int, int]] = {}
+        self._said = Pairs()  # Each sitting, with its terms.
         self._read_to = 0
         self._embedded_to = 0
 
@@ -76,7 +78,7 @@ class Index:
     def nbytes(self) -> int:
         columns = sum(each.nbytes for each in (self.owners, self.lengths, *self._columns.values()))
         objects = 350 * len(self._codes) + 16_000
-        return columns + self.postings.nbytes + self.vectors.nbytes + objects
+        return columns + self.postings.nbytes + self._said.nbytes + self.vectors.nbytes + objects
 
     def among(self, column: str, names: Sequence[str]) -> Mask:
         """Which records have one of these kinds, parents or scopes."""
@@ -118,7 +120,7 @@ class Index:
         passages = np.bincount(new.owners)
         lengths = np.bincount(new.passages, minlength=len(new.owners))
         version, _, kind, parent, scope, at, until = zip(*rows, strict=True)
-        before, sitting, turn = zip(*self._thread(rows, first), strict=True)
+        before, sitting = np.array(list(self._thread(rows, first))).T
         columns = {name: new.headers[name] for name in entries.FIELDS} | {
             "version": version,
             "until": [closed or _OPEN for closed in until],
@@ -129,22 +131,34 @@ class Index:
             "before": before,
             "after": [NOBODY] * len(rows),
             "sitting": sitting,
-            "turn": turn,
             "first_passage": first_passage + passages.cumsum() - passages,
             "passages": passages,
             "terms": np.bincount(new.owners, lengths),
+            "echoes": self._echoes(new, sitting),
         }
         for name, values in columns.items():
             self._columns[name].append(np.asarray(values))
-        linked = first + np.flatnonzero(self["before"][first:] != NOBODY)
-        self["after"][self["before"][linked]] = linked
+        linked = first + np.flatnonzero(before != NOBODY)
+        previous = self["before"][linked]
+        self["after"][previous] = linked
+        # An edited message repeats the one that it replaces, and is now the only one to say it.
+        self["echoes"][linked] *= self["until"][previous] > self["version"][linked]
         self.owners.append(first + new.owners)
         self.lengths.append(lengths)
-        self.postings.add(new.terms, first_passage + new.passages)
+        self.postings.add(paired(new.terms, first_passage + new.passages))
         self.speakers.update(new.headers["speaker"].tolist())
 
-    def _thread(self, rows: Sequence[Row], first: int) -> Iterator[tuple[int, int, int]]:
-        """Each row's previous message, sitting and turn. What is not a message stands alone."""
+    def _echoes(self, new: entries.Entries, sitting: Ints) -> Floats:
+        records = new.owners[new.passages]
+        keys = paired(sitting[records], new.terms)
+        distinct, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
+        known = self._said.has(distinct)
+        self._said.add(distinct[~known])
+        echoed = known[which] | (records != records[firsts][which])
+        return np.asarray(np.bincount(records, echoed, len(sitting)), np.float32)
+
+    def _thread(self, rows: Sequence[Row], first: int) -> Iterator[tuple[int, int]]:
+        """Each row's previous message and sitting. What is not a message stands alone."""
         for place, row in enumerate(rows, first):
             said = row.kind == Message.kind
             latest = self._latest.get(row.parent) if said else None
@@ -154,7 +168,7 @@ class Index:
                 sitting, self.sittings = self.sittings, self.sittings + 1
             if said:
                 self._latest[row.parent] = (place, row.at, sitting, turn)
-            yield before, sitting, turn
+            yield before, sitting
 
     def _coded(self, names: Sequence[str]) -> list[int]:
         return [self._codes.setdefault(name, len(self._codes)) for name in names]

@@ -68,7 +68,7 @@ def _rarest(index: Index, visible: Mask, terms: Mapping[int, float]) -> list[tup
     """The terms that occur, each with its passages. A long question keeps only its rarest."""
     hits = []
     for term in terms:
-        held = index.postings.passages(term)
+        held = index.postings.seconds(term)
         if len(held := held[visible[index.owners.values[held]]]):
             hits.append((term, held))
     return sorted(hits, key=lambda hit: len(hit[1]))[:_MOST_TERMS]

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from corecall.memory.records import Record
 from corecall.retrieval.passages import Span
@@ -35,8 +35,7 @@ class Query:
     for their size, and only about as many are returned as could fit."""
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(NamedTuple):
     record: Record
     text: str
     """What was indexed of it."""

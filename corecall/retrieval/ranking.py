@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corecall.retrieval.arrays import Floats, Mask
+from corecall.retrieval.arrays import Floats, Ints, Mask
 from corecall.retrieval.cues import Question
 from corecall.retrieval.entries import DAY, ROLES
 from corecall.retrieval.index import NOBODY, Index
@@ -39,21 +39,23 @@ class Ranking:
         share = (self.keywords.records / found).clip(max=1)
         # Until a record has its vector, its keywords stand in for it.
         standing = np.where(self.meaning.known, self.meaning.standing, 2.5 * share)
-        return {
+        signals = {
             # Past two deviations a record is plainly on the subject, and closer adds less.
-            "meaning": 0.8 * standing - 0.45 * (standing - 2).clip(min=0),
+            "meaning": 0.8 * standing - 0.55 * (standing - 2).clip(min=0),
             "keywords": direct * share + indirect * (0.2 + 1.4 / found) * self.keywords.nearby,
             "context": indirect * self._context(standing.clip(min=0)),
             "speaker": self._speaker(indirect),
             "date": self._date(indirect),
             "substance": indirect * self._substance(),
         }
+        return signals if query.budget is None else signals | {"echo": self._echo()}
 
-    def passages(self, place: int) -> list[int]:
-        """The numbers of a record's passages that match about as well as its best, best first."""
-        count = self.index["passages"][place]
-        if count == 1:
-            return [0]
+    def passages(self, places: Ints) -> list[list[int]]:
+        """For each record, the passages that match about as well as its best, best first."""
+        sizes = zip(places.tolist(), self.index["passages"][places].tolist(), strict=True)
+        return [[0] if count == 1 else self._passages(place, count) for place, count in sizes]
+
+    def _passages(self, place: int, count: int) -> list[int]:
         first = self.index["first_passage"][place]
         cosines = self.meaning.passages[first : first + count]
         shares = self.keywords.passages[first : first + count] / max(self.keywords.found, 1e-9)
@@ -98,13 +100,16 @@ class Ranking:
         return signal + _worth(3.4, np.maximum(near, about)) + _worth(1.2, about)
 
     def _substance(self) -> Floats:
-        """Whatever the question, facts tend to come early, briefly and with particulars."""
-        index = self.index
-        late = np.log1p(index["turn"].clip(max=24), dtype=np.float32)
-        long = np.log((index["tokens"] / np.float32(80)).clip(1, 8), dtype=np.float32)
-        telling = _worth(0.7 / 100, index["personal"]) + _worth(0.4, index["particulars"])
-        signal: Floats = telling - 0.4 * late - 0.9 * long
-        return signal
+        """Whatever the question, facts tend to be told briefly and with particulars."""
+        signal = _worth(0.4, self.index["particulars"])
+        if self.question.about_assistant:  # Its answers are as likely to be long as short.
+            return signal
+        length = np.log((self.index["tokens"] / np.float32(80)).clip(1, 8), dtype=np.float32)
+        return signal - _worth(1.2, length)
+
+    def _echo(self) -> Floats:
+        """A subject's facts are given when it comes up. Later turns mostly reuse its words."""
+        return _worth(-2, self.index["echoes"] / (self.index["terms"] + 3))
 
 
 def _worth(weight: float, values: Floats | Mask) -> Floats:

@@ -6,7 +6,7 @@ import os
 import time
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import fmean
 
 from corecall.errors import CorecallWarning, InputError, ModelError
@@ -85,6 +85,5 @@ def _best_passage(match: Match) -> str:
 
 
 def _moved(match: Match, by: float) -> Match:
-    return replace(
-        match, score=match.score + by, signals={**match.signals, "reranker": round(by, 3)}
-    )
+    signals = {**match.signals, "reranker": round(by, 3)}
+    return match._replace(score=match.score + by, signals=signals)

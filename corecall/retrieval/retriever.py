@@ -220,22 +220,17 @@ def _choose(ranking: Ranking, query: Query, allowed: Mask, limit: int) -> list[_
     signals = ranking.signals(query)
     places = select(ranking, query, signals, allowed, limit)
     table = np.array([signal[places] for signal in signals.values()], np.float64)
-    return [
-        _Choice(
-            version, ranking.passages(place), score, dict(zip(signals, row, strict=True)), cosine
-        )
-        for place, version, score, row, cosine in zip(
-            places.tolist(),
-            ranking.index["version"][places].tolist(),
-            table.sum(axis=0).tolist(),
-            table.round(3).T.tolist(),
-            ranking.meaning.cosines[places].tolist(),
-            strict=True,
-        )
-    ]
+    fields = (
+        ranking.index["version"][places].tolist(),
+        ranking.passages(places),
+        table.sum(axis=0).tolist(),
+        [dict(zip(signals, row, strict=True)) for row in table.round(3).T.tolist()],
+        ranking.meaning.cosines[places].tolist(),
+    )
+    return list(map(_Choice, *fields))
 
 
 def _match(choice: _Choice, found: Found) -> Match:
-    spans = tuple(found.spans[number] for number in choice.passages)
+    spans = tuple(map(found.spans.__getitem__, choice.passages))
     cosine = choice.cosine if choice.cosine > UNKNOWN else None
     return Match(found.record, found.text, spans, choice.score, choice.signals, cosine)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from corecall.memory import forgetting
 from corecall.memory.store import WORLD
 
 
@@ -47,6 +48,35 @@ def test_i_means_the_user_and_you_the_assistant(streams):
     assert streams.matches("What did I say of ramen?")[0].record.role == "user"
     streams.say("Try the ramen.", day=3)
     assert streams.matches("What did you tell me of ramen?")[0].record.role == "assistant"
+
+
+def test_a_request_to_the_assistant_is_not_about_what_it_said(streams):
+    streams.say("Try the ramen.", role="assistant")
+    questions = ["Can you suggest a ramen?", "Which ramen have you suggested?"]
+    request, reminder = (streams.matches(text)[0].signals["speaker"] for text in questions)
+    assert request == 0 < reminder
+
+
+def test_length_counts_against_a_turn_unless_the_assistant_is_asked_what_it_said(streams):
+    streams.say("Try the ramen, " + "and so on, " * 100, role="assistant")
+    assert streams.matches("Which ramen?")[0].signals["substance"] < 0
+    assert streams.matches("Which ramen did you like?")[0].signals["substance"] == 0
+
+
+def test_a_prompt_prefers_the_turn_that_raised_a_subject_to_those_that_echo_it(streams):
+    streams.say("I own a cedar canoe.", "Nice cedar canoe, that.", day=1)
+    streams.say("Cedar canoe, again.", day=2)
+    echoes = {m.text[:4]: m.signals["echo"] for m in streams.matches("canoe", budget=500)}
+    assert echoes["Nice"] < echoes["I ow"] == echoes["Ceda"] == 0
+
+
+def test_an_edited_message_is_no_echo_of_the_one_that_it_replaced(streams):
+    [typo] = streams.say("I own a cedar canoe, a red won.")
+    assert streams.find("canoe")
+    with streams.store.write("ada") as draft:
+        forgetting.retract(draft, [typo])
+    streams.say("I own a cedar canoe, a red one.")
+    assert [match.signals["echo"] for match in streams.matches("canoe", budget=500)] == [0]
 
 
 def test_a_named_period_boosts_and_does_not_filter(streams):

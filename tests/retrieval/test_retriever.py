@@ -110,7 +110,7 @@ def test_what_the_store_keeps_for_search_holds_no_text(streams):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_catching_up_in_steps_gives_the_same_as_loading_afresh(open_streams, monkeypatch, seed):
-    monkeypatch.setattr(arrays, "_RECENT_POSTINGS", 50)
+    monkeypatch.setattr(arrays, "_RECENT_PAIRS", 50)
     monkeypatch.setattr(index, "_PAGE", 7)
     chance, words = random.Random(seed), " ".join(SMALL_TALK).split()
     warm = open_streams()
