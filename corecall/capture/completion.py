@@ -44,6 +44,9 @@ _ASIDE = word_set(
 )
 _REQUEST = pattern(r"^.*?\b(?:remind me|forget|remember|reminder|task) (?:\S+ ){0,5}?to ")
 _GETS_IN_TOUCH = word_set("called phoned rang texted emailed messaged replied asked visited")
+_EVERYDAY = word_set(
+    "buy get make take give send pay call read see find check fix write run use watch finish ask"
+)
 _OTHERS = word_set("he she they")
 
 
@@ -54,6 +57,7 @@ class Report(NamedTuple):
     terms: frozenset[str]
     verbs: frozenset[str]
     is_explicit: bool
+    says_it: bool = False
 
 
 def reports(sentence: Sentence) -> list[Report]:
@@ -70,7 +74,8 @@ def reports(sentence: Sentence) -> list[Report]:
             if _NOT_YET.search(clause) or _by_another(words, past):
                 continue
             verbs = frozenset(map(_root, past))
-            found.append(Report("done", frozenset(_terms(words)), verbs, bool(finishes)))
+            terms = frozenset(_terms(words))
+            found.append(Report("done", terms, verbs, bool(finishes), says_it="it" in words[1:]))
     return found
 
 
@@ -96,6 +101,8 @@ def _is_about(report: Report, title: str) -> bool:
     )
     things, named = terms - {action}, report.terms - report.verbs - {action}
     if action in report.verbs:
+        if not named and report.says_it:  # "I renewed it", though "I bought it" could be anything.
+            return action not in _EVERYDAY or not things
         return things <= named or (bool(named) and named <= things)
     return report.is_explicit and bool(named) and report.terms <= terms
 

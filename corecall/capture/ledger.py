@@ -125,9 +125,7 @@ class Ledger:
             self._tasks[id] = task
 
     def _close_reported(self, message: Message, sentence: Sentence) -> None:
-        if message.capture != "all" or not self._tasks:
-            return
-        for report in completion.reports(sentence):
+        for report in completion.reports(sentence) if message.capture == "all" else ():
             tasks = self._open_tasks(message)
             place = completion.closed_by(report, [task.title for task in tasks])
             if place is not None:

@@ -25,6 +25,7 @@ _DECISION = re.compile(
 _UNSURE = re.compile(
     r"\b(?:not sure|do(?:n['’]t| not) know|no idea|find out|get back to|(?:will|['’]ll) check)\b"
 )
+_LEAD_IN = re.compile(r"(?:Here(?:['’]s| is| are)|For (?:example|instance))\b")
 
 _FEW_SENTENCES = 6  # Each sentence of a longer message counts for less.
 _SHORT_ANSWER = 40  # Characters. An answer this short means nothing without its question.
@@ -69,7 +70,9 @@ def _weigh(spoken: list[str], question: str | None, unanswered: bool) -> list[tu
     weighed = []
     for order, text in enumerate(map(tighten, spoken)):
         answers = 1.5 if question and order < 3 else 1.0
-        weighed.append((text, _weight(text, unanswered) * share * answers))
+        if not _only_leads_in(text):
+            whole = f"{text[:-1]}." if text.endswith(":") else text
+            weighed.append((whole, _weight(text, unanswered) * share * answers))
     return weighed
 
 
@@ -90,6 +93,11 @@ def _weight(sentence: str, unanswered: bool) -> float:
     if sentence[0] in "([":
         weight *= 0.5  # An aside.
     return weight
+
+
+def _only_leads_in(sentence: str) -> bool:
+    """ "Here is an example:" would seem to introduce whichever line is quoted next."""
+    return sentence.endswith(":") and _LEAD_IN.match(sentence) is not None
 
 
 def _asks(sentence: str) -> bool:

@@ -16,7 +16,8 @@ _ABBREVIATION = re.compile(
 # Only where a whole new clause begins, and never at "but", "if" or "unless": half of such a
 # sentence can mean the opposite of the whole.
 _CLAUSE = re.compile(
-    r"(?:; | [-–—] | ?— ?|- |, and |, so )(?=(?:I|[Ww]e|[Ii]t|[Tt]hey|[Tt]hat|[Tt]his)['’ ])"
+    r"(?:; | [-–—] | ?— ?|- |, and |, so )"
+    r"(?=(?:I|[Ww]e|[Ii]t|[Tt]hey|[Tt]his)['’ ]|[Tt]hat(?:['’]| is | was ))"
     r"|(?: and |, )(?=(?:I|we|it|they)['’]|(?:it|they) (?:was|were|is|are|felt) )"
 )
 _CONDITION = re.compile(

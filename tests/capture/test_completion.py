@@ -36,6 +36,7 @@ def closed(text):
         ("I took care of the home insurance.", 4),
         ("I cancelled the trial.", 5),
         ("Sent the slides.", 8),
+        ("Thanks, I've cancelled it.", 5),
     ],
 )
 def test_a_report_finishes_its_task(text, task):
@@ -58,6 +59,7 @@ def test_a_task_can_be_called_off(text, task):
     "text",
     [
         "I haven't renewed the domain yet.",
+        "I loved that lamp, so I bought it.",
         "Have I renewed the domain?",
         "I renewed the domain, didn't I?",
         "I need to get the domain renewed.",

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 
 from corecall import LLM
 from tests.fakes import count_words
@@ -87,3 +88,13 @@ def test_rebuilding_a_store_calls_no_model(open_memory, tmp_path):
     memory.flush()
     assert [item.text for item in memory.user("ada").state().preferences] == ["Je déteste le café."]
     assert len(calls) == made
+
+
+def test_a_new_session_opens_with_summaries_that_omit_what_has_changed(memory, user):
+    say(user, "Always answer in French. The launch is on 3 May.", session="monday")
+    say(user, "From now on, reply in German.", session="tuesday")
+    memory.flush()
+    text = user.context("Hello", budget=8000, session="new").text
+    summaries = " ".join(re.findall(r"<summary>(.*?)</summary>", text, re.DOTALL))
+    assert "The launch is on 3 May." in summaries
+    assert "French" not in summaries

@@ -32,6 +32,18 @@ def test_facts_decisions_and_open_questions_are_kept_in_order_with_their_speaker
     assert digest.sources == tuple(messages[n].id for n in (0, 2, 3, 4))
 
 
+def test_no_line_dangles(session):
+    session.add(
+        [
+            "Lena claims Oslo is full, and that Bergen has room.",
+            "Here are three Oslo hotels:\nThe Bergen office books through Nordtur:",
+        ]
+    )
+    text = session.digest(200).text
+    assert "Oslo is full, and that Bergen has room." in text
+    assert text.endswith("assistant: The Bergen office books through Nordtur.")
+
+
 def test_tools_are_reported_and_instructions_and_code_are_not(session):
     call = {"id": "1", "function": {"name": "book", "arguments": '{"flight": "BA117"}'}}
     session.add(

@@ -62,6 +62,12 @@ def as_read(text: str) -> str:
     return sentences[0].plain if [s.text for s in sentences] == [text] else plain(text)
 
 
+def repeated_features(spellings: Sequence[str]) -> NDArray[np.uint32]:
+    """A feature of only one example would be learned by rote."""
+    uses = Counter(feature for each in spellings for feature in classifier.features(each))
+    return np.array(sorted(feature for feature in uses if uses[feature] > 1), np.uint32)
+
+
 def wording(spellings: Sequence[str], known: NDArray[np.uint32]) -> sparse.csr_matrix:
     found = [classifier.inputs(spelling, known) for spelling in spellings]
     columns = np.concatenate([rows for rows, _ in found])
@@ -80,8 +86,7 @@ def train(data: Sequence[Example], embed: Embed) -> Weights:
     texts, names, shares = zip(*data, strict=True)
     labels = np.array([LABELS.index(name) for name in names])
     spellings = [as_read(text) for text in texts]
-    uses = Counter(feature for each in spellings for feature in classifier.features(each))
-    known = np.array(sorted(feature for feature in uses if uses[feature] > 1), np.uint32)
+    known = repeated_features(spellings)
     words, vectors = wording(spellings, known), embed(texts) * VECTOR_SCALE
 
     def fit(inputs: sparse.csr_matrix, scale: Floats) -> Floats:
