@@ -29,7 +29,7 @@ KINDS: tuple[Kind, ...] = ("preference", "correction", "task")
 # last than one that is sent alone, so the bar rises with the length of the rest of the message.
 _BAR_ALONE, _BAR_IN_TALK = 0.3, 0.95
 _ALONE, _IN_TALK = 0, 100
-_BAR_WITHOUT_VECTORS = 0.45
+_BAR_WITHOUT_VECTORS = 0.6
 # A vector is not worth its cost once the wording is this far under the bar, or this certain.
 _OUT_OF_REACH, _CERTAIN = 0.25, 0.97
 
@@ -42,7 +42,7 @@ Inputs = tuple[NDArray[np.intp], float]
 _CUES = {
     "correction": word_set(
         """NOT NO NEVER ACTUALLY WRONG AGAIN CHANGED STOP TOLD OVER SPELL YOU now but sorry meant
-        should remember days used clear record fix update scratch wait date"""
+        should remember days used clear record fix update scratch wait date back"""
     ),
     "task": word_set("REMIND remember forget note list do track chase"),
 }

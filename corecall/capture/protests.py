@@ -19,11 +19,11 @@ _BARE = pattern(
 _COMPLAINT = pattern(
     r"""(?:(?:\w+ ){1,2}, )?(?:
     you (?:have |are )?(?:just |always |still )?(?:keep \w+ing|said|wrote|called|put me|assumed
-    |spelled|misspelled|misread|misheard|mixed|mixing|confused|confusing|thinking of|seem to think
+    |referred to|described|listed|spelled|misspelled|misread|misheard|mixed|mixing|confused|confusing|thinking of|seem to think
     |(?:\S+ ){1,6}(?:wrong|again))\b
     |(?:where did you get|who (?:said|told you)|what (?:makes you think|gave you)|since when
     |why (?:do|are|did|would) you|i do not know why you)\b
-    |wrong \w+$|again with\b|i never (?:said|told you)\b
+    |wrong \w+$|not (?:\w+ ){1,2}!$|again with\b|i never (?:said|told you)\b
     |that (?:is|was) (?:not (?:my|our)|(?:my|our|the) (?:old|wrong|last))\b)"""
 )
 _ANSWERS_BACK = pattern(

@@ -89,7 +89,8 @@ _DOCUMENT_START = re.compile(
 _CLOSER = re.compile(
     r"""(?:please\ )?(?:remember\ (?:that|this|it)|keep\ (?:that|this)\ in\ mind
         |do\ not\ forget(?:\ (?:that|it))?|ever|always|every\ time|just\ kidding|kidding|jk|not
-        |not\ \w+(?:\ \w+)?|you\ (?:said|wrote|put)\ \w+)(?:\ ,)?(?:\ please)?(?:\ !)*""",
+        |not\ \w+(?:\ \w+)?|you\ (?:said|wrote|put)\ \w+
+        |(?:not\ sure|no\ idea)\ where\ .{1,60}\ from)(?:\ ,)?(?:\ please)?(?:\ !)*""",
     re.VERBOSE,
 )
 _THEN_ASKS = re.compile(
