@@ -187,3 +187,12 @@ def test_a_scope_gets_the_unscoped_session_state_that_it_lists(user):
     assert work.get("host") == "db2"
     work.set("host", "db3")
     assert (work.get("host"), user.session("s").get("host")) == ("db3", "db2")
+
+
+def test_a_failed_subtask_is_not_buried_by_later_ones(local_memory):
+    user = local_memory.user("ada")
+    with user.batch(0, agent="a") as batch:
+        task = batch.add_task("Migrate")
+        for step in range(100):
+            task.subtask(f"Step {step}", "failed" if step == 5 else "complete")
+    assert "[!] Failed: Step 5" in user.context(budget=400).text

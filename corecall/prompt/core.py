@@ -19,6 +19,7 @@ _MARKS = {
     "failed": "[!] Failed:",
 }
 _LATEST = 20  # Results and errors read for each task. Older ones come back through recall.
+_FAILED = 3  # Failed subtasks that are shown however long ago they were.
 _NOTE_HEADINGS = {
     "working": "Working memory:",
     "scratchpad": "Scratchpad:",
@@ -118,9 +119,10 @@ def _task_lines(view: View, task: Task, most: int, count: Count) -> Iterator[Lin
     done = sum(subtask.status == "complete" for subtask in subtasks)
     headings = (title, f"Subtasks, {done} of {len(subtasks)} complete:")
     front = next((n for n, s in enumerate(subtasks) if s.status == "pending"), len(subtasks))
+    failed = [subtask.id for subtask in subtasks if subtask.status == "failed"][-_FAILED:]
     for n, subtask in enumerate(subtasks):
         text = shorten(f"{_MARKS[subtask.status]} {subtask.text}", most, count)
-        distance = 0 if subtask.status == "in_progress" else abs(n - front)
+        distance = 0 if subtask.status == "in_progress" or subtask.id in failed else abs(n - front)
         yield Line(subtask, text, (distance, 1), headings)
 
     for model, heading in ((Result, "Latest results:"), (Failure, "Latest errors:")):
