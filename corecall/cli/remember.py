@@ -47,6 +47,8 @@ def add(
     # Checked before the store is opened, so that bad input does not create one.
     messages = conversation.checked(_piped() if text is None else {"role": role, "content": text})
     said = None if at is None else values.moment(at)
+    own = ids or None
+    conversation.refs(own, len(messages))
     if sync and (at or ids or no_capture):
         raise InputError("--sync cannot be used with --at, --id or --no-capture.")
     with opener(create=True, background=False) as memory:
@@ -54,7 +56,6 @@ def add(
         if sync:
             stored = handle.sync(messages, session=session)
         else:
-            own = ids or None
             stored = handle.add(messages, session=session, at=said, ids=own, capture=not no_capture)
     if as_json:
         print_json(stored)

@@ -1,5 +1,6 @@
 """`corecall world`: knowledge that all users share."""
 
+import functools
 import json
 from typing import BinaryIO
 
@@ -8,9 +9,24 @@ import click
 from corecall import InputError, World
 from corecall.cli import options
 from corecall.cli.output import print_json, say, table, when
+from corecall.memory import values
 from corecall.memory.values import MAX_BYTES
 
 _key = click.argument("key", callback=options.filled)
+
+
+def _text_or_file(command: options.Command) -> options.Command:
+    """Reads the text before the store is opened, so that bad input does not create one."""
+
+    @click.argument("text", required=False)
+    @click.option("--file", type=click.File("rb"), help="Read it from a file, or - for a pipe.")
+    @functools.wraps(command)
+    def run(text: str | None, file: BinaryIO | None, **given: object) -> None:
+        if (text is None) == (file is None):
+            raise InputError("Give either TEXT or --file.")
+        command(text=values.text(_read(file) if file else text, "text"), **given)
+
+    return run
 
 
 @click.group()
@@ -20,22 +36,13 @@ def world() -> None:
 
 @world.command("set")
 @_key
-@click.argument("text", required=False)
-@click.option("--file", type=click.File("rb"), help="Read the text from a file, or - for a pipe.")
-@click.option("--source", help="Where it came from.")
+@_text_or_file
+@click.option("--source", callback=options.filled, help="Where it came from.")
 @options.with_world(create=True)
 @options.as_batch
-def set_(
-    shared: World,
-    key: str,
-    text: str | None,
-    file: BinaryIO | None,
-    source: str | None,
-) -> None:
+def set_(shared: World, key: str, text: str, source: str | None) -> None:
     """Add an entry, or replace the one with its KEY."""
-    if (text is None) == (file is None):
-        raise InputError("Give either TEXT or --file.")
-    shared.set(key, _read(file) if file else text or "", source=source)
+    shared.set(key, text, source=source)
 
 
 @world.command()

@@ -122,6 +122,8 @@ def test_stored_text_sends_no_control_codes(run):
         (["add", "hi", "--at", "soon"], "ISO 8601"),
         (["add"], "empty"),
         (["prefer", "key", ""], "empty"),
+        (["add", "hi", "--id", "a", "--id", "b"], "one id for each"),
+        (["world", "set", "key"], "TEXT or --file"),
         (["state"], "no store"),
         (["context", "hi"], "no store"),
         (["verify"], "no store"),
