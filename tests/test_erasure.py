@@ -134,3 +134,22 @@ def test_forgetting_reaches_a_statement_that_retention_spared(local_memory, tmp_
     assert user.history() == [] and user.state().preferences
     assert user.session("s").forget() if whole else user.forget(id)
     assert b"marzipan" not in on_disk(tmp_path)
+
+
+def test_forgetting_a_repeat_spares_the_statement_that_another_session_made(user):
+    [first] = user.add(said("I can't eat gluten."), session="a")
+    user.add(said("I can't eat gluten."), session="b")
+    user.session("b").forget()
+    assert [item.sources for item in user.state().preferences] == [(first,)]
+    user.forget(first)
+    assert "gluten" not in repr(user.log())
+
+
+def test_forgetting_a_statement_takes_the_repeats_that_were_merged_into_it(local_memory, tmp_path):
+    user = local_memory.user("ada")
+    for session in "ab":
+        user.add(said("I can't eat marzipan."), session=session, at="2020-01-01")
+    local_memory.compact(retention=timedelta(days=30))
+    [item] = user.state().preferences
+    user.forget(item.id)
+    assert b"marzipan" not in on_disk(tmp_path)

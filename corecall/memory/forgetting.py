@@ -28,7 +28,8 @@ def retract(draft: Draft, messages: Sequence[Message]) -> None:
     withdrawn = []
     for message in messages:
         draft.remove(message, "retracted")
-    for id in dict.fromkeys(record.id for record in _derived(draft.view, messages)):
+    derived = (*_citing(draft.view, retracted), *_summaries(draft.view, messages))
+    for id in dict.fromkeys(record.id for record in derived):
         record = draft.get(Record, id)
         if record is None or (isinstance(record, Statement) and record.origin == "pinned"):
             continue
@@ -64,12 +65,19 @@ def forget(
     `keep_core` spares captured preferences, corrections and tasks, for retention. A tombstone
     among the records stands for what was spared then.
     """
-    gone = {record.id for record in records if isinstance(record, Tombstone)}
-    records = [*_captured(draft.view, gone), *(r for r in records if r.id not in gone)]
     view = draft.view.everywhere()
     messages = [record for record in records if isinstance(record, Message)]
-    derived = (r for r in _derived(view, messages) if not (keep_core and isinstance(r, Statement)))
-    doomed = {record.id: record for record in (*derived, *records)}
+    gone = {record.id for record in records if isinstance(record, Message | Tombstone)}
+    citing = [] if keep_core else _citing(draft.view, gone)
+    doomed = {
+        record.id: record
+        for record in (
+            *(statement for statement in citing if statement.sources[0] in gone),
+            *_summaries(view, messages),
+            *_repeats(view, [record for record in records if isinstance(record, Item)]),
+            *(record for record in records if not isinstance(record, Tombstone)),
+        )
+    }
     for task in [record for record in doomed.values() if isinstance(record, Task)]:
         for model in TASK_PARTS:
             doomed |= {part.id: part for part in _ever(view, model, task.id)}
@@ -80,25 +88,35 @@ def forget(
             draft.put(Tombstone(id=record.id, at=record.at, written=record.version).changed(place))
         elif isinstance(record, Statement) and record.sources:
             draft.put(Tombstone(id=record.id, at=record.at))  # Or capture would find it again.
+    for statement in citing:  # The rest have another message's words, which these only followed.
+        if (held := draft.get(Statement, statement.id)) and not gone.isdisjoint(held.sources):
+            left = tuple(source for source in held.sources if source not in gone)
+            draft.put(held.changed({"sources": left}), "changed")
 
 
 def session_records(view: View, session: str) -> list[Record]:
     """All that a session has ever held in the view's scopes, and what retention spared of it."""
     parent = session_id(session)
     held = [r for model in (Message, Note, Summary) for r in _ever(view, model, parent)]
-    return [*held, *_captured(view, {row.id for row in view.all_rows(Tombstone, parent=parent)})]
+    gone = {row.id for row in view.all_rows(Tombstone, parent=parent)}
+    return held + [record for record in _citing(view, gone) if record.sources[0] in gone]
 
 
-def _captured(view: View, messages: set[str]) -> Iterator[Record]:
-    for model in (Item, Task) if messages else ():
-        yield from (r for r in _ever(view, model) if not messages.isdisjoint(r.sources))
+def _citing(view: View, messages: set[str]) -> list[Record]:
+    """Statements with one of these sources. Past versions too, since they hold the same words."""
+    ever = (record for model in (Item, Task) if messages for record in _ever(view, model))
+    return [record for record in ever if not messages.isdisjoint(record.sources)]
 
 
-def _derived(view: View, messages: Sequence[Message]) -> Iterator[Record]:
-    """Past versions too, since they hold the same words."""
-    if not messages:
-        return
-    yield from _captured(view, {message.id for message in messages})
+def _repeats(view: View, items: Sequence[Item]) -> list[Record]:
+    """Captures that were merged into these items at once, and so stand only in the log."""
+    found = _citing(view, {source for item in items for source in item.sources[1:]})
+    last = {row.id: row for row in view.rows({record.id for record in found})}
+    fleeting = {row.id for row in last.values() if row.until == row.version + 1}
+    return [record for record in found if record.id in fleeting]
+
+
+def _summaries(view: View, messages: Sequence[Message]) -> Iterator[Record]:
     sessions = defaultdict(list)
     for message in messages:
         sessions[message.parent].append(message)
