@@ -250,6 +250,8 @@ class User(CoreState):
         False, with a warning, if their bytes could not be cleared yet.
         """
         self._check_writable(alone=True)
+        if self._scope is not None:  # The caller may believe that only this scope will go.
+            raise InputError("Erasing a user covers every scope. To do that, give no scope.")
         return self._engine.after_erasure(self._engine.store.erase(self._stream))
 
     def _session(self, name: str | None) -> str:

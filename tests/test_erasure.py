@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from corecall import CorecallWarning
+from corecall import CorecallWarning, InputError
 from tests.fakes import replied, said
 
 
@@ -153,3 +153,10 @@ def test_forgetting_a_statement_takes_the_repeats_that_were_merged_into_it(local
     [item] = user.state().preferences
     user.forget(item.id)
     assert b"marzipan" not in on_disk(tmp_path)
+
+
+def test_a_scope_cannot_erase_the_whole_user(local_memory):
+    local_memory.user("ada").prefer("city", "Leeds")
+    with pytest.raises(InputError, match="every scope"):
+        local_memory.user("ada", scope="work").erase()
+    assert local_memory.users() == ["ada"]

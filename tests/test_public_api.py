@@ -9,12 +9,14 @@ import re
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
+from typing import Protocol
 
 import click
 from pydantic import BaseModel
 
 from corecall.cli import cli
 from corecall.server.app import create_app
+from corecall.types import Record
 
 MODULES = [
     "corecall",
@@ -27,19 +29,12 @@ MODULES = [
     "corecall.runs",
     "corecall.tools",
     "corecall.transfer",
+    "corecall.types",
 ]
-# Classes that callers are handed, but never import.
-RETURNED = {
-    "corecall.compaction": ["CompactionReport"],
-    "corecall.hits": ["Hit"],
-    "corecall.memory.events": ["Event"],
-    "corecall.memory.state": ["State"],
-    "corecall.owner": ["Difference"],
-    "corecall.prompt.receipt": ["Entry", "Receipt"],
-    "corecall.session": ["Session"],
-    "corecall.task": ["TaskHandle", "TaskState"],
-    "corecall.user": ["SessionInfo"],
-}
+# Callers are handed these, and never build one.
+HANDED = r"\.types\.|(Context|Re(play|port|quest)|Status|Session|Task|Turn|User|World)$"
+# What the store asks of a record, and callers should not.
+UNLISTED = {"changed", "content", "depends_on", "fingerprint", "label", "parent", "searchable"}
 
 
 def parameters(function):
@@ -59,26 +54,15 @@ def members(name, kind):
         fields = list(kind.model_fields) if issubclass(kind, BaseModel) else []
     ours = [base for base in kind.__mro__ if base.__module__.startswith("corecall")]
     own = {member: value for base in reversed(ours) for member, value in vars(base).items()}
-    built = name in EXPORTED and "__init__" in own and not fields
+    built = "__init__" in own and not (re.search(HANDED, name) or Protocol in kind.__bases__)
     yield name + (parameters(kind.__init__) if built else "")
     for member, value in sorted((own | dict.fromkeys(fields)).items()):
-        if member.startswith("_"):
+        if member.startswith("_") or (issubclass(kind, Record) and member in UNLISTED):
             continue
         if member in fields or isinstance(value, property | cached_property):
             yield f"{name}.{member}"
         elif inspect.isroutine(value):
             yield f"{name}.{member}{parameters(getattr(kind, member))}"
-
-
-def objects(names):
-    return {
-        f"{module}.{name}": getattr(import_module(module), name)
-        for module, listed in names.items()
-        for name in sorted(listed)
-    }
-
-
-EXPORTED = objects({module: import_module(module).__all__ for module in MODULES})
 
 
 def commands(name, command):
@@ -98,8 +82,12 @@ def routes():
 
 
 def describe():
-    for name, value in (EXPORTED | objects(RETURNED)).items():
-        yield from members(name, value) if inspect.isclass(value) else [name + parameters(value)]
+    for module in map(import_module, MODULES):
+        for short in sorted(module.__all__):
+            name, value = f"{module.__name__}.{short}", getattr(module, short)
+            yield from (
+                members(name, value) if inspect.isclass(value) else [name + parameters(value)]
+            )
     yield from commands("corecall", cli)
     yield from routes()
 
