@@ -101,7 +101,8 @@ def train(data: Sequence[Example], embed: Embed) -> Weights:
         (128,), alpha=0.3, learning_rate_init=0.003, max_iter=40, random_state=0
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Stopped early.
-        network.fit(vectors, labels)
+        # In single precision, rounding makes the result depend on the number of threads.
+        network.fit(vectors.astype(np.float64), labels)
     return Weights(
         known=known,
         wording=fit(words, scale),
