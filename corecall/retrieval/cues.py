@@ -27,7 +27,9 @@ _YOU_DID = re.compile(rf"\b(?:you{_PAST}|(?:did|didn['’]t|have|were) you|you r
 _DIGIT = re.compile(r"\d")
 _NAME = re.compile(r"[a-z] [A-Z][a-z]|[\"“'][A-Z]")
 _WHEN = re.compile(
-    r"\b(?:when|how long|(?:what|which|how many) (?:time|date|day|week|month|year)s?)\b"
+    r"\b(?:how long|(?:what|which|how many) (?:time|date|day|week|month|year)s?"
+    # "It rains when I cycle" asks for no date, but "tell me when I cycled" does.
+    r"|when(?! (?:i|we|you|he|she|they|it)\b)|(?:me|know|recall|remember) when)\b"
 )
 _POINTS_BACK = re.compile(
     r"\b(?:it|its|that|this|those|they|them|there|then|he|she|him|her)\b"

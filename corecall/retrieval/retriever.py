@@ -220,11 +220,12 @@ def _choose(ranking: Ranking, query: Query, allowed: Mask, limit: int) -> list[_
     signals = ranking.signals(query)
     places = select(ranking, query, signals, allowed, limit)
     table = np.array([signal[places] for signal in signals.values()], np.float64)
+    rounded = table.round(3).T + 0  # Adding 0 keeps "-0.0" off receipts.
     fields = (
         ranking.index["version"][places].tolist(),
         ranking.passages(places),
         table.sum(axis=0).tolist(),
-        [dict(zip(signals, row, strict=True)) for row in table.round(3).T.tolist()],
+        [dict(zip(signals, row, strict=True)) for row in rounded.tolist()],
         ranking.meaning.cosines[places].tolist(),
     )
     return list(map(_Choice, *fields))

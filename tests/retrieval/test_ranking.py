@@ -85,6 +85,19 @@ def test_a_named_period_boosts_and_does_not_filter(streams):
     assert [text[-6:-1] for text in streams.find("sailing in March")] == ["Cowes", "Largs"]
 
 
+@pytest.mark.parametrize(
+    ("question", "asks"),
+    [
+        ("When did we sail?", True),
+        ("Tell me when we sailed.", True),
+        ("I sing when I sail.", False),
+    ],
+)
+def test_a_question_of_when_prefers_a_turn_that_says_when(streams, question, asks):
+    streams.say("We sailed two days ago.")
+    assert (streams.matches(question)[0].signals["date"] > 0) == asks
+
+
 def test_a_date_in_a_message_is_read_against_when_it_was_said(streams):
     streams.say("We sailed last month.", day=55)
     streams.say("We sailed last month.", day=90)
