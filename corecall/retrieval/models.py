@@ -30,13 +30,9 @@ class Source:
 
     def files(self, name: str, files: Sequence[str]) -> list[Path]:
         """The paths of a model's files. Makes no network call when they are already here."""
-        if (folder := self.local(name)) and all((folder / file).is_file() for file in files):
-            return [folder / file for file in files]
-        from huggingface_hub import try_to_load_from_cache
-
-        cached = [try_to_load_from_cache(name, file) for file in files]
-        if all(isinstance(path, str) for path in cached):
-            return [Path(str(path)) for path in cached]
+        for find in (self.local, _cached):
+            if (folder := find(name)) and all((folder / file).is_file() for file in files):
+                return [folder / file for file in files]
         if self.offline:
             raise self.missing(name)
         return _fetch_in_time(name, files)
@@ -89,6 +85,17 @@ def copy_files(name: str, files: Sequence[str], folder: Path) -> Path:
 
 def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0][:200] or type(error).__name__
+
+
+def _cached(name: str) -> Path | None:
+    """Follows the cache's documented layout, since the hub's own look-up takes 0.3 s to import."""
+    from huggingface_hub import constants
+
+    model = Path(constants.HF_HUB_CACHE) / f"models--{name.replace('/', '--')}"
+    try:
+        return model / "snapshots" / (model / "refs" / "main").read_text("ascii").strip()
+    except (OSError, ValueError):
+        return None
 
 
 @contextmanager

@@ -29,7 +29,7 @@ def no_network(monkeypatch):
 
 @pytest.fixture
 def empty_cache(monkeypatch):
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(models, "_cached", lambda name: None)
     monkeypatch.setattr(models, "_downloads", lazy.Lazy(dict))
 
 
@@ -42,6 +42,11 @@ def test_a_vector_does_not_depend_on_its_batch():
 
 def test_a_cached_model_needs_no_network(downloaded, no_network, tmp_path):
     assert OnnxEmbedder(Source(tmp_path)).embed(["Hello"]).shape == (1, 384)
+
+
+def test_the_cache_is_read_as_the_hub_reads_it(downloaded):
+    [found] = Source(offline=True).files(embedders.DEFAULT, ["tokenizer.json"])
+    assert str(found) == huggingface_hub.try_to_load_from_cache(embedders.DEFAULT, "tokenizer.json")
 
 
 def test_a_downloaded_folder_is_enough_offline(downloaded, no_network, empty_cache):
