@@ -19,7 +19,8 @@ _BARE = pattern(
 _COMPLAINT = pattern(
     r"""(?:(?:\w+ ){1,2}, )?(?:
     you (?:have |are )?(?:just |always |still )?(?:keep \w+ing|said|wrote|called|put me|assumed
-    |referred to|described|listed|spelled|misspelled|misread|misheard|mixed|mixing|confused|confusing|thinking of|seem to think
+    |referred to|described|listed|spelled|misspelled|misread|misheard|mixed|mixing|confused
+    |confusing|thinking of|seem to think
     |(?:\S+ ){1,6}(?:wrong|again))\b
     |(?:where did you get|who (?:said|told you)|what (?:makes you think|gave you)|since when
     |why (?:do|are|did|would) you|i do not know why you)\b

@@ -3,7 +3,9 @@ import re
 import warnings
 
 import pytest
+from pydantic import Field
 
+from corecall.compression import rewrite
 from corecall.compression.blocks import KEPT
 from corecall.compression.extract import estimate
 from corecall.compression.summarizer import Summarizer
@@ -105,8 +107,13 @@ def test_a_paraphrase_of_a_superseded_statement_is_left_out(session):
 
 
 @pytest.mark.skipif("CORECALL_TEST_LLM_URL" not in os.environ, reason="needs a real model server")
-def test_a_real_server_speaks_the_protocol(session):
+def test_a_real_server_speaks_the_protocol(session, monkeypatch):
     """Of the protocol only: a tiny model's notes may well be wrong."""
+
+    class OneNote(rewrite.Notes):  # Twelve take minutes on a busy CPU.
+        notes: list[rewrite.Note] = Field(json_schema_extra={"maxItems": 1})
+
+    monkeypatch.setattr(rewrite, "Notes", OneNote)
     model = os.environ.get("CORECALL_TEST_LLM_MODEL", "default")
     llm = LLM(os.environ["CORECALL_TEST_LLM_URL"], model=model, timeout=240, retries=0)
     assert llm.complete([{"role": "user", "content": "Say hello."}], max_tokens=8).strip()
