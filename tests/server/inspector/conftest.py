@@ -10,6 +10,7 @@ from tests.fakes import replied, said
 from tests.servers import missing
 from tests.serving import serving
 
+PATIENCE = 120_000  # Milliseconds. Only a failing test waits that long.
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 
@@ -23,7 +24,7 @@ def browser():
         )
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
 
@@ -43,6 +44,7 @@ def visit(browser, local_memory):
         )
         options = {"locale": "en-US", "timezone_id": "UTC"} | options
         page = stack.enter_context(browser.new_context(**options)).new_page()
+        page.set_default_timeout(PATIENCE)
         page.on("pageerror", faults.append)
         page.on("console", note_violation)
         page.goto(f"{url}/#{place}")

@@ -2,11 +2,13 @@
 
 import json
 import re
+from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
 from corecall.server.access import Access
 from tests.fakes import called, replied, returned, said
+from tests.serving import wait_for
 
 MARKUP = '<img src=x onerror="document.title=1"></pre><script>document.title=1</script>&amp;'
 TOKEN = "ada-0123456789abcdef"
@@ -75,19 +77,69 @@ def test_items_are_pinned_edited_added_removed_and_forgotten(visit, ada):
     assert "Rust" not in str(ada.log()) and "No emoji." in str(ada.log())
 
 
-def test_a_change_goes_to_the_user_on_screen_while_the_next_is_loading(visit, ada, local_memory):
-    local_memory.user("bob").prefer("language", "Go")
+@contextmanager
+def loading(page, place, route):
+    """Goes to an address, and holds the page's next request to a route until the block ends."""
+    held = []
+    page.route(route, lambda request: held.append(request), times=1)
+    page.evaluate("place => { location.hash = place }", place)
+    wait_for(lambda: page.evaluate("true") and held)  # Playwright runs handlers only in a call.
+    yield
+    held[0].continue_()
+
+
+def test_a_change_goes_to_the_user_whose_item_is_on_screen(visit, ada, local_memory):
+    bob = local_memory.user("bob")
+    bob.prefer("language", "Haskell")
+    bob.prefer("tea", "green")
     page = visit("user=ada")
     expect(item(page, "TypeScript")).to_be_visible()
-    held = []
-    page.route("**/overview?user=bob", lambda route: held.append(route), times=1)
-    page.evaluate("location.hash = 'user=bob'")
-    expect(page.get_by_role("main")).to_have_attribute("aria-busy", "true")
-    press(item(page, "TypeScript"), "Remove")
-    expect(page.locator("#toast")).to_contain_text("Removed")
-    held[0].continue_()
-    expect(item(page, "Go")).to_be_visible()
-    assert [p.key for p in ada.state().preferences] == [None]
+    with loading(page, "user=bob", "**/overview?user=bob"):
+        with page.expect_response("**/api/items?*"):
+            press(item(page, "TypeScript"), "Remove")
+        ada.prefer("language", "Rust")
+        page.get_by_label("Filter core state").fill("language")  # This reads the next user's.
+        with page.expect_response("**/api/items?*"):
+            press(item(page, "Haskell"), "Remove")
+    assert [event.kind for event in ada.log()[-2:]] == ["item.removed", "item.added"]
+    assert [p.text for p in bob.state().preferences] == ["green"]
+
+
+def test_changes_stay_in_the_chosen_scope(visit, local_memory):
+    ada = local_memory.user("ada")
+    home, work = ada.in_scope("home"), ada.in_scope("work")
+    for scoped in (home, work):
+        scoped.prefer("tone", "plain")
+        scoped.add(said("The key is under the mat."), ids=["1"])
+    page = visit("user=ada&scope=work")
+    press(item(page, "plain"), "Edit")
+    page.get_by_label("Text").fill("formal")
+    press(page, "Save")
+    expect(item(page, "formal")).to_be_visible()
+    press(page, "Add a task")
+    page.get_by_label("Text").fill("Send the invoice")
+    press(page, "Save")
+    expect(item(page, "Send the invoice")).to_contain_text("scope: work")
+    go(page, "History")
+    press(page.locator(".message"), "Forget")
+    press(page.get_by_role("dialog"), "Forget")
+    expect(page.get_by_text("No messages")).to_be_visible()
+    assert [p.text for each in (ada, home, work) for p in each.state().preferences] == [
+        "plain",
+        "formal",
+    ]
+    assert (len(home.history()), home.tasks()) == (1, [])
+
+
+def test_a_tab_can_be_clicked_while_the_page_is_drawn_again(visit, ada):
+    page = visit("user=ada")
+    expect(item(page, "TypeScript")).to_be_visible()
+    with loading(page, "user=ada&view=state", "**/overview?*"):
+        page.locator("#tab-tasks").hover()
+        page.mouse.down()
+    expect(page.get_by_role("main")).not_to_have_attribute("aria-busy", "true")
+    page.mouse.up()
+    expect(page.get_by_text("No tasks")).to_be_visible()
 
 
 def test_history_is_searched_filtered_and_forgotten(visit, ada):

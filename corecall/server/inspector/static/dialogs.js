@@ -70,9 +70,9 @@ export function askText(title, { text = "", keyed = false, hint, save }) {
   ask(title, content, { label: "Save", style: ".primary", submit });
 }
 
-export function askToForget(noun, id, text, consequence) {
+export function askToForget(noun, { owner, id }, text, consequence) {
   async function submit() {
-    const { cleared } = await write("POST", "forget", { body: { ids: [id] } });
+    const { cleared } = await write("POST", "forget", { owner }, { ids: [id] });
     return cleared
       ? "Forgotten."
       : "Forgotten, but its bytes stay on disk until the next compaction.";

@@ -25,16 +25,15 @@ export function drawFrame(views, view, overview) {
   fill(scopes, names.map(option));
   scopes.onchange = () => (location.hash = link(view, { scope: names[scopes.selectedIndex] }));
 
-  function tab([name, { title }]) {
+  // Changed in place: a tab that was replaced between press and release would lose the click.
+  for (const [name, { title }] of views) {
+    const tab = $(`#tab-${name}`) ?? $("#tabs").appendChild(newTab(name, title));
     const left = name === view ? {} : lastSeen.get(JSON.stringify([user, scope, name]));
-    return h(
-      "a",
-      { id: `tab-${name}`, href: link(name, left), ariaCurrent: name === view ? "page" : null },
-      title,
-      name in overview.counts && h("span.count", number(overview.counts[name])),
-    );
+    tab.href = link(name, left);
+    tab.ariaCurrent = name === view ? "page" : null;
+    const count = tab.querySelector(".count");
+    count.textContent = name in overview.counts ? number(overview.counts[name]) : "";
   }
-  fill($("#tabs"), [...views].map(tab));
 
   drawStepper();
   fill(
@@ -48,6 +47,8 @@ export function drawFrame(views, view, overview) {
     h("a", { href: changed({ version: null }) }, "Back to the latest"),
   );
 }
+
+const newTab = (name, title) => h("a", { id: `tab-${name}` }, title, h("span.count"));
 
 const version = () => Number(here().version ?? latest);
 

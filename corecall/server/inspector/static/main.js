@@ -7,7 +7,7 @@ import "./keys.js";
 import { empty, failure, loader } from "./loading.js";
 import { changed, here, refresh } from "./place.js";
 import { promptView } from "./prompt.js";
-import { read, writeTo } from "./server.js";
+import { read } from "./server.js";
 import { stateView } from "./state.js";
 import { tasksView } from "./tasks.js";
 import "./theme.js";
@@ -59,7 +59,6 @@ async function show() {
   const moved = spot !== shown.spot;
   if (page !== shown.page) $("dialog[open]")?.close(); // It was about the page before.
   shown = { page, spot };
-  writeTo({ user, scope });
   if (moved) scrollTo(0, 0);
   main.querySelector(".target")?.scrollIntoView({ block: moved && message ? "center" : "nearest" });
   main.querySelector("[data-start]")?.focus();

@@ -29,10 +29,11 @@ export function hitRow(hit) {
   return h("li.message", h(".row.meta", source, time(hit.at), score), text);
 }
 
-function row({ id, role, speaker, session, at }, apart, quote, content, score) {
+function row(message, apart, quote, content, score) {
+  const { id, role, speaker, session, at } = message;
   const consequence =
     "It is erased from every version, with whatever was captured or summarised from it.";
-  const forget = () => askToForget("message", id, quote, consequence);
+  const forget = () => askToForget("message", message, quote, consequence);
   const href = link("history", { message: id });
   return h(
     `li.message.${role}`,

@@ -1,4 +1,4 @@
-// Calls the server, for the user, scope and version in the address.
+// Calls the server. Reads are for the user, scope and version in the address.
 
 import { encode, here } from "./place.js";
 
@@ -9,17 +9,16 @@ export const keepToken = (token) => sessionStorage.setItem(TOKEN, token);
 
 export const hasToken = () => TOKEN in sessionStorage;
 
-export function read(route, body = {}) {
+/** The answer and each of its rows get an `owner`: the user and scope that they were read for. */
+export async function read(route, body = {}) {
   const { user, scope, version } = here();
-  return call("POST", `inspector/${route}`, { user, scope, version }, body);
+  const answer = await call("POST", `inspector/${route}`, { user, scope, version }, body);
+  for (const each of [answer, ...(answer.rows ?? [])]) each.owner = { user, scope };
+  return answer;
 }
 
-let owner;
-
-/** Writes go to the user on the screen. The address may already name the next, still loading. */
-export const writeTo = ({ user, scope }) => (owner = { user, scope });
-
-export function write(method, route, { id, body }) {
+/** Changes something that was read. The address may already name another user, still loading. */
+export function write(method, route, { owner, id }, body) {
   return call(method, `api/${route}`, { ...owner, id }, body);
 }
 

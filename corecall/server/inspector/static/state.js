@@ -47,7 +47,7 @@ async function section({ group, title, noun, body }) {
     askText(`Add a ${noun}`, {
       keyed: group === "preferences",
       hint: PINNED,
-      save: (text, key) => write("POST", group, { body: body(text, key) }),
+      save: (text, key) => write("POST", group, first, body(text, key)),
     });
   return h(
     "section",
@@ -117,7 +117,8 @@ function earlier(value) {
   return h("li", words(text), h(".row.meta", h("span", origin), day(at), then), sources(value));
 }
 
-function actions({ id, text, origin }, noun) {
+function actions(item, noun) {
+  const { id, text, origin } = item;
   const captured = origin === "captured";
   const edit = () =>
     askText(`Edit this ${noun}`, {
@@ -125,15 +126,15 @@ function actions({ id, text, origin }, noun) {
       hint: captured
         ? `Editing pins it. ${PINNED}`
         : "The present wording is kept as an earlier value.",
-      save: (text) => write("PATCH", "items", { id, body: { text } }),
+      save: (text) => write("PATCH", "items", item, { text }),
     });
-  const pin = () => act(() => write("POST", "items/pin", { id }), "Pinned.");
+  const pin = () => act(() => write("POST", "items/pin", item), "Pinned.");
   const remove = () =>
-    act(() => write("DELETE", "items", { id }), "Removed. It stays in earlier versions.");
+    act(() => write("DELETE", "items", item), "Removed. It stays in earlier versions.");
   const forget = () =>
     askToForget(
       noun,
-      id,
+      item,
       text,
       "It is erased from every version. A message that it came from stays in the history.",
     );

@@ -66,11 +66,11 @@ function card(task) {
   );
 }
 
-function toggle({ id, status: now }) {
+function toggle(task) {
   const [label, status, done] =
-    now === "active" ? ["Mark done", "done", "Done."] : ["Reopen", "active", "Reopened."];
-  const onclick = () => act(() => write("PATCH", "tasks", { id, body: { status } }), done);
-  return h("button.quiet", { id: `status-${id}`, onclick }, label);
+    task.status === "active" ? ["Mark done", "done", "Done."] : ["Reopen", "active", "Reopened."];
+  const onclick = () => act(() => write("PATCH", "tasks", task, { status }), done);
+  return h("button.quiet", { id: `status-${task.id}`, onclick }, label);
 }
 
 const plan = ({ text, revision, reason }) =>
