@@ -2,7 +2,8 @@
 
     corecall bench locomo10.json --system benchmarks.peers:Mem0 --system benchmarks.peers:Chroma
 
-Each stores every message as "speaker: text", and fills a budget with its best hits.
+Each stores every message as "speaker: text". Its best hits fill the budget in the same way, and in
+the same layout, as those of the built-in `vectors`.
 """
 
 import os
@@ -12,8 +13,11 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
+from corecall import bench
+from corecall.memory import content
+
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-SHORT_LINE = 20  # Tokens. Asking for budget / SHORT_LINE hits is enough to fill the budget.
+SHORT_LINE = 12  # Tokens. A search asks for as many hits as such lines would fit.
 
 
 class Peer:
@@ -34,21 +38,23 @@ class Peer:
     def search(self, question: str, limit: int) -> list[tuple[str, datetime]]:
         raise NotImplementedError
 
-    def remember(self, sessions) -> None:
+    def remember(self, sessions: Sequence[bench.Session]) -> None:
         self.clear()
         for session in sessions:
-            said = [m for m in session.messages if m.get("content")]
-            if said:
-                self.add([f"{m.get('name', m['role'])}: {m['content']}" for m in said], session.at)
+            said = map(content.read, session.messages)
+            if lines := [f"{m.name or m.role}: {m.text.strip()}" for m in said if m.text.strip()]:
+                self.add(lines, session.at)
 
-    def prompt(self, question: str, *, budget: int, now: datetime) -> list[dict]:
-        from corecall.bench import fill
-
-        return fill(question, self.search(question, budget // SHORT_LINE), budget=budget)
+    def prompt(self, request: bench.Request) -> Sequence[dict]:
+        return request.fill(self.search(request.question, request.budget // SHORT_LINE + 1))
 
 
 class Mem0(Peer):
-    """With no LLM (`infer=False`) and local Qdrant, as `pip install mem0ai` leaves it."""
+    """With no LLM (`infer=False`) and local Qdrant, as `pip install mem0ai` leaves it.
+
+    That is search by meaning alone. It adds keywords and entities only where fastembed and spaCy
+    are installed, and an LLM is what it normally uses to extract facts.
+    """
 
     name = "mem0"
 
@@ -77,7 +83,9 @@ class Mem0(Peer):
         self._memory.add(messages, user_id=self._user, metadata={"at": at.isoformat()}, infer=False)
 
     def search(self, question: str, limit: int) -> list[tuple[str, datetime]]:
-        hits = self._memory.search(question, filters={"user_id": self._user}, top_k=limit)
+        # Its default threshold would drop weak hits that the budget has room for.
+        whose = {"user_id": self._user}
+        hits = self._memory.search(question, filters=whose, top_k=limit, threshold=0.0)
         return [(h["memory"], datetime.fromisoformat(h["metadata"]["at"])) for h in hits["results"]]
 
 
@@ -97,6 +105,8 @@ class Chroma(Peer):
         self.clear()
 
     def clear(self) -> None:
+        for collection in self._client.list_collections():
+            self._client.delete_collection(collection.name)
         self._collection = self._client.create_collection(
             uuid.uuid4().hex, metadata={"hnsw:space": "cosine"}, embedding_function=None
         )

@@ -26,7 +26,7 @@ import numpy as np
 
 from benchmarks import talk
 from benchmarks.loops import PEERS, CorecallLoop, Loop, PeerLoop, Remote, timed
-from corecall import Memory
+from corecall import Memory, bench
 from corecall.retrieval.embedders import OnnxEmbedder
 
 BLOCK = 20  # Rounds that one system runs before the next has its turn.
@@ -174,16 +174,14 @@ def print_loops(run: Run) -> None:
 
 
 def print_recall(data: Path) -> None:
-    from corecall import bench
-
     budgets = (500, 1000, 2000, 4000)
     systems = ["hybrid", *(peer() for peer in PEERS.values())]
-    report = bench.run(data, systems=systems, budgets=budgets)
+    report = bench.run(data, systems=systems, budgets=budgets, retention=False)
     recall = {}
     for row in report.rows:
-        if row.kind == "all":
-            recall.setdefault(row.system, []).append(f"{row.all_evidence.value:.1%}")
-    header = [f"All evidence, {data.name}", *(f"{budget:,}" for budget in budgets)]
+        if row.kind is None:
+            recall.setdefault(row.system, []).append(str(row.all_evidence))
+    header = [f"All evidence, {data.name} (95% interval)", *(f"{budget:,}" for budget in budgets)]
     print_table(header, [[system, *values] for system, values in recall.items()])
 
 

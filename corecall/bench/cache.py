@@ -4,6 +4,7 @@ import json
 import os
 import warnings
 import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,7 +15,8 @@ from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
 from corecall.bench.histories import digest
-from corecall.errors import CorecallWarning, InputError
+from corecall.compression.tokens import Counter
+from corecall.errors import CorecallWarning, InputError, ModelError
 from corecall.retrieval.embedders import Embedder
 
 Cache = bool | str | os.PathLike[str]
@@ -50,12 +52,25 @@ class CachedEmbedder:
         self.name = embedder.name
         self._embedder, self._folder = embedder, folder
         self._vectors: dict[str, NDArray[np.float32]] = {}
+        self._failure: ModelError | None = None
         # A missing model must fail here: a store would go on by keywords, and skew the scores.
         # The vector also tells apart two models of one name.
         sample = np.asarray(embedder.embed(["Which model is this?"]), np.float32)
         self.identity = digest(f"{self.name} {sample.round(3).tolist()}")
 
     def embed(self, texts: Sequence[str], *, query: bool = False) -> NDArray[np.float32]:
+        try:
+            return self._embed(texts, query)
+        except ModelError as error:
+            self._failure = error
+            raise
+
+    def check(self) -> None:
+        """Call before keeping a score, which is of keywords alone if the model failed midway."""
+        if self._failure:
+            raise self._failure
+
+    def _embed(self, texts: Sequence[str], query: bool) -> NDArray[np.float32]:
         if query or not texts:
             return self._embedder.embed(texts, query=query)
         keys = [digest(text) for text in texts]
@@ -101,9 +116,15 @@ class Journal:
             self._path.unlink(missing_ok=True)
 
 
-def _code() -> list[float]:
+def counter_identity(count: Counter) -> object:
+    """Two functions may share a name, as all lambdas do."""
+    return count.name, count("Which counter is this?"), count("Zoë's 1,024 tokens. " * 50)
+
+
+def _code() -> list[int]:
     """Differs after an upgrade or an edit, so that no report mixes the scores of two versions."""
-    return [path.stat().st_mtime for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
+    files = (path for path in sorted(Path(__file__).parents[1].rglob("*")) if path.is_file())
+    return [zlib.crc32(path.read_bytes()) for path in files if "__pycache__" not in path.parts]
 
 
 def _load(path: Path) -> dict[str, NDArray[np.float32]]:

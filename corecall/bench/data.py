@@ -87,6 +87,8 @@ def _chunks(path: Path) -> Iterator[str]:
             raw = stack.enter_context(path.open("rb"))
             if raw.peek(4).startswith(b"PK\x03\x04"):
                 raise InputError(f"{path} is a zip. Unpack it, and give the JSON file.")
+            if raw.peek(16).startswith(b"SQLite format 3\0"):
+                raise InputError(f"{path} is a store. To replay it, give it as --db.")
             packed = raw.peek(2).startswith(b"\x1f\x8b")
             stream = stack.enter_context(gzip.GzipFile(fileobj=raw)) if packed else raw
             encoding = json.detect_encoding(stream.peek(4)[:4])

@@ -15,6 +15,7 @@ from corecall.memory import content, values
 # Read here, because `strptime` takes the names of months from the locale.
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _LOCOMO_TIME = re.compile(rf"(\d+):(\d+) ([ap])m on (\d+) ({'|'.join(_MONTHS)})\w*,? (\d+)")
+_LOCOMO_ID = re.compile(r"D:?0*(\d+):0*(\d+)")
 _LOCOMO_KINDS = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
 
 
@@ -29,7 +30,7 @@ def history(record: object, number: int) -> History:
             return _LongMemEval.model_validate(record).history(number)
     raise InputError(
         'this is not a history. Give an object with "sessions" and "questions", or a record of '
-        "LoCoMo or LongMemEval."
+        "LoCoMo or LongMemEval. For chats with no questions, import them and use --db."
     )
 
 
@@ -191,8 +192,8 @@ class _Locomo(BaseModel):
         texts = {turn.dia_id: turn.said for name in names for turn in turns[name]}
         questions = []
         for qa in self.qa:
-            # One string may hold several ids, or one that no turn has.
-            labels = re.findall(r"D\d+:\d+", " ".join(qa.evidence))
+            # One string may hold several ids, one that no turn has, or a slip such as D:3:07.
+            labels = [f"D{s}:{t}" for s, t in _LOCOMO_ID.findall(" ".join(qa.evidence))]
             kind = _LOCOMO_KINDS.get(qa.category)
             evidence = _evidence(texts[label] for label in labels if kind and label in texts)
             asked = (qa.question, kind or "adversarial", day_after(sessions))

@@ -13,18 +13,17 @@ from itertools import groupby, takewhile
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from corecall import Memory, User
+from corecall import Memory
 from corecall.bench import plot
-from corecall.bench.cache import Cache, CachedEmbedder, Journal, cache_folder
+from corecall.bench.cache import Cache, CachedEmbedder, Journal, cache_folder, counter_identity
 from corecall.bench.figures import Share, milliseconds, number, percent, share, table
 from corecall.bench.histories import digest
 from corecall.bench.sweep import BUDGETS, Progress, checked_budgets
-from corecall.bench.systems import message_tokens, scratch_user
-from corecall.compression.tokens import Count
+from corecall.bench.systems import message_tokens, scratch_store
+from corecall.bench.timeline import Moment, Pin, Pinner, timeline
 from corecall.errors import BudgetError, InputError, NotFoundError
-from corecall.memory import values
-from corecall.memory.records import Item, Message
-from corecall.memory.tasks import Constraint, Task
+from corecall.memory import content, values
+from corecall.memory.records import Message
 from corecall.prompt.request import STRATEGIES, Strategy
 
 TURNS = 200
@@ -35,8 +34,6 @@ _PROXY = (
     f"Top hits is the share of each turn's {_TOP_HITS} best search hits that its prompt quotes. "
     "It is a proxy: nothing says that those hits were the ones needed."
 )
-
-_Said = Message | Item | Task | Constraint
 
 
 @dataclass(frozen=True)
@@ -115,29 +112,32 @@ def replay(
         raise NotFoundError(f"There is no user {user!r}.")
     users = [memory.user(id) for id in (memory.users() if user is None else [user])]
     users = [each.as_of(each.version) for each in users]  # Others may go on writing.
-    total = sum(len(_timeline(each)) for each in users)
+    total = sum(len(timeline(each)) for each in users)
 
     folder, options = cache_folder(cache), _settings(memory)
     embedder = CachedEmbedder(options.pop("embedder"), None if cache is True else folder)
     counter = options.pop("counter")
-    settings = (budgets, strategy, limit, options, embedder.identity, counter.name)
+    settings = (budgets, strategy, limit, options, embedder.identity, counter_identity(counter))
     journal = Journal(folder, (user, settings), resume=resume)
     tell, done = progress or (lambda done, total: None), 0
     turns: list[list[list[Any]]] = []
     speakers = 0
     for each in users:
-        timeline = _timeline(each)
-        key = digest(repr([(record.id, record.version) for record in timeline]))
+        moments = timeline(each)
+        # Ids would not do: two users, or two stores, can have the same ones.
+        key = digest("".join(digest(repr(moment)) for moment in moments))
         if key not in journal.done:
             with (
                 embedder.holding(each.id),
-                scratch_user(options | {"embedder": embedder, "counter": counter}) as scratch,
+                scratch_store() as path,
+                Memory(path, embedder=embedder, counter=counter, **options) as scratch,
             ):
-                player = _Player(*scratch, budgets, strategy, counter)
-                for played in player.play(timeline, limit):
+                player = _Player(scratch, budgets, strategy)
+                for played in player.play(moments, limit):
                     tell(done + played, total)
+            embedder.check()
             journal.add(key, player.turns)
-        tell(done := done + len(timeline), total)
+        tell(done := done + len(moments), total)
         turns += journal.done[key]
         speakers += bool(journal.done[key])
     journal.discard()
@@ -159,24 +159,6 @@ def _settings(memory: Memory) -> dict[str, Any]:
     }
 
 
-def _timeline(user: User) -> list[_Said]:
-    """The messages and the pinned state of every scope, in order of time."""
-    pages = (user.log(after=after, limit=_BATCH) for after in range(0, user.version, _BATCH))
-    scopes = {event.payload.scope for page in pages for event in page if event.payload}
-    said: dict[str, _Said] = {}
-    for scoped in map(user.in_scope, scopes):
-        state = scoped.state()
-        stated: list[Item | Task] = [*state.preferences, *state.corrections, *state.tasks]
-        records: list[_Said] = [*scoped.history()]
-        for record in (each for each in stated if each.origin == "pinned"):
-            parts = scoped.task(record.id).state().constraints if isinstance(record, Task) else []
-            # A task that was reopened is dated after its constraints, but must come before them.
-            since = min([record.at, *(part.at for part in parts)])
-            records += [record.changed({"at": since}), *parts]
-        said |= {record.id: record for record in records}
-    return sorted(said.values(), key=lambda r: (r.at, not isinstance(r, Task), r.version))
-
-
 class _Sent(NamedTuple):
     """One turn at one budget. `tokens` is None if it overflowed, and `hits` if there were none."""
 
@@ -188,54 +170,50 @@ class _Sent(NamedTuple):
 
 
 class _Player:
-    def __init__(
-        self, memory: Memory, user: User, budgets: list[int], strategy: Strategy, count: Count
-    ) -> None:
-        self._memory, self._user, self._count = memory, user, count
+    def __init__(self, memory: Memory, budgets: list[int], strategy: Strategy) -> None:
+        self._memory, self._user = memory, memory.user("bench")
         self._budgets, self._strategy = budgets, strategy
         self._previous: dict[tuple[str, int], list[Any]] = {}
-        self._tasks: dict[str, str] = {}
+        self._pinner = Pinner(self._user)
         self._history_tokens: Counter[str | None] = Counter()
         self.turns: list[list[_Sent]] = []
 
-    def play(self, timeline: Sequence[_Said], limit: int) -> Iterator[int]:
+    def play(self, moments: Sequence[Moment], limit: int) -> Iterator[int]:
         """Yields the number of records said so far."""
         asks = [
-            (n, r) for n, r in enumerate(timeline) if isinstance(r, Message) and r.role == "user"
+            (n, r) for n, r in enumerate(moments) if isinstance(r, Message) and r.role == "user"
         ]
         said = 0
         for place, question in asks[-limit:]:
             while said < place:
-                batch = timeline[said : min(said + _BATCH, place)]
+                batch = moments[said : min(said + _BATCH, place)]
                 self._say(batch)
                 said += len(batch)
                 yield said
             self.turns.append(self._ask(question))
 
-    def _say(self, records: Sequence[_Said]) -> None:
-        def occasion(record: _Said) -> object:
-            if isinstance(record, Message):
-                return record.scope, record.session, record.at, record.capture
-            return record.id
+    def _say(self, moments: Sequence[Moment]) -> None:
+        def occasion(moment: Moment) -> object:
+            if isinstance(moment, Message):
+                return moment.scope, moment.session, moment.at, moment.capture
+            return moment.version
 
-        for _, (first, *rest) in groupby(records, occasion):
-            user = self._user.in_scope(first.scope)
-            if isinstance(first, Message):
-                bodies = [m.body for m in (first, *rest) if isinstance(m, Message)]
-                user.add(
-                    bodies, session=first.session, at=first.at, capture=first.capture != "none"
-                )
-                tokens = sum(message_tokens(body, self._count) for body in bodies)
-                self._history_tokens[first.scope] += tokens
-            elif isinstance(first, Task):
-                self._tasks[first.id] = user.add_task(first.title).id
-            elif isinstance(first, Constraint):
-                user.task(self._tasks[first.task]).constrain(first.text)
-            elif first.type == "preference":
-                user.prefer(first.key or "preference", first.text)
-            else:
-                user.correct(first.text)
+        for _, (first, *rest) in groupby(moments, occasion):
+            if isinstance(first, Pin):
+                self._pinner.apply(first)
+                continue
+            bodies = [m.body for m in (first, *rest) if isinstance(m, Message)]
+            self._user.in_scope(first.scope).add(
+                bodies, session=first.session, at=first.at, capture=first.capture != "none"
+            )
+            self._history_tokens[first.scope] += sum(map(self._tokens, bodies))
         self._memory.flush()
+
+    def _tokens(self, message: dict[str, Any]) -> int:
+        """With its images, since the prompts that it is set against are counted with theirs."""
+        media = content.read(message).media
+        meter = self._memory._engine.builder.meter
+        return message_tokens(message, meter.count) + sum(map(meter.attachment, media))
 
     def _ask(self, question: Message) -> list[_Sent]:
         user, now = self._user.in_scope(question.scope), question.at
@@ -268,7 +246,7 @@ class _Player:
         pairs = zip(self._previous.get((session, budget), []), messages, strict=False)
         self._previous[session, budget] = messages
         same = takewhile(lambda pair: pair[0] == pair[1], pairs)
-        return sum(message_tokens(message, self._count) for message, _ in same)
+        return sum(self._tokens(message) for message, _ in same)
 
 
 def _row(budget: int, turns: Sequence[_Sent]) -> ReplayRow:

@@ -42,7 +42,10 @@ class Answers:
 
 @dataclass(frozen=True)
 class Row:
-    """One system at one budget. `kind` is None for all questions, and `budget` for no limit."""
+    """One system at one budget. `kind` is None for all questions, and `budget` for no limit.
+
+    `tokens` and `saving` are of the prompts that were built, and None if there were none.
+    """
 
     system: str
     budget: int | None
@@ -50,8 +53,8 @@ class Row:
     questions: int
     all_evidence: Share
     mean_recall: Share
-    tokens: float
-    saving: float
+    tokens: float | None
+    saving: float | None
     p50_ms: float
     p99_ms: float
     overflows: int
@@ -69,7 +72,10 @@ class Reach:
 
 @dataclass(frozen=True)
 class Report:
-    """`retention` has the rows of the planted statements, and `outcomes` every prompt's scores."""
+    """`retention` has the rows of the planted statements, and `outcomes` every prompt's scores.
+
+    `resumed` is the number of questions that were scored by an earlier, interrupted run.
+    """
 
     data: str
     histories: int
@@ -77,8 +83,10 @@ class Report:
     unscorable: int
     counter: str
     embedder: str
+    reranker: str | None
     model: str | None
     target: float
+    resumed: int
     rows: Sequence[Row] = field(repr=False)
     smallest_budgets: Sequence[Reach] = field(repr=False)
     retention: Sequence[Row] = field(repr=False)
@@ -105,16 +113,18 @@ class Report:
         lines = defaultdict(list)
         for row in self.rows:
             if row.kind is None:
-                lines[row.system].append((row.budget or row.tokens, row.all_evidence))
+                lines[row.system].append((row.budget or row.tokens or 0, row.all_evidence))
         title = title or f"{self.data}: {self.questions:,} questions"
         return plot.svg(title, "Questions with all their evidence in the prompt", lines)
 
     def _paragraphs(self, by_kind: bool) -> Iterator[str]:
         left_out = f" {self.unscorable:,} without evidence left out." if self.unscorable else ""
         judged = f" Answered and judged by {self.model}." if self.model else ""
+        reranked = f" Reranked by {self.reranker}." if self.reranker else ""
+        resumed = f" Resumed after {self.resumed:,} questions." if self.resumed else ""
         yield printable(
             f"{self.data}. Histories: {self.histories:,}. Questions: {self.questions:,}.{left_out} "
-            f"Counted with {self.counter}.{judged}"
+            f"Counted with {self.counter}.{reranked}{judged}{resumed}"
         )
         kinds = list(dict.fromkeys(row.kind for row in self.rows))
         for kind in kinds if by_kind else kinds[:1]:
@@ -143,7 +153,9 @@ def summarize(
     target: float,
     counter: str,
     embedder: str,
+    reranker: str | None,
     model: str | None,
+    resumed: int,
 ) -> Report:
     rows = _rows(outcomes)
     reached: dict[tuple[str, str | None], int | None] = {}
@@ -157,8 +169,10 @@ def summarize(
         unscorable=data.unscorable,
         counter=counter,
         embedder=embedder,
+        reranker=reranker,
         model=model,
         target=target,
+        resumed=resumed,
         rows=rows,
         smallest_budgets=[Reach(*key, budget) for key, budget in reached.items()],
         retention=_rows(planted),
@@ -177,7 +191,8 @@ def _rows(outcomes: Sequence[Outcome]) -> list[Row]:
 
 def _row(kind: str | None, group: Sequence[Outcome]) -> Row:
     seconds = [each.seconds for each in group]
-    tokens = fmean(each.tokens for each in group)
+    built = [each for each in group if each.tokens]  # Building none is not a saving.
+    sent, full = sum(each.tokens for each in built), sum(each.full_tokens for each in built)
     answers = None
     if marked := [each for each in group if each.f1 is not None]:
         answers = Answers(
@@ -192,8 +207,8 @@ def _row(kind: str | None, group: Sequence[Outcome]) -> Row:
         questions=len(group),
         all_evidence=share([each.found == each.needed for each in group]),
         mean_recall=share([each.found / each.needed for each in group]),
-        tokens=tokens,
-        saving=1 - tokens / fmean(each.full_tokens for each in group),
+        tokens=sent / len(built) if built else None,
+        saving=1 - sent / full if built else None,
         p50_ms=milliseconds(seconds, 50),
         p99_ms=milliseconds(seconds, 99),
         overflows=sum(each.overflow for each in group),

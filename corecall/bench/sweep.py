@@ -4,7 +4,7 @@ import os
 import reprlib
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import cycle, islice
@@ -13,7 +13,7 @@ from typing import Any
 
 from corecall.bench import retention as statements
 from corecall.bench.answers import Examiner, Mark
-from corecall.bench.cache import Cache, CachedEmbedder, Journal, cache_folder
+from corecall.bench.cache import Cache, CachedEmbedder, Journal, cache_folder, counter_identity
 from corecall.bench.data import DataSet
 from corecall.bench.histories import History, Question, plain, text_of
 from corecall.bench.report import Outcome, Report, summarize
@@ -25,7 +25,7 @@ from corecall.bench.systems import (
     System,
     checked,
     chosen,
-    scratch_user,
+    fingerprint,
 )
 from corecall.compression.tokens import Count, load_counter
 from corecall.errors import BudgetError, CorecallError, InputError
@@ -33,6 +33,7 @@ from corecall.llm import LLM
 from corecall.memory import values
 from corecall.retrieval import embedders
 from corecall.retrieval.models import Source
+from corecall.retrieval.reranker import Reranker
 
 BUDGETS = (250, 500, 1000, 2000, 4000)
 
@@ -82,8 +83,11 @@ def run(
     count = load_counter(
         options.pop("counter", "o200k_base"), models=models, offline=source.offline
     )
-    settings = (budgets, list(named), sorted(options.items()), embedder.identity, count.name, llm)
-    journal = Journal(folder, (found.digests, settings), resume=resume)
+    compared = [(name, s if s is None else fingerprint(s)) for name, s in named.items()]
+    settings = (budgets, sorted(options.items()), embedder.identity, counter_identity(count))
+    examiner = llm and (llm.name, llm._source)
+    journal = Journal(folder, (found.digests, compared, settings, examiner), resume=resume)
+    resumed = len(journal.done)
     sweep = _Sweep(named, budgets, options | {"embedder": embedder, "counter": count}, count, llm)
 
     total = found.questions + retention * statements.STATEMENTS
@@ -99,7 +103,9 @@ def run(
                     if built_in is None:
                         stack.enter_context(embedder.holding(vectors))
                         built_in = stack.enter_context(sweep.loaded(history))
-                    journal.add(key, sweep.ask(built_in, history, question))
+                    scored = sweep.ask(built_in, history, question)
+                    embedder.check()
+                    journal.add(key, scored)
                 asked = (history.id, question.text, question.kind)
                 outcomes[planted] += (Outcome(*asked, *scores) for scores in journal.done[key])
                 tell(done := done + 1, total)
@@ -111,7 +117,9 @@ def run(
         target=target,
         counter=count.name,
         embedder=embedder.name,
+        reranker=_name(options.get("reranker")),
         model=llm.name if llm else None,
+        resumed=resumed,
     )
 
 
@@ -119,6 +127,12 @@ def checked_budgets(budgets: Sequence[int]) -> list[int]:
     if isinstance(budgets, str) or not isinstance(budgets, Sequence) or not budgets:
         raise InputError(f"budgets must be a list of numbers, not {reprlib.repr(budgets)}.")
     return sorted({values.whole(budget, "budget") for budget in budgets})
+
+
+def _name(reranker: object) -> str | None:
+    if isinstance(reranker, Reranker):
+        return reranker.model
+    return None if reranker is None else str(reranker)
 
 
 def _histories(data: DataSet, retention: bool, budget: int) -> Iterator[tuple[bool, History, str]]:
@@ -144,13 +158,13 @@ class _Sweep:
     def loaded(self, history: History) -> Iterator[BuiltIn]:
         """Gives the history to every system."""
         built_in = BuiltIn(history.sessions, self.count)
-        with scratch_user(self.options) as (memory, user):
-            if self.systems.keys() & set(NAMES) - {"last_turns", FULL}:
-                built_in.store(memory, user)
+        in_order = sorted(history.sessions, key=lambda session: session.at)
+        searched = self.systems.keys() & set(NAMES) - {"last_turns", FULL}
+        with built_in.stored(self.options) if searched else nullcontext():
             for name, system in self.systems.items():
-                if system:
+                if system is not None:
                     with _blaming(name, history):
-                        system.remember(deepcopy(history.sessions))
+                        system.remember(deepcopy(in_order))
             yield built_in
 
     def ask(self, built_in: BuiltIn, history: History, question: Question) -> list[list[Any]]:
@@ -190,7 +204,7 @@ class _Sweep:
             with _blaming(name, history):
                 prompt = system.prompt(request)
                 seconds = time.perf_counter() - began
-                return checked(prompt), seconds
+                return checked(prompt, request.question), seconds
         except BudgetError:
             return None, time.perf_counter() - began
 
@@ -198,8 +212,8 @@ class _Sweep:
 def _found(question: Question, prompt: Sequence[dict[str, Any]]) -> int:
     """A question that repeats its evidence earns nothing by that."""
     text = "".join(plain(text_of(message)) for message in prompt)
-    text = text.removesuffix(plain(question.text))
-    return sum(evidence in text for evidence in question.evidence)
+    asked = plain(question.text)
+    return sum(text.count(evidence) > asked.count(evidence) for evidence in question.evidence)
 
 
 @contextmanager

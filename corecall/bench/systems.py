@@ -1,20 +1,23 @@
 """The systems that are compared, and the protocol for a user's own."""
 
+import inspect
 import reprlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-from corecall import Memory, User
-from corecall.bench.histories import Session, text_of
+from corecall import Memory
+from corecall.bench.histories import Session, plain, text_of
 from corecall.compression.tokens import Count
 from corecall.errors import InputError
-from corecall.memory import content, conversation
+from corecall.memory import content, conversation, values
 from corecall.prompt.request import STRATEGIES
+from corecall.user import By
 
 FULL = "full_history"
 NAMES = (*STRATEGIES, "last_turns", "vectors", "keywords", FULL)
@@ -23,7 +26,7 @@ Messages = Sequence[dict[str, Any]]
 Prompt = str | Messages
 
 _REPLY_TOKENS = _MESSAGE_TOKENS = 3
-_SHORT_LINE = 12  # Tokens. A search asks for as many hits as such lines would fit.
+_SHORT_LINE = 12  # Tokens. A search first asks for as many hits as such lines would fit.
 _EMBED_THE_QUESTION = ("hybrid", "retrieval", "vectors")
 
 
@@ -41,6 +44,14 @@ class Request:
         """The tokens of a prompt, as the benchmark counts them against the budget."""
         return _REPLY_TOKENS + sum(message_tokens(m, self._count) for m in as_messages(prompt))
 
+    def fill(self, hits: Iterable[tuple[str, datetime]]) -> Messages:
+        """A prompt from a search's hits, best first, each its text and when it was said.
+
+        It is packed and laid out as the built-in `vectors` and `keywords` are.
+        """
+        turns = (_Turn(values.moment(at), n, text) for n, (text, at) in enumerate(hits))
+        return _fill(turns, self, unbroken=False)
+
 
 @runtime_checkable
 class System(Protocol):
@@ -51,10 +62,10 @@ class System(Protocol):
         """Its label in the report."""
 
     def remember(self, sessions: Sequence[Session]) -> None:
-        """Replaces all that it holds with these sessions, and returns once it can recall them."""
+        """Replaces all that it holds with these, oldest first. Returns once it can recall them."""
 
     def prompt(self, request: Request) -> Prompt:
-        """Text or Chat Completions messages, with the question, within the request's budget."""
+        """Text or Chat Completions messages within the budget. A missing question is added."""
 
 
 def chosen(systems: Sequence[str | System]) -> dict[str, System | None]:
@@ -81,8 +92,25 @@ def as_messages(prompt: Prompt) -> Messages:
     return [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
 
 
-def checked(prompt: Prompt) -> Messages:
-    return conversation.checked(as_messages(prompt))
+def checked(prompt: Prompt, question: str) -> Messages:
+    """No system saves tokens by leaving the question out."""
+    messages = conversation.checked(as_messages(prompt))
+    if any(plain(question) in plain(text_of(message)) for message in messages):
+        return messages
+    return [*messages, *as_messages(question)]
+
+
+def fingerprint(system: System) -> object:
+    """Its source files and its plain settings, so that a changed system is not resumed."""
+    parts = [system.remember, system.prompt]
+    parts += [member for kind in type(system).__mro__ for member in vars(kind).values()]
+    files = {p.__code__.co_filename for p in parts if inspect.isfunction(p) or inspect.ismethod(p)}
+    sources = []
+    for file in sorted(files):
+        with suppress(OSError):  # Typed at a prompt, or in a notebook.
+            sources.append(Path(file).read_bytes())
+    held = getattr(system, "__dict__", {}).items()
+    return sources, [(name, v) for name, v in held if isinstance(v, str | int | float | None)]
 
 
 def message_tokens(message: dict[str, Any], count: Count) -> int:
@@ -94,13 +122,10 @@ def message_tokens(message: dict[str, Any], count: Count) -> int:
 
 
 @contextmanager
-def scratch_user(options: dict[str, Any]) -> Iterator[tuple[Memory, User]]:
-    """The one user of a new store, which is deleted afterwards."""
-    with (
-        TemporaryDirectory(prefix="corecall-bench-") as folder,
-        Memory(Path(folder) / "memory.db", **options) as memory,
-    ):
-        yield memory, memory.user("bench")
+def scratch_store() -> Iterator[Path]:
+    """Where to make a store, which is deleted afterwards."""
+    with TemporaryDirectory(prefix="corecall-bench-") as folder:
+        yield Path(folder) / "memory.db"
 
 
 class _Turn(NamedTuple):
@@ -126,15 +151,26 @@ class BuiltIn:
         self._in_order = sorted(turn for turn in self._turns if turn.line)
         self._whole = _transcript(self._in_order)
 
-    def store(self, memory: Memory, user: User) -> None:
-        ids = [id for s in self._sessions for id in user.add(s.messages, session=s.id, at=s.at)]
-        memory.flush()
-        self._user, self._by_id = user, dict(zip(ids, self._turns, strict=True))
+    @contextmanager
+    def stored(self, options: dict[str, Any]) -> Iterator[None]:
+        """Puts the history in a store, which all but `last_turns` and `full_history` need."""
+        with ExitStack() as stack:
+            path = stack.enter_context(scratch_store())
+            memory = stack.enter_context(Memory(path, **options))
+            self._user = self._searcher = user = memory.user("bench")
+            ids = [id for s in self._sessions for id in user.add(s.messages, session=s.id, at=s.at)]
+            memory.flush()
+            self._by_id = dict(zip(ids, self._turns, strict=True))
+            if options.get("reranker"):  # Or `vectors` and `keywords` would not be those alone.
+                others = {name: value for name, value in options.items() if name != "reranker"}
+                self._searcher = stack.enter_context(Memory(path, **others)).user(user.id)
+            yield
 
     def settle(self, name: str) -> None:
         """A store remembers its last question's vector, which would flatter the next timing."""
         if name in _EMBED_THE_QUESTION:
-            self._user.search("?", by="vectors", limit=1)
+            user = self._user if name in STRATEGIES else self._searcher
+            user.search("?", by="vectors", limit=1)
 
     def prompt(self, name: str, request: Request) -> Messages:
         question, budget, now = request.question, request.budget, request.now
@@ -145,33 +181,37 @@ class BuiltIn:
         if name == FULL:
             return _with_question(self._whole, question)
         if name == "last_turns":
-            return self._fill(reversed(self._in_order), request, unbroken=True)
-        hits = self._user.search(
-            question,
-            by="vectors" if name == "vectors" else "keywords",
-            limit=budget // _SHORT_LINE + 1,
-            now=now,
-        )
-        return self._fill((self._by_id[hit.id] for hit in hits), request, unbroken=False)
+            return _fill(reversed(self._in_order), request, unbroken=True)
+        by: By = "vectors" if name == "vectors" else "keywords"
+        limit = budget // _SHORT_LINE + 1
+        while True:  # Very short messages must not leave a baseline's budget unspent.
+            hits = self._searcher.search(question, by=by, limit=limit, now=now)
+            turns = [self._by_id[hit.id] for hit in hits]
+            sizes = accumulate(self._count(f"{turn.line}\n") for turn in turns)
+            if len(turns) < limit or any(size >= budget for size in sizes):
+                return _fill(turns, request, unbroken=False)
+            limit *= 2
 
-    def _fill(self, turns: Iterable[_Turn], request: Request, *, unbroken: bool) -> Messages:
-        """Whole turns, as ordered. One too large is passed over, or ends an unbroken run."""
-        room = request.budget - request.count(_with_question(" ", request.question))
-        taken: list[_Turn] = []
-        days: set[str] = set()
-        for turn in turns:
-            heading = 0 if turn.day in days else self._count(f"{turn.day}\n")
-            if (tokens := heading + self._count(f"{turn.line}\n")) <= room:
-                taken.append(turn)
-                days.add(turn.day)
-                room -= tokens
-            elif unbroken:
-                break
-        while True:  # Counts need not add up.
-            prompt = _with_question(_transcript(sorted(taken)), request.question)
-            if not taken or request.count(prompt) <= request.budget:
-                return prompt
-            taken.pop()
+
+def _fill(turns: Iterable[_Turn], request: Request, *, unbroken: bool) -> Messages:
+    """Whole turns, as ordered. One too large is passed over, or ends an unbroken run."""
+    count = request._count
+    room = request.budget - request.count(_with_question(" ", request.question))
+    taken: list[_Turn] = []
+    days: set[str] = set()
+    for turn in turns:
+        heading = 0 if turn.day in days else count(f"{turn.day}\n")
+        if (tokens := heading + count(f"{turn.line}\n")) <= room:
+            taken.append(turn)
+            days.add(turn.day)
+            room -= tokens
+        elif unbroken:
+            break
+    while True:  # Counts need not add up.
+        prompt = _with_question(_transcript(sorted(taken)), request.question)
+        if not taken or request.count(prompt) <= request.budget:
+            return prompt
+        taken.pop()
 
 
 def _line(message: dict[str, Any]) -> str:

@@ -94,11 +94,13 @@ def bench(plot: Path | None, save: Path | None, as_json: bool, **given: Any) -> 
 
     with Meter() as meter:
         report, tables = _measure(given, partial(meter.show, "measuring"))
-    say(report.json() if as_json else tables)
-    if save:
-        save.write_text(f"{report.json()}\n", "utf-8")
-    if plot:
-        plot.write_text(report.svg(), "utf-8")
+    try:
+        say(report.json() if as_json else tables)
+    finally:  # A closed pipe, as after `| head`, must not lose a long run.
+        if save:
+            save.write_text(f"{report.json()}\n", "utf-8")
+        if plot:
+            plot.write_text(report.svg(), "utf-8")
 
 
 def _measure(given: dict[str, Any], progress: Any) -> "tuple[Report | Replay, str]":

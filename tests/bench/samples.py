@@ -65,7 +65,7 @@ def locomo():
             "session_11_date_time": "1:00 pm on 2 June, 2024",
         },
         "qa": [
-            {"question": "The kayak?", "answer": 2024, "evidence": ["D2:2; D10:1"], "category": 1},
+            {"question": "Kayak?", "answer": 2024, "evidence": ["D:2:2; D10:01"], "category": 1},
             {
                 "question": "The photo?",
                 "answer": "A bike",

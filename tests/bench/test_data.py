@@ -110,9 +110,10 @@ def test_a_malformed_record_is_named(tmp_path, make, path, value, problem):
         (gzip.compress(json.dumps(own()).encode())[:-20], "is damaged"),
         ('{"id": "café"}'.encode("cp1252"), "not Unicode"),
         (b"PK\x03\x04", "is a zip"),
+        (b"SQLite format 3\0\xff", "give it as --db"),
         (None, "Cannot read"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_an_unreadable_file_is_refused(tmp_path, data, problem):
     if data is not None:

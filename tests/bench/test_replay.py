@@ -53,6 +53,55 @@ def test_pinned_state_counts_from_when_it_was_set(local_memory):
     assert replay(local_memory, budgets=[100], cache=False).rows[0].overflows == 2
 
 
+def test_a_turn_sees_pinned_state_as_it_was_then(local_memory):
+    ada, long = local_memory.user("ada"), "with great care " * 40
+
+    def overflows():
+        chat(ada, 1)
+        return replay(local_memory, budgets=[100], cache=False).rows[0].overflows
+
+    ada.prefer("pace", "slow")
+    assert overflows() == 0
+    ada.prefer("pace", long)
+    assert overflows() == 1
+    ada.remove("pace")
+    task = ada.add_task("Move the crates")
+    assert overflows() == 1
+    task.constrain(long)
+    assert overflows() == 2
+    task.lift(long)
+    assert overflows() == 2
+    task.constrain(long)
+    task.finish()
+    assert overflows() == 2
+    ada.remove(task.id)
+    ada.forget(ada.correct(long))
+    assert overflows() == 2
+
+
+def test_what_was_edited_away_or_forgotten_is_not_replayed(local_memory):
+    ada = local_memory.user("ada")
+    ada.sync([said("Hello."), replied("Hi."), said("Where is crate 1?")])
+    ada.sync([said("Hello."), replied("Hi."), said("Where is crate 2?")])
+    ada.forget(*ada.add(said("Where is the safe?")))
+    assert replay(local_memory, budgets=[100], cache=False).turns == 2
+
+
+def test_users_with_the_same_ids_are_each_measured(local_memory):
+    local_memory.user("ada").add(said("Hello."), ids=["1"])
+    local_memory.user("bob").add(said("Hello. " * 200), ids=["1"])
+    assert replay(local_memory, budgets=[100], cache=False).rows[0].overflows == 1
+
+
+def test_images_count_in_the_full_history_too(local_memory):
+    photo = {"type": "image_url", "image_url": {"url": "https://example.com/crate.png"}}
+    ada = local_memory.user("ada")
+    ada.add([said([{"type": "text", "text": "This crate."}, photo]), replied("I see it.")])
+    chat(ada, 3)
+    [row] = replay(local_memory, budgets=[4000], cache=False).rows
+    assert row.saving == pytest.approx(0, abs=0.02) and row.cacheable > 0.7
+
+
 def test_every_user_and_scope_is_replayed_apart(local_memory):
     local_memory.user("ada", scope="work").add(said("The crate is in bay 4."))
     local_memory.user("ada", scope="home").add(said("Where is the crate?"))

@@ -1,4 +1,5 @@
 import json
+import runpy
 from xml.etree import ElementTree
 
 import pytest
@@ -7,8 +8,8 @@ from corecall import LLM, CorecallError, CorecallWarning, InputError, ModelError
 from corecall.bench import run
 from corecall.bench.answers import f1
 from corecall.bench.figures import share
-from tests.bench.samples import own, quick, write
-from tests.fakes import ToyEmbedder, count_words
+from tests.bench.samples import locomo, longmemeval, own, quick, write
+from tests.fakes import ToyEmbedder, count_words, said
 from tests.model_server import ModelServer, Reply
 
 
@@ -73,6 +74,77 @@ def test_a_question_can_continue_a_session(tmp_path):
 def test_a_budget_too_small_for_the_question_is_an_overflow(data):
     report = run(data, budgets=[5], systems=["hybrid", "keywords"], **quick())
     assert [(r.overflows, r.mean_recall.value) for r in report.rows if not r.kind] == [(2, 0)] * 2
+    assert (report.row("hybrid", 5).tokens, report.row("hybrid", 5).saving) == (None, None)
+    assert "Overflows" in report.table() and report.svg()
+
+
+def test_published_shapes_run_with_their_sessions_out_of_order_or_empty(tmp_path):
+    mine = Scripted(lambda request: "")
+    data = write(tmp_path, [locomo(), longmemeval()])
+    report = run(data, budgets=[200], systems=["hybrid", "vectors", mine], **quick())
+    assert report.row("vectors", 200).all_evidence.value == 1
+    assert [session.id for session in mine.histories[1]] == ["s1", "s2", "s0"]
+
+
+def test_a_baseline_spends_its_budget_on_short_messages(tmp_path):
+    history = own()
+    history["sessions"][1]["messages"][:30] = [said(f"key {n}") for n in range(300)]
+    systems = ["vectors", "keywords", "last_turns"]
+    report = run(write(tmp_path, history), budgets=[400], systems=systems, **quick())
+    assert all(390 < outcome.tokens <= 400 for outcome in report.outcomes[:3])
+
+
+def test_a_reranker_leaves_the_baselines_alone(data, monkeypatch):
+    asked = []
+
+    class Spy:
+        def __init__(self, setting, source):
+            pass
+
+        def rerank(self, question, matches):
+            asked.append(question)
+            return matches
+
+    monkeypatch.setattr("corecall.retrieval.retriever.CrossEncoder", Spy)
+    settings = quick(budgets=[100])
+    settings["options"]["reranker"] = "careful"
+    run(data, systems=["vectors", "keywords"], **settings)
+    assert asked == []
+    assert "Reranked by careful." in run(data, systems=["hybrid"], **settings).table()
+    assert "Where is the spare key?" in asked
+
+
+def test_each_timed_prompt_embeds_its_question(data):
+    class Listening(ToyEmbedder):
+        def embed(self, texts, *, query=False):
+            heard.extend(text for text in texts if query and "spare key" in text)
+            return super().embed(texts, query=query)
+
+    heard = []
+    options = {"embedder": Listening(), "counter": count_words}
+    run(data, budgets=[200, 300], systems=["hybrid", "retrieval"], **quick(options=options))
+    assert len(heard) == 4
+
+
+def test_a_plug_ins_hits_are_packed_as_a_baselines_are(data):
+    def newest_first(request):
+        hits = [
+            (f"{m['role']}: {m['content']}", s.at) for s in mine.histories[0] for m in s.messages
+        ]
+        return request.fill(reversed(hits))
+
+    mine = Scripted(newest_first)
+    report = run(data, budgets=[100, 1000], systems=[mine, "last_turns"], **quick())
+    assert report.row("mine", 1000).tokens == report.row("last_turns", 1000).tokens
+    assert report.row("mine", 100).mean_recall.value == 0.25
+    assert not any(outcome.overflow for outcome in report.outcomes)
+
+
+def test_a_plug_in_pays_for_the_question_that_it_leaves_out(data):
+    without = Scripted(lambda request: "Locker 4471.", "without")
+    whole = Scripted(lambda request: [said("Locker 4471."), said(request.question)], "whole")
+    report = run(data, budgets=[100], systems=[without, whole], **quick())
+    assert report.row("without", 100).tokens == report.row("whole", 100).tokens
 
 
 def test_a_plug_in_is_held_to_the_budget_but_not_to_a_layout(data):
@@ -84,8 +156,9 @@ def test_a_plug_in_is_held_to_the_budget_but_not_to_a_layout(data):
 
 def test_a_question_is_not_its_own_evidence(tmp_path):
     history = own() | {"questions": [{"question": "Is it locker 4471?", "quotes": "locker 4471"}]}
-    report = run(write(tmp_path, history), budgets=[100], systems=["stateless"], **quick())
-    assert report.outcomes[0].found == 0
+    systems = ["stateless", Scripted(lambda request: f"Q: {request.question} A:"), "keywords"]
+    report = run(write(tmp_path, history), budgets=[100], systems=systems, **quick())
+    assert [outcome.found for outcome in report.outcomes] == [0, 0, 1]
 
 
 @pytest.mark.parametrize("prompt", [lambda request: 1 / 0, lambda request: None])
@@ -138,6 +211,7 @@ def test_an_interrupted_run_goes_on_where_it_stopped(tmp_path):
 
     report = run(data, **settings)
     assert (len(asked), len(mine.histories)) == (4, 3)
+    assert "Resumed after 3 questions." in report.table()
     assert [(o.history, o.found) for o in report.outcomes] == [
         ("a", 1),
         ("a", 0),
@@ -157,6 +231,39 @@ def test_other_settings_start_afresh(data, tmp_path, change):
         run(data, progress=stop_at(1), **settings)
     run(data, **settings | change)
     assert len(asked) == 3
+
+
+@pytest.mark.parametrize("change", ["nothing", "source", "setting", "counter"])
+def test_a_changed_plug_in_or_counter_is_not_resumed(data, tmp_path, change):
+    def start(text="one", depth=1, counter=lambda text: len(text.split()), **more):
+        (file := tmp_path / "mine.py").write_text(f"def prompt(request): return {text!r}")
+        mine = Scripted(runpy.run_path(str(file))["prompt"])
+        mine.depth = depth
+        options = {"embedder": ToyEmbedder(), "counter": counter}
+        settings = quick(systems=[mine], options=options, cache=tmp_path / "cache")
+        return run(data, budgets=[50], **settings, **more)
+
+    with pytest.raises(KeyboardInterrupt):
+        start(progress=stop_at(1))
+    changes = {
+        "source": {"text": "two"},
+        "setting": {"depth": 2},
+        "counter": {"counter": lambda text: len(text)},
+    }
+    assert start(**changes.get(change, {})).resumed == (change == "nothing")
+
+
+@pytest.mark.filterwarnings("ignore::corecall.CorecallWarning")
+def test_a_model_that_fails_midway_stops_the_run(data):
+    class Failing(ToyEmbedder):
+        def embed(self, texts, *, query=False):
+            if query:
+                raise ModelError("It went away.")
+            return super().embed(texts)
+
+    options = {"embedder": Failing(), "counter": count_words}
+    with pytest.raises(ModelError, match="went away"):
+        run(data, budgets=[100], systems=["hybrid"], **quick(options=options))
 
 
 def test_a_missing_model_stops_the_run(data):
