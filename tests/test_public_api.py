@@ -32,7 +32,7 @@ MODULES = [
     "corecall.types",
 ]
 # Callers are handed these, and never build one.
-HANDED = r"\.types\.|(Context|Re(play|port|quest)|Status|Session|Task|Turn|User|World)$"
+HANDED = r"\.(types|bench)\.|(Context|Re(port|quest)|Status|Session|Task|Turn|User|World)$"
 # What the store asks of a record, and callers should not.
 UNLISTED = {"changed", "content", "depends_on", "fingerprint", "label", "parent", "searchable"}
 

@@ -121,6 +121,8 @@ def _measure(given: dict[str, Any], progress: Any) -> "tuple[Report | Replay, st
 
     if given["llm"]:
         key, model = os.environ.get("CORECALL_LLM_KEY"), given["llm_model"]
+        if not model:
+            raise InputError("--llm needs --llm-model, the name of the model to ask for.")
         shared["llm"] = LLM(given["llm"], model=model, api_key=key, calls_per_hour=None)
     if given["systems"]:
         shared["systems"] = [_system(name) for name in given["systems"]]

@@ -70,6 +70,7 @@ def test_a_replay_leaves_the_file_as_it_was(tmp_path):
         (["--save", "no/such/folder.json"], "not a folder"),
         (["a.json", "--save", "a.json"], "would overwrite"),
         (["a.json", "--db", "a.db"], "cannot be used with --db"),
+        (["--llm", "URL"], "needs --llm-model"),
         (["--user", "ada"], "needs --db"),
         (["--system", "absent.py:Mine"], "Cannot load"),
     ],
