@@ -20,6 +20,7 @@ Job = Callable[[View, int], int]
 _GATHER_SECONDS = 0.05  # Writes come in bursts, and a batch costs little more than one.
 _CHORE_SECONDS = 2
 _SEARCH_SECONDS = 5
+_SEARCH_SECONDS_AT_MOST = 120  # A search can also be slow because the store was out of reach.
 _PATIENCE_SECONDS = 10
 _LOCKS = 256
 _ROUNDS = 3
@@ -127,7 +128,8 @@ class Worker:
                 chores_at = now + _CHORE_SECONDS
             if now >= search_at:
                 self._guarded(self._find_work)
-                search_at = now + max(_SEARCH_SECONDS, 100 * (time.monotonic() - now))
+                pause = max(_SEARCH_SECONDS, 100 * (time.monotonic() - now))
+                search_at = time.monotonic() + min(pause, _SEARCH_SECONDS_AT_MOST)
             with self._changed:
                 self._changed.wait_for(lambda: self._queue or self._stop.is_set(), _CHORE_SECONDS)
             self._stop.wait(0 if _Outcome.MORE in outcomes else _GATHER_SECONDS)
