@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from corecall import InputError
 from tests.fakes import called, corecall, replied, returned, said
 from tests.servers import PASSWORD
 
@@ -126,3 +127,21 @@ def test_a_wrong_url_is_one_line_without_the_password(postgres_url, scheme):
 def test_a_url_in_the_wrong_place_is_quoted_without_its_password(url):
     done = corecall("copy", "from.db", "to.db", url)
     assert "***" in done.stderr and "127.0.0.1" in done.stderr and "sesame" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        " postgresql://me:sesame@127.0.0.1/db",
+        '"postgresql://me:sesame@127.0.0.1/db"',
+        "jdbc:postgresql://127.0.0.1/db?password=sesame",
+        "host=127.0.0.1 password=sesame",
+        "me:sesame@127.0.0.1/db",
+    ],
+)
+def test_nearly_a_url_does_not_become_a_file(address, open_memory, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="Write it as postgresql://") as caught:
+        open_memory(address)
+    assert "sesame" not in str(caught.value)
+    assert not list(tmp_path.iterdir())

@@ -12,6 +12,11 @@ from corecall.memory.sqlite import SQLite
 Location = str | os.PathLike[str]
 
 _SCHEME = re.compile(r"([A-Za-z][\w+.-]+):/")
+# Taken for a path, one of these would become a new, local store with a password in its name.
+_NEARLY_A_URL = re.compile(
+    r"://|^[^/\\:]+:[^/\\]*@|^[\s'\"]*(host|hostaddr|port|dbname|user|password|service) *=",
+    re.IGNORECASE,
+)
 
 
 def connect(location: Location, *, create: bool) -> Database:
@@ -27,4 +32,9 @@ def connect(location: Location, *, create: bool) -> Database:
         return Postgres(text, create=create)
     if scheme := _SCHEME.match(text):
         raise InputError(f"Cannot open a {scheme[1]} URL. Give a file path or postgresql://.")
+    if _NEARLY_A_URL.search(text):
+        raise InputError(
+            "Cannot open what looks like a database's address. Write it as "
+            "postgresql://user:password@host:port/database, with no quotes or spaces around it."
+        )
     return SQLite(Path(os.path.realpath(values.path(text, "store"))), create=create)
