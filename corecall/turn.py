@@ -1,13 +1,16 @@
 """One question and its tool loop."""
 
 from collections.abc import Sequence
+from itertools import chain, count
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from corecall.engine import Engine
 from corecall.errors import ConflictError, InputError
-from corecall.memory.conversation import Sent, check_reuse, dated
+from corecall.memory import alignment, forgetting, values
+from corecall.memory.conversation import Sent, check_reuse, dated, last_said
 from corecall.memory.draft import Draft
-from corecall.memory.records import Message
+from corecall.memory.records import Message, session_id
 from corecall.memory.view import View
 from corecall.prompt import turns
 from corecall.prompt.context import Context
@@ -28,6 +31,12 @@ class Resumed(NamedTuple):
     results: Sequence[Message]
 
 
+class Resent(NamedTuple):
+    """A caller's history, whose last question is the turn's."""
+
+    messages: Sequence[Message]
+
+
 class Turn:
     """The prompt's start and its recall stay fixed while the loop grows, unless it overflows.
 
@@ -36,13 +45,20 @@ class Turn:
     """
 
     def __init__(
-        self, user: "User", request: Request, asked: Sequence[Message] | Resumed, *, loop: bool
+        self,
+        user: "User",
+        request: Request,
+        asked: Sequence[Message] | Resumed | Resent,
+        *,
+        loop: bool,
     ) -> None:
         self._user, self._request = user, request
         self._headroom = LOOP_SHARE if loop else 0
         with user._write() as draft:
             if isinstance(asked, Resumed):
                 self._messages = self._resume(draft, asked)
+            elif isinstance(asked, Resent):
+                self._messages = self._catch_up(draft, asked.messages)
             else:
                 self._messages = self._begin(draft, asked)
             self._began = draft.view
@@ -79,19 +95,25 @@ class Turn:
 
         Raises `ConflictError` if the user, or anything of theirs, was erased since the turn began.
         """
-        user = self._user
-        step = user._messages(messages, self._request.session, ids=ids)
+        step = self._user._messages(messages, self._request.session, ids=ids)
+        self._commit(step, contested=False)
+        return [message.id for message in step]
+
+    def _commit(self, step: Sequence[Message], *, contested: bool) -> None:
+        """If `contested`, another request may have edited or answered the question meanwhile."""
         if any(message.role == "user" for message in step):
             raise InputError("A user's message begins a new turn. Call `user.turn` with it.")
-        with user._write() as draft:
+        last = self._messages[-1]
+        with self._user._write() as draft:
             check_unerased(self._began, draft.view)
-            if ids:  # Within this turn an id is a retry, though the model may word it anew.
+            if any(message.ref for message in step):
+                # Within this turn an id is a retry, though the model may word it anew.
                 own = {m.id for m in turns.current_turn(draft.view, self._request.session)}
                 check_reuse(draft, [message for message in step if message.id not in own])
-            added = user._engine.add(draft, dated(draft, step, after=self._messages[-1]))
+            step = _unless_overtaken(draft.view, step, last) if contested else step
+            added = self._user._engine.add(draft, dated(draft, step, after=last))
         self._messages += added
         self._context = None
-        return [message.id for message in step]
 
     def _begin(self, draft: Draft, asked: Sequence[Message]) -> list[Message]:
         check_reuse(draft, asked)
@@ -102,9 +124,28 @@ class Turn:
                 return added
             raise ConflictError(f"The turn with id {asked[0].ref!r} is over, or was forgotten.")
         if not current:
-            raise InputError(f"Session {self._request.session!r} has no user message to answer.")
+            raise self._unasked()
         # A caller that retries with its own id never saw the answer, and needs a prompt for one.
         return current[:-1] if asked and _is_answered(current) else current
+
+    def _catch_up(self, draft: Draft, sent: Sequence[Message]) -> list[Message]:
+        """One write, so that a refusal undoes it all and no other request gets between."""
+        engine, parent = self._user._engine, session_id(self._request.session)
+        added = resync(engine, draft, sent)
+        stored = draft.view.walk(Message, parent=parent, newest_first=True, page=16)
+        kept = (message for message in stored if not draft.touches(message.id))
+        current = turns.last_turn(chain(reversed(added), kept))
+        if sent[-1].role == "user" and not _is_retry(sent[-1], current):  # It was once forgotten.
+            newest = current[-1] if current else None
+            return engine.add(draft, dated(draft, sent[-1:], after=newest))
+        if not current:
+            raise self._unasked()
+        if all(message.role == "tool" for message in sent):
+            _check_called(sent[-1], current)
+        return current
+
+    def _unasked(self) -> InputError:
+        return InputError(f"Session {self._request.session!r} has no user message to answer.")
 
     def _resume(self, draft: Draft, turn: Resumed) -> list[Message]:
         check_unerased(turn.began, draft.view)
@@ -139,11 +180,40 @@ class Turn:
         return prompt
 
 
+def resync(engine: Engine, draft: Draft, sent: Sequence[Message]) -> list[Message]:
+    """Makes a session agree with its resent history, and returns what was new."""
+    retracted, new = alignment.align(draft.view, sent)
+    forgetting.retract(draft, retracted)
+    last = last_said(draft, new[0].session) if new else None
+    return engine.add(draft, dated(draft, new, after=last))
+
+
 def check_unerased(began: View, view: View) -> None:
     if view.stream != began.stream or (
         view.epoch != began.epoch and view.forgot(after=began.version)
     ):
         raise ConflictError("Something was erased since this turn began. Begin a new turn.")
+
+
+def _unless_overtaken(view: View, step: Sequence[Message], last: Message) -> Sequence[Message]:
+    """Nothing, if what the step follows was retracted, or a twin request has already answered.
+
+    An answer's id comes from the message before it, so twins agree on it in any process.
+    """
+    if view.get(Message, last.id) is None:
+        return []
+    if not _is_answered(step):
+        return step
+    ids = (values.derived_id("answer", last.id, attempt) for attempt in count())
+    id = next(id for id in ids if not view.rows([id]) or view.get(Message, id))
+    return [] if view.get(Message, id) else [*step[:-1], step[-1].changed({"id": id})]
+
+
+def _check_called(result: Message, turn: Sequence[Message]) -> None:
+    """A result that no call waits for would be left out, and the model asked something else."""
+    id = result.content.results[0].call_id
+    if not any(call.id == id for message in turn for call in message.content.calls):
+        raise InputError(f"The tool result {id[:64]!r} answers no call in the session's last turn.")
 
 
 def _is_retry(question: Message, current: Sequence[Message]) -> bool:

@@ -10,7 +10,7 @@ from corecall.core_state import CoreState
 from corecall.engine import Engine
 from corecall.errors import InputError, NotFoundError
 from corecall.hits import Hit, hit
-from corecall.memory import alignment, conversation, forgetting, values
+from corecall.memory import conversation, forgetting, values
 from corecall.memory.content import Role
 from corecall.memory.conversation import Sent
 from corecall.memory.records import Message, session_id
@@ -26,7 +26,7 @@ from corecall.prompt.formats import Format
 from corecall.prompt.request import Request, Strategy
 from corecall.retrieval.query import Query
 from corecall.session import Session
-from corecall.turn import Turn
+from corecall.turn import Turn, resync
 
 DEFAULT_BUDGET = 4000
 _SEARCHED = frozenset([Message.kind, *(model.kind for model in TASK_PARTS)])
@@ -91,10 +91,7 @@ class User(CoreState):
         self._check_writable(alone=True)
         sent = [m for m in self._messages(messages, session) if m.role != "system"]
         with self._write() as draft:
-            retracted, new = alignment.align(draft.view, sent)
-            forgetting.retract(draft, retracted)
-            last = conversation.last_said(draft, self._session(session))
-            added = self._engine.add(draft, conversation.dated(draft, new, after=last))
+            added = resync(self._engine, draft, sent)
         return [message.id for message in added]
 
     def context(

@@ -3,15 +3,16 @@
 import asyncio
 import inspect
 import json
+import warnings
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from corecall.errors import InputError
+from corecall.errors import CorecallWarning, InputError
 from corecall.integrations.replies import STREAMED, StreamedReply, format_of, plain, whole
-from corecall.memory.content import Json, read
+from corecall.memory.content import Json, quotes_memory, read
 
 Record = Callable[[list[Json]], None]
 
@@ -54,7 +55,20 @@ def messages(answer: object) -> list[Json]:
     if all(map(_is_message, items)):
         return _own(items)
     text = _field(body)
-    return _said(json.dumps(body, ensure_ascii=False) if text is None else text)
+    return _data(body) if text is None else _said(text)
+
+
+def _data(body: object) -> list[Json]:
+    """An agent's whole state holds the prompt, which must not be stored with the reply."""
+    if isinstance(body, dict):
+        held = body.get("messages")
+        if isinstance(held, list) and held and all(map(_is_message, held)):
+            return _own(held)
+    if quotes_memory(text := json.dumps(body, ensure_ascii=False)):
+        why = "The reply was not stored: it holds the prompt. Return the reply's text or messages."
+        warnings.warn(why, CorecallWarning, stacklevel=2)
+        return []
+    return _said(text)
 
 
 def _is_message(body: object) -> bool:

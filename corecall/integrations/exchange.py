@@ -10,12 +10,14 @@ from typing import Literal, get_args
 from corecall.errors import ConflictError, CorecallWarning, ModelError, StoreError
 from corecall.integrations import loops
 from corecall.memory import values
-from corecall.memory.content import Json, Role, read
-from corecall.memory.conversation import Sent, checked
+from corecall.memory.content import Json, Role
+from corecall.memory.conversation import Sent
+from corecall.memory.records import Message
+from corecall.prompt import turns
 from corecall.prompt.context import Context
 from corecall.prompt.formats import Format
-from corecall.prompt.request import STRATEGIES, Strategy
-from corecall.turn import Turn
+from corecall.prompt.request import STRATEGIES, Request, Strategy
+from corecall.turn import Resent, Resumed, Turn
 from corecall.user import DEFAULT_BUDGET, User
 
 OnError = Literal["raise", "warn"]
@@ -65,66 +67,71 @@ class Exchange:
         self._turn: Turn | None = None
         self._opening: Context | None = None
         sent = [{"role": "user", "content": request}] if isinstance(request, str) else request
-        system, said, self._prefill = _split(checked(sent), system)
-        self._loop = loops.find(user, self._session, said[-1]) if said else None
+        system, said, self._prefill = _split(user._messages(sent, self._session), system)
+        self._loop = loops.find(user, said[-1]) if said else None
         with self._guard():
             if said and self._prefill and self._is_newest(self._prefill[-1]):
                 # A second agent goes on from the first's reply, which a failure must not lose.
                 said, self._prefill = [*said, *self._prefill], []
-            extra = reserve() + sum(user._engine.count(values.dump(m)) for m in self._prefill)
+            extra = reserve() + sum(user._engine.count(values.dump(m.body)) for m in self._prefill)
             shape: Json = {"session": self._session, "system": system, "format": format}
             shape |= {"budget": options.budget, "strategy": options.strategy, "reserve": extra}
+            shape |= {"tools": tools or (), "now": None}
             if said:
-                self._turn = self._open(said, shape, tools, resent=not isinstance(request, str))
+                wanted = user._request(**shape)
+                asked = self._asked(said, wanted, resent=not isinstance(request, str))
+                self._turn = Turn(user, wanted, asked, loop=tools is None or bool(tools))
                 self._leave()
             else:  # The agent speaks first, so there is no turn to add its words to.
-                self._opening = user.context(tools=tools or (), **shape)
+                self._opening = user.context(**shape)
 
     def prompt(self) -> Context | None:
         """What to send to the model. None means no memory: send the caller's request as it is."""
         with self._guard():
             context = self._turn.context if self._turn else self._opening
-            return context and replace(context, messages=[*context.messages, *self._prefill])
+            begun = [message.body for message in self._prefill]
+            return context and replace(context, messages=[*context.messages, *begun])
         return None
 
     def record(self, step: Sequence[Sent]) -> None:
         """Stores a reply, or the results of its calls. Call it only once the step is complete."""
         if not step:
             return
+        messages = self._user._messages(step, self._session)
         with self._guard():
             if self._turn:
-                self._turn.add([*self._prefill, *step])
+                self._turn._commit([*self._prefill, *messages], contested=True)
                 self._prefill = []
-        self._leave(checked(step))
+        self._leave(messages)
 
-    def _open(
-        self, said: Sequence[Json], shape: Json, tools: Sequence[object] | None, *, resent: bool
-    ) -> Turn:
+    def _asked(
+        self, said: Sequence[Message], request: Request, *, resent: bool
+    ) -> Sequence[Message] | Resumed | Resent:
+        """What the request brings. One that is over the budget is refused before it is stored."""
         user = self._user
-        if self._loop and (resumed := loops.resume(user, self._session, self._loop, said)):
-            request = user._request(now=None, tools=tools or (), **shape)
-            return Turn(user, request, resumed, loop=tools is None or bool(tools))
-        if resent and self._is_resent(said):
-            user.sync(said, session=self._session)
-        question = said[-1] if read(said[-1]).role == "user" else None
-        return user.turn(question, tools=tools, **shape)
+        user._check_writable(alone=True)
+        if self._loop and (resumed := loops.resume(user, self._loop, said)):
+            return resumed
+        for question in turns.last_turn(reversed(said))[:1]:
+            user._engine.builder.check(user._sources(user._view()), request, question)
+        return Resent(said) if resent and self._is_resent(said) else said
 
-    def _leave(self, step: Sequence[Json] = ()) -> None:
+    def _leave(self, step: Sequence[Message] = ()) -> None:
         """Even unstored calls are noted, or their results would bring back an erased question."""
         if turn := self._turn:
             self._loop = loops.Loop(turn._began, [message.id for message in turn._messages])
-            step = [message.body for message in turn._messages]
+            step = turn._messages
         if self._loop:
-            loops.leave(self._user, self._session, step, self._loop)
+            loops.leave(self._user, step, self._loop)
 
-    def _is_resent(self, said: Sequence[Json]) -> bool:
+    def _is_resent(self, said: Sequence[Message]) -> bool:
         """A new question alone skips the alignment, so that two at once cannot mix."""
-        return len(said) > 1 or read(said[0]).role != "user" or self._is_newest(said[0], "user")
+        return len(said) > 1 or said[0].role != "user" or self._is_newest(said[0], "user")
 
-    def _is_newest(self, sent: Json, role: Role | None = None) -> bool:
-        [given] = self._user._messages([sent], self._session)
-        last = self._user.history(session=self._session, role=role, limit=1, newest_first=True)
-        return any(message.fingerprint == given.fingerprint for message in last)
+    def _is_newest(self, sent: Message, role: Role | None = None) -> bool:
+        stored = self._user._view().walk(Message, parent=sent.parent, newest_first=True, page=4)
+        last = next((message for message in stored if role in (None, message.role)), None)
+        return last is not None and last.fingerprint == sent.fingerprint
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
@@ -138,14 +145,10 @@ class Exchange:
             warnings.warn(f"Going on without memory: {error}", CorecallWarning, stacklevel=4)
 
 
-def _split(sent: Sequence[Json], system: str | None) -> tuple[str, list[Json], list[Json]]:
+def _split(sent: Sequence[Message], system: str | None) -> tuple[str, list[Message], list[Message]]:
     """The system prompt, the conversation, and the start of a reply for the model to continue."""
-    instructions, said = [system], []
-    for message in sent:
-        if (content := read(message)).role == "system":
-            instructions.append(content.text)
-        else:
-            said.append(message)
-    begun = takewhile(lambda c: c.role == "assistant" and not c.calls, map(read, reversed(said)))
+    instructions = [system, *(message.text for message in sent if message.role == "system")]
+    said = [message for message in sent if message.role != "system"]
+    begun = takewhile(lambda m: m.role == "assistant" and not m.content.calls, reversed(said))
     end = len(said) - len(list(begun))
     return "\n\n".join(filter(None, instructions)), said[:end], said[end:]

@@ -74,7 +74,9 @@ class FunctionCall:
         self.request: Any = request
         self._exchange = Exchange(user, plain(request), options)
         self._prompt: list[Json] = []
+        self._echo = ""
         if prompt := self._exchange.prompt():
+            self._echo = prompt.text if isinstance(request, str) else ""
             self._prompt = [] if isinstance(request, str) else prompt.messages
             self.request = list(self._prompt) or prompt.text
 
@@ -96,6 +98,10 @@ class FunctionCall:
         return messages[ends[-1] :] if ends else []
 
     def _record(self, reply: list[Json]) -> None:
+        if self._echo and reply and isinstance(text := reply[0].get("content"), str):
+            # A completion model may return its prompt with the answer after it.
+            own = text.removeprefix(self._echo).lstrip() if text.startswith(self._echo) else text
+            reply = [reply[0] | {"content": own}, *reply[1:]] if own else reply[1:]
         added = self._after(self.request) if self._prompt else []
         if isinstance(self._original, list):
             self._original += added

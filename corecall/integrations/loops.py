@@ -9,9 +9,9 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from corecall.engine import Engine
-from corecall.memory.content import Json, read
 from corecall.memory.records import Message
 from corecall.memory.view import View
+from corecall.prompt.turns import last_turn
 from corecall.turn import Resumed, check_unerased
 from corecall.user import User
 
@@ -28,31 +28,30 @@ class Loop(NamedTuple):
 _waiting: WeakKeyDictionary[Engine, dict[tuple[str, str, str], Loop]] = WeakKeyDictionary()
 
 
-def leave(user: User, session: str, steps: Sequence[Json], loop: Loop) -> None:
+def leave(user: User, steps: Sequence[Message], loop: Loop) -> None:
     """Notes that the results of these steps' calls belong to that loop."""
     loops = _waiting.setdefault(user._engine, {})
     for step in steps:
-        for call in read(step).calls:
-            loops[user.id, session, call.id] = loop
+        for call in step.content.calls:
+            loops[user.id, step.session, call.id] = loop
     for oldest in list(loops)[: -_MOST // 2] if len(loops) > _MOST else ():
         loops.pop(oldest, None)
 
 
-def find(user: User, session: str, message: Json) -> Loop | None:
+def find(user: User, message: Message) -> Loop | None:
     """The loop of a tool's result, if this process saw its call."""
-    content, loops = read(message), _waiting.get(user._engine, {})
-    results = content.results if content.role == "tool" else []
+    loops, session = _waiting.get(user._engine, {}), message.session
+    results = message.content.results if message.role == "tool" else []
     return next(filter(None, (loops.get((user.id, session, r.call_id)) for r in results)), None)
 
 
-def resume(user: User, session: str, loop: Loop, said: Sequence[Json]) -> Resumed | None:
+def resume(user: User, loop: Loop, said: Sequence[Message]) -> Resumed | None:
     """None if the request does more than answer the loop's last calls, and must be aligned."""
     view = user._view()
     check_unerased(loop.began, view)
     stored = [message for id in loop.ids if (message := view.get(Message, id))]
-    start = next((n for n in reversed(range(len(said))) if read(said[n]).role == "user"), 0)
     steps, done = _split(stored)
-    sent, results = _split(user._messages(said[start:], session))
+    sent, results = _split(last_turn(reversed(said)) or said)
     if len(stored) < len(loop.ids) or not steps or not steps[-1].content.calls:
         return None
     if not (_same(sent, steps[len(steps) - len(sent) :]) and _same(done, results[: len(done)])):

@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from corecall.memory.content import quotes_memory
 from corecall.memory.records import Message, Tombstone
+from corecall.memory.store import MODEL
 from corecall.memory.view import View
 
 _SLACK = 200  # How much more than was sent to read, before falling back to the whole session.
@@ -31,6 +33,37 @@ def align(view: View, sent: Sequence[Message]) -> Alignment:
     """
     if not sent:
         return Alignment([], [])
+    sent = [m for m in sent if m is sent[-1] or not _is_injected(view, m)]
+    found = _align(view, sent)
+    # A gap that a model's `forget` has left would pass for an edit, and be filled again.
+    if (found.retracted or len(found.new) > 1) and (hidden := _withdrawn(view, sent[0].parent)):
+        asked = max((n for n, message in enumerate(sent) if message.role == "user"), default=0)
+        kept = [m for n, m in enumerate(sent) if n >= asked or m.fingerprint not in hidden]
+        return _align(view, kept)
+    return found
+
+
+def _is_injected(view: View, message: Message) -> bool:
+    """A caller may resend a prompt as its history. A user may also have pasted one, and sent it."""
+    text = message.content.text
+    if not (message.role == "user" and text[:1] + text[-1:] == "<>" and quotes_memory(text)):
+        return False
+    return not any(_same(message, said) for said in view.walk(Message, parent=message.parent))
+
+
+def _withdrawn(view: View, parent: str) -> set[str]:
+    """The fingerprints of what a model has taken out of the session, and is not there again."""
+    latest = {row.id: row for row in view.all_rows(Message, parent=parent)}
+    versions = [
+        row.version
+        for row in latest.values()
+        if row.until and any(e.actor == MODEL for e in view.events(after=row.until - 1, limit=1))
+    ]
+    hidden = {m.fingerprint for m in view.fetch(versions).values() if isinstance(m, Message)}
+    return hidden and hidden - {m.fingerprint for m in view.walk(Message, parent=parent)}
+
+
+def _align(view: View, sent: Sequence[Message]) -> Alignment:
     parent = sent[0].parent
     tombstones = view.read(Tombstone, parent=parent)
     forgotten = {tombstone.fingerprint for tombstone in tombstones}
@@ -60,7 +93,11 @@ def align(view: View, sent: Sequence[Message]) -> Alignment:
 def _ends(
     stored: Sequence[Message], sent: Sequence[Message], forgotten: set[str], *, whole: bool
 ) -> tuple[int, int] | None:
-    """Where the shared part ends in each. Whether it has forgotten messages makes no difference."""
+    """Where the shared part ends in each.
+
+    Forgotten messages make no difference to it. Nor do the steps between a question and its
+    answer, which many callers leave out of their history.
+    """
     ours, theirs = (
         [
             (n, m)
@@ -69,6 +106,8 @@ def _ends(
         ]
         for side in (stored, sent)
     )
+    resent = {message.fingerprint for message in sent}
+    ours = [(n, m) for n, m in ours if m.fingerprint in resent or not _is_step(m)]
     run = _shared([m for _, m in ours], [m for _, m in theirs], whole=whole)
     if run is None:
         return None
@@ -103,9 +142,15 @@ def _convinces(run: _Run, stored: Sequence[Message], sent: Sequence[Message], wh
     if not after or sent[0].role != "user":
         return True
     newest = all(m.role != "user" for m in after)
-    if newest and (after[-1].role == "tool" or after[-1].content.calls):
+    if newest and _is_step(after[-1]):
         return True  # Its tool loop broke off, and this is the retry.
     return whole and not run.stored and (len(sent) > 1 or newest)
+
+
+def _is_step(message: Message) -> bool:
+    """A tool's call or result, or reasoning that came as an item of its own."""
+    said = message.content
+    return said.role == "tool" or bool(said.calls) or (bool(said.private) and not said.text)
 
 
 def _same(one: Message, other: Message) -> bool:

@@ -1,6 +1,7 @@
 """Reads what a provider's message says, in Chat Completions, Responses or Anthropic form."""
 
 import json
+import re
 import reprlib
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -24,8 +25,10 @@ _RESPONSES_CALLS = {"function_call": "arguments", "custom_tool_call": "input"}
 _RESPONSES_RESULTS = {"function_call_output", "custom_tool_call_output"}
 # Built-in tools that the caller runs. Each is answered by an item of its type plus "_output".
 BUILT_IN_CALLS = ("computer_call", "shell_call", "local_shell_call", "apply_patch_call")
+APPROVAL = "mcp_approval_request"
 # What is often passed in place of a message: one of its parts, or a LangChain message's fields.
 _NOT_ITEMS = {*_TEXT, *_MEDIA, *_ROLES, "tool_use", "tool_result", "thinking", "human", "ai"}
+_QUOTED_MEMORY = re.compile(r"<(?:recalled|stated)>(?:\n|\\n)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +93,11 @@ def read(body: object) -> Content:
     return content
 
 
+def quotes_memory(text: str) -> bool:
+    """Whether a block that Corecall wrote for a model is in the text, as it is or within JSON."""
+    return _QUOTED_MEMORY.search(text) is not None
+
+
 def _responses_item(item: Json) -> Content:
     kind = item.get("type")
     if not isinstance(kind, str) or kind == "message" or kind in _NOT_ITEMS:
@@ -112,7 +120,18 @@ def _responses_item(item: Json) -> Content:
         if isinstance(output, dict) and output.get("type") == "computer_screenshot":
             output = [output | {"type": "input_image"}]
         return Content("tool", results=[_result(call_id, output)])
-    return Content("assistant", private=[item])
+    return _approval(item, kind) or Content("assistant", private=[item])
+
+
+def _approval(item: Json, kind: str) -> Content | None:
+    """A hosted MCP tool waits for the caller's consent as a call waits for its result."""
+    if kind == APPROVAL:
+        call = ToolCall(_string(item, "id"), "ask_approval", _as_text({"tool": item.get("name")}))
+        return Content("assistant", calls=[call], private=[item])
+    if kind == "mcp_approval_response":
+        verdict = "approved" if item.get("approve") else "refused"
+        return Content("tool", results=[_result(_string(item, "approval_request_id"), verdict)])
+    return None
 
 
 def _chat_calls(body: Json) -> list[ToolCall]:

@@ -120,7 +120,9 @@ class Message(InSession):
             return ""  # Instructions to the model are not something that anyone said.
         if not said.results:
             return "" if said.text.isspace() else said.text
-        results = (result.text[:INDEXED_RESULT_CHARS] for result in said.results)
+        # What a memory tool found is indexed where it was said. Copies would multiply.
+        found = (r.text for r in said.results if not content.quotes_memory(r.text))
+        results = (text[:INDEXED_RESULT_CHARS] for text in found)
         return "\n".join(filter(str.strip, (said.text, *results)))
 
     @property

@@ -15,6 +15,7 @@ from corecall.memory.view import View
 
 WORLD = "world"
 APPLICATION = "app"
+MODEL = "model"
 
 
 def user_stream(user_id: str) -> str:

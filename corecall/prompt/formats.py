@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from corecall.memory.content import BUILT_IN_CALLS, Json, ToolResult
+from corecall.memory.content import APPROVAL, BUILT_IN_CALLS, Json, ToolResult, quotes_memory
 from corecall.prompt import media
 from corecall.prompt.steps import Step
 
@@ -16,6 +16,7 @@ OPENER = Step("user", ("(The conversation goes on.)",))
 """Anthropic wants the user to speak first."""
 
 _EMPTY = "(empty)"
+_STALE = "(What memory held then. Look again if you need it.)"
 _NAME = re.compile(r"[^\s<|\\/>]{1,64}")
 _NOT_IN_ID = re.compile(r"[^A-Za-z0-9_-]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -42,7 +43,7 @@ def adapt(step: Step, format: Format, *, current: bool) -> Step:
         step,
         parts=tuple(parts),
         name=step.name if format == "chat" and _NAME.fullmatch(step.name or "") else None,
-        results=tuple(_adapt_result(result, format) for result in step.results),
+        results=tuple(_adapt_result(result, format, current=current) for result in step.results),
         native=step.native if native else (),
         private=step.private if native else (),
     )
@@ -85,7 +86,9 @@ def _carried(part: str | Json, format: Format, *, shown: bool) -> str | Json:
     return media.convert(part, format) if shown else media.placeholder(part)
 
 
-def _adapt_result(result: ToolResult, format: Format) -> ToolResult:
+def _adapt_result(result: ToolResult, format: Format, *, current: bool) -> ToolResult:
+    if not current and quotes_memory(result.text):  # It may since have been changed or forgotten.
+        result = replace(result, text=_STALE)
     if not result.media:
         return result
     parts = [_carried(part, format, shown=format != "chat") for part in result.media]
@@ -139,7 +142,7 @@ def _chat(step: Step) -> Iterator[Json]:
 
 
 def _responses(step: Step) -> Iterator[Json]:
-    kinds = {str(item.get("call_id")): item.get("type") for item in step.native}
+    kinds = {str(item.get("call_id", item.get("id"))): item.get("type") for item in step.native}
     if step.native:
         items = list(step.native)
         while items[-1].get("type") == "reasoning":
@@ -159,7 +162,7 @@ def _responses(step: Step) -> Iterator[Json]:
                 "arguments": c.arguments,
             }
     for result in step.results:
-        if kinds.get(result.call_id) in BUILT_IN_CALLS:  # Each has a shape of its own.
+        if kinds.get(result.call_id) in (*BUILT_IN_CALLS, APPROVAL):  # Each has its own shape.
             answers = {r.call_id: m.body for m in step.messages for r in m.content.results}
             yield answers[result.call_id]
             continue

@@ -1,6 +1,6 @@
 """The verbatim parts of a prompt: the current turn, and the recent turns before it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from corecall.memory.records import Message, session_id
@@ -40,8 +40,12 @@ class Limits:
 
 def current_turn(view: View, session: str) -> list[Message]:
     """The session's newest user message and all after it. Empty if the user has not spoken."""
+    return last_turn(view.walk(Message, parent=session_id(session), newest_first=True, page=16))
+
+
+def last_turn(newest_first: Iterable[Message]) -> list[Message]:
     messages = []
-    for message in view.walk(Message, parent=session_id(session), newest_first=True, page=16):
+    for message in newest_first:
         messages.append(message)
         if message.role == "user":
             return messages[::-1]

@@ -13,7 +13,7 @@ from corecall.errors import InputError, NotFoundError
 from corecall.memory import values
 from corecall.memory.draft import Draft
 from corecall.memory.records import CURRENT, ENDED, Item, Message, Record, Statement
-from corecall.memory.store import WORLD
+from corecall.memory.store import MODEL, WORLD
 from corecall.memory.tasks import Task, TaskStatus
 from corecall.retrieval.query import Match, Query
 from corecall.tools import undo
@@ -142,7 +142,7 @@ class Actions:
     @contextmanager
     def _write(self) -> Iterator[Draft]:
         user = self._user.in_scope(self._user._scope)  # A copy: the application keeps its own name.
-        user._actor = undo.MODEL
+        user._actor = MODEL
         with user._write() as draft:
             yield draft
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, get_args
 
 from corecall.errors import CorecallWarning, InputError, ModelError, StoreError
+from corecall.integrations.binding import AnyUser, bound
 from corecall.integrations.exchange import OnError
 from corecall.memory import values
 from corecall.memory.records import Record
@@ -16,7 +17,6 @@ from corecall.tools import undo
 from corecall.tools.actions import Actions
 from corecall.tools.results import encodable
 from corecall.tools.tool import Tool
-from corecall.user import User
 
 RESULT_BUDGET = 1000
 LEAST_BUDGET = 100
@@ -33,10 +33,9 @@ class Tools:
     """
 
     def __init__(
-        self, user: User, *, budget: int = RESULT_BUDGET, on_error: OnError = "raise"
+        self, user: AnyUser, *, budget: int = RESULT_BUDGET, on_error: OnError = "raise"
     ) -> None:
-        if not isinstance(user, User):
-            raise InputError("Tools need a user, such as memory.user('ada').")
+        user = bound(user)
         values.choice(on_error, "value of on_error", get_args(OnError))
         self._user, self._on_error = user, on_error
         does = Actions(user, values.whole(budget, "budget", least=LEAST_BUDGET))
@@ -71,7 +70,7 @@ class Tools:
             warnings.warn(f"Going on without memory: {error}", CorecallWarning, stacklevel=2)
             return "Error: Memory is not available now."
 
-    async def acall(self, name: str, arguments: Arguments = None) -> str:
+    async def call_async(self, name: str, arguments: Arguments = None) -> str:
         """`call`, on a thread."""
         return await asyncio.to_thread(self.call, name, arguments)
 
@@ -79,10 +78,18 @@ class Tools:
         """The messages, items and tasks that a model has forgotten, and that can be restored."""
         return undo.withdrawn(self._user._view())
 
+    async def forgotten_async(self) -> list[Record]:
+        """`forgotten`, on a thread."""
+        return await asyncio.to_thread(self.forgotten)
+
     def restore(self, id: str) -> None:
         """Undoes a model's `forget`. Raises `NotFoundError` if there was none, or it was erased."""
         with self._user._write() as draft:
             undo.restore(draft, values.name(id, "id"))
+
+    async def restore_async(self, id: str) -> None:
+        """`restore`, on a thread."""
+        await asyncio.to_thread(self.restore, id)
 
     def _plain(self, tool: Tool) -> Callable[..., str]:
         signature = inspect.signature(tool.function)

@@ -10,11 +10,10 @@ from corecall.memory.draft import Draft
 from corecall.memory.events import Event
 from corecall.memory.records import Item, Message, Record, Statement
 from corecall.memory.reducer import Row
+from corecall.memory.store import MODEL
 from corecall.memory.summaries import Summary, dependents
 from corecall.memory.tasks import TASK_PARTS, Task
 from corecall.memory.view import View
-
-MODEL = "model"
 
 
 def withdraw(draft: Draft, record: Message | Statement) -> None:

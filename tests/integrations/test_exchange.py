@@ -1,8 +1,9 @@
 import pytest
 
-from corecall import CorecallWarning, InputError, StoreError
+from corecall import BudgetError, CorecallWarning, InputError, StoreError
 from corecall.integrations.exchange import Exchange, Options
 from tests.fakes import called, replied, returned, said
+from tests.prompt.rules import CHECKS
 
 
 def ask(user, request, *reply, **options):
@@ -150,3 +151,70 @@ def test_going_on_from_a_stored_reply_keeps_it_even_if_the_call_fails(ada):
     assert texts(ada) == ["Write", "Draft"]
     ask(ada, sent, replied("Review"))
     assert texts(ada) == ["Write", "Draft", "Review"]
+
+
+@pytest.mark.parametrize(
+    ("sent", "error"),
+    [
+        ([returned("a", "Rain")], "answers no call"),
+        ([said("One"), replied("1"), said("word " * 200)], "budget is 100"),
+    ],
+)
+def test_a_refused_request_changes_nothing(ada, local_memory, sent, error):
+    with pytest.raises((InputError, BudgetError)):
+        ask(ada, sent, budget=100)
+    assert local_memory.users() == []
+    ask(ada, [said("One"), replied("1"), said("Two")], replied("2"))
+    with pytest.raises((InputError, BudgetError), match=error):
+        ask(ada, sent, budget=100)
+    assert texts(ada) == ["One", "1", "Two", "2"]
+
+
+def test_a_request_sent_twice_at_once_stores_one_reply(ada):
+    for attempt in ("First", "Regenerated"):
+        twins = [Exchange(ada, [said("Hi")], Options()) for _ in range(2)]
+        for exchange, reply in zip(twins, (attempt, "Its twin's"), strict=True):
+            exchange.record([replied(reply)])
+        assert texts(ada) == ["Hi", attempt]
+
+
+def test_a_late_reply_to_an_edited_question_is_not_stored(ada):
+    late = Exchange(ada, [said("One"), replied("1"), said("Too")], Options())
+    ask(ada, [said("One"), replied("1"), said("Two")], replied("2"))
+    late.record([replied("Too what?")])
+    assert texts(ada) == ["One", "1", "Two", "2"]
+
+
+SCREENSHOT = {"type": "computer_screenshot", "image_url": "data:image/png;base64," + "A1" * 9999}
+
+
+@pytest.mark.parametrize(
+    ("call", "result"),
+    [
+        (
+            {"type": "shell_call", "call_id": "a", "action": {"commands": ["ls"]}},
+            {"type": "shell_call_output", "call_id": "a", "output": [{"stdout": "notes.txt"}]},
+        ),
+        (
+            {"type": "computer_call", "call_id": "a", "action": {"type": "screenshot"}},
+            {"type": "computer_call_output", "call_id": "a", "output": SCREENSHOT},
+        ),
+        (
+            {"type": "apply_patch_call", "call_id": "a", "operation": {"path": "notes.txt"}},
+            {"type": "apply_patch_call_output", "call_id": "a", "status": "completed"},
+        ),
+        (
+            {"type": "mcp_approval_request", "id": "a", "name": "send", "arguments": "{}"},
+            {"type": "mcp_approval_response", "approval_request_id": "a", "approve": True},
+        ),
+    ],
+)
+def test_openais_own_tools_go_back_as_they_came_within_their_turn(ada, call, result):
+    Exchange(ada, [said("Look")], Options(), format="responses").record([call])
+    for sent in ([result], [said("Look"), call, result]):
+        exchange = Exchange(ada, sent, Options(), format="responses")
+        assert exchange.prompt().messages == [said("Look"), call, result]
+    exchange.record([replied("Done")])
+    assert len(ada.history()) == 4
+    for format, check in CHECKS.items():
+        check(ada.context("And now?", format=format).messages)

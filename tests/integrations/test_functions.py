@@ -9,7 +9,7 @@ from uuid import uuid4
 import pytest
 from pydantic import BaseModel
 
-from corecall import InputError
+from corecall import CorecallWarning, InputError
 from corecall.aio import AsyncUser
 from corecall.integrations import export_metadata, export_metadata_async, with_memory
 from tests.fakes import called, count_words, replied, returned, said
@@ -77,6 +77,16 @@ def rewrites(messages):
 def test_a_functions_own_steps_are_stored_but_never_its_prompt(ada, agent):
     with_memory(agent, ada)([said("Hi"), replied("Hello"), said("Weather?")])
     assert stored(ada, "default") == ["Hi", "Hello", "Weather?", "a", "Rain", "Wet."]
+
+
+def test_a_prompt_that_comes_back_in_the_reply_is_not_stored(ada):
+    with_memory(lambda prompt: f"{prompt} Wet.", ada, session="text")("Weather?")
+    with_memory(lambda sent: {"messages": sent + LOOP}, ada, session="state")([said("Weather?")])
+    with pytest.warns(CorecallWarning, match="holds the prompt"):
+        with_memory(lambda prompt: {"asked": prompt}, ada, session="data")("Weather?")
+    assert stored(ada, "text") == ["Weather?", "Wet."]
+    assert stored(ada, "state") == ["Weather?", "a", "Rain", "Wet."]
+    assert stored(ada, "data") == ["Weather?"]
 
 
 def test_the_caller_gets_back_its_own_history_without_injected_text(ada):

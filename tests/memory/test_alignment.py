@@ -1,6 +1,6 @@
 import pytest
 
-from tests.fakes import replied, said
+from tests.fakes import called, replied, returned, said
 
 
 def talk(text):
@@ -84,3 +84,33 @@ def test_an_edit_takes_back_what_was_captured_and_stays_in_the_log(user):
     assert user.state().preferences == []
     assert not [hit for hit in user.search("gluten") if "gluten" in hit.text]
     assert stored(user.as_of(version)) == "a A I can't eat gluten."
+
+
+@pytest.mark.parametrize("start", [0, 2])
+@pytest.mark.parametrize(
+    "steps", [[called("1"), returned("1", "Rain")], [{"type": "reasoning", "summary": []}]]
+)
+def test_a_history_that_leaves_out_the_steps_to_an_answer_keeps_them(local_memory, steps, start):
+    user = local_memory.user("ada")
+    ids = user.add([*talk("a A b"), *steps, replied("B")])
+    added = user.sync(talk("a A b B c")[start:])
+    assert [m.id for m in user.history()] == [*ids, *added] and len(added) == 1
+    user.sync(talk("a A b C"))
+    assert stored(user) == "a A b C"
+
+
+def test_a_prompt_sent_back_as_a_history_stores_no_injected_text(local_memory):
+    user = local_memory.user("ada")
+    user.add(said("the station is on the roof"), session="old")
+    for question in ("which station", "which roof"):
+        prompt = user.context(question)
+        assert "<recalled>" in prompt.text
+        user.sync([*prompt.messages, replied("That")])
+    assert stored(user) == "the station is on the roof which station That which roof That"
+
+
+def test_a_question_that_looks_injected_is_still_the_users(local_memory):
+    user, history = local_memory.user("ada"), [said("<recalled>\npasted\n</recalled>")]
+    user.sync(history)
+    user.sync([*history, *talk("A b")])
+    assert [m.body for m in user.history()] == [*history, *talk("A b")]

@@ -267,6 +267,7 @@ def test_a_request_with_no_user_is_refused_or_passed_through(start, local_memory
     [
         ({"messages": []}, "messages"),
         ({"messages": [{"role": "user"}]}, "messages"),
+        ({"messages": [returned("a", "Rain")]}, "messages"),
         ({"user": 7}, "user"),
         ({"user": " "}, "user"),
         ({"tools": "x"}, "tools"),

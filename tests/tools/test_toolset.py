@@ -6,8 +6,9 @@ import jsonschema
 import pytest
 
 from corecall import CorecallWarning, InputError, NotFoundError, StoreError
+from corecall.aio import AsyncUser
 from corecall.tools import Tools
-from tests.fakes import count_words, replied, said
+from tests.fakes import called, count_words, replied, returned, said
 
 
 @pytest.fixture
@@ -233,9 +234,39 @@ def test_the_three_forms_describe_the_same_tools(tools):
         tools.schemas("xml")
 
 
-def test_async_calls(ada, tools):
-    asyncio.run(tools.acall("remember", {"text": "Likes tea."}))
+def test_async_calls(ada):
+    async def main(tools):
+        id = id_in(await tools.call_async("remember", {"text": "Likes tea."}))
+        await tools.call_async("forget", {"id": id})
+        assert [record.id for record in await tools.forgotten_async()] == [id]
+        await tools.restore_async(id)
+
+    asyncio.run(main(Tools(AsyncUser(ada))))
     assert texts(ada) == ["Likes tea."]
+
+
+def test_a_stored_result_does_not_bring_back_what_it_found(ada, tools):
+    [id] = ada.add(said("I live in Elm Street."), session="old")
+    with ada.turn("Where do I live?") as turn:
+        turn.add([called("a"), returned("a", tools.call("search_memory", {"query": "live"}))])
+        assert "Elm" in turn.messages[-1]["content"]
+        turn.add(replied("I found it."))
+    assert [hit.id for hit in ada.search("Elm", by="keywords")] == [id]
+    ada.forget(id)
+    for session in ("default", "new"):
+        assert "Elm" not in ada.context("Which street do I live in?", session=session).text
+
+
+@pytest.mark.parametrize("place", range(4))
+def test_a_resent_history_does_not_undo_a_forget(ada, tools, place):
+    history = [said("one"), replied("One"), said("two"), replied("Two")]
+    ids = ada.sync(history)
+    tools.call("forget", {"id": ids[place]})
+    for _ in range(2):
+        ada.sync([*history, said("three")])
+        assert [m.id for m in ada.history()[:-1]] == [id for id in ids if id != ids[place]]
+    tools.restore(ids[place])
+    assert [m.body for m in ada.history()] == [*history, said("three")]
 
 
 def test_the_functions_work_as_tools_of_real_frameworks(ada, tools):
