@@ -1,6 +1,7 @@
 """Health, readiness, metrics and the log. None holds a key, a user's id or anything they said."""
 
 import os
+import sys
 import time
 import traceback
 
@@ -11,7 +12,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from corecall.errors import StoreError
+from corecall.errors import ConflictError, StoreError
 from corecall.memory.store import WORLD
 from corecall.server.callers import WholeMemory
 from corecall.server.responses import Json, RefusedError, failure, log
@@ -89,6 +90,12 @@ class Observer:
         self._metrics.requests.labels(method, route, status).inc()
         self._metrics.seconds.labels(method, route).observe(seconds)
         log.info("%s %s %d %.0f ms", method, route, status, seconds * 1000)
+
+
+def log_warning(message: Warning | str) -> None:
+    """Without the words of the error behind it, if they may quote what someone said."""
+    is_safe = isinstance(sys.exception(), StoreError | ConflictError | None)
+    log.warning("%s", message if is_safe else str(message).partition(":")[0])
 
 
 @router.get("/health")

@@ -4,7 +4,9 @@ import os
 import signal
 import socket
 import tempfile
+import warnings
 from collections.abc import Callable
+from functools import partial
 
 import uvicorn
 from fastapi import FastAPI
@@ -13,7 +15,7 @@ from uvicorn.supervisors import Multiprocess
 
 from corecall.errors import CorecallError, InputError
 from corecall.server.access import Access
-from corecall.server.monitoring import SHARED_METRICS
+from corecall.server.monitoring import SHARED_METRICS, log_warning
 
 GRACE = 60
 
@@ -49,7 +51,7 @@ def run(
     With several workers, `make_app` must be picklable. One that dies is replaced.
     """
     config = uvicorn.Config(
-        make_app,
+        partial(_in_worker, make_app),
         factory=True,
         workers=workers,
         lifespan="on",
@@ -77,6 +79,11 @@ def run(
         failed = not server.started
     if failed:
         raise CorecallError("The server could not start. The log above says why.")
+
+
+def _in_worker(make_app: Callable[[], FastAPI]) -> FastAPI:
+    warnings.showwarning = lambda message, *_: log_warning(message)
+    return make_app()
 
 
 def _logging(level: str) -> dict[str, object]:

@@ -3,9 +3,10 @@ import logging
 import pytest
 from fastapi.testclient import TestClient
 
-from corecall import InputError, StoreError
+from corecall import InputError, ModelError, StoreError
 from corecall.server.access import Access, read_tokens
 from corecall.server.app import create_app
+from corecall.server.monitoring import log_warning
 from tests.fakes import said
 from tests.serving import wait_for
 
@@ -126,6 +127,15 @@ def test_the_log_and_the_metrics_hold_no_key_id_or_text(guarded, local_memory, c
     assert "POST /api/messages 200" in caplog.text and "RuntimeError" in caplog.text
     assert 'corecall_requests_total{method="POST",route="/api/messages",status="500"} 1' in metrics
     assert not any(word in caplog.text + metrics for word in ("pomegranate", "zelda", ADMIN))
+
+
+def test_a_warning_is_logged_without_a_models_words(caplog):
+    for error in (StoreError("The disk is full."), ModelError("It refused 'pomegranate'.")):
+        try:
+            raise error
+        except (StoreError, ModelError):
+            log_warning(f"Going on: {error}")
+    assert caplog.messages == ["Going on: The disk is full.", "Going on"]
 
 
 def test_a_failed_store_is_503_and_not_ready_but_alive(client, local_memory, monkeypatch):
