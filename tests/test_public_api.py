@@ -16,6 +16,8 @@ from pydantic import BaseModel
 
 from corecall.cli import cli
 from corecall.server.app import create_app
+from corecall.server.proxy import Proxy
+from corecall.server.upstream import Upstream
 from corecall.types import Record
 
 MODULES = [
@@ -75,7 +77,8 @@ def commands(name, command):
 
 
 def routes():
-    for path, methods in sorted(create_app(lambda: None).openapi()["paths"].items()):
+    app = create_app(lambda: None, proxy=Proxy(Upstream("http://localhost/v1")))
+    for path, methods in sorted(app.openapi()["paths"].items()):
         for method, route in sorted(methods.items()):
             names = sorted(p["name"] for p in route.get("parameters", ()) if p["in"] != "path")
             yield " ".join([method.upper(), path, *names])
