@@ -139,11 +139,9 @@ def _shared(stored: Sequence[Message], sent: Sequence[Message], *, whole: bool) 
 def _convinces(run: _Run, stored: Sequence[Message], sent: Sequence[Message], whole: bool) -> bool:
     """One shared message may be chance: people say "yes" more than once."""
     after = stored[run.stored + 1 :]
-    if not after or sent[0].role != "user":
+    if not after or sent[0].role != "user":  # Or only steps follow it, and this is their retry.
         return True
     newest = all(m.role != "user" for m in after)
-    if newest and _is_step(after[-1]):
-        return True  # Its tool loop broke off, and this is the retry.
     return whole and not run.stored and (len(sent) > 1 or newest)
 
 

@@ -28,6 +28,15 @@ def use_model(tmp_path, monkeypatch):
     return lambda model: monkeypatch.setenv("OPENAI_BASE_URL", model.url)
 
 
+@pytest.fixture(scope="module")
+def filled(tmp_path_factory):
+    """With the default embedder, which is too slow to fill a store for each test."""
+    path = tmp_path_factory.mktemp("filled") / "memory.db"
+    with Memory(path) as memory:
+        fill(memory)
+    return path
+
+
 def fill(memory):
     """Another user's rival fact, and more history than any of the budgets holds."""
     memory.user("bo").add([said("Our staging database is called owl.")])
@@ -63,9 +72,8 @@ def test_json_api(local_memory, use_model):
     assert_remembers(model.requests[-1], 2000)
 
 
-def test_model_tools(use_model):
-    with Memory("memory.db") as memory:
-        fill(memory)
+def test_model_tools(use_model, filled, tmp_path):
+    shutil.copy(filled, tmp_path)
     correct = Reply(tool_calls=[tool_call("correct", {"text": "Use snake_case."})])
     search = Reply(tool_calls=[tool_call("search_memory", {"query": "staging database"})])
     with ModelServer(correct, "Noted.", search, "Here it is.") as model:
@@ -76,10 +84,9 @@ def test_model_tools(use_model):
 
 
 def test_the_hook_stores_a_conversation_that_an_mcp_host_then_recalls(
-    use_model, tmp_path, monkeypatch
+    use_model, filled, tmp_path, monkeypatch, capfd
 ):
-    with Memory("memory.db") as memory:
-        fill(memory)
+    shutil.copy(filled, tmp_path)
     common = {"session_id": "s1", "transcript_path": str(tmp_path / "s1.jsonl")}
     prompt = "Our staging database is called heron. Always use snake_case."
     asked = {"hook_event_name": "UserPromptSubmit", "prompt": prompt}
@@ -94,8 +101,9 @@ def test_the_hook_stores_a_conversation_that_an_mcp_host_then_recalls(
     context = Reply(tool_calls=[tool_call("context", {"query": question, "budget": 500})])
     with ModelServer(context, "Here it is.") as model:
         use_model(model)
-        done = python(EXAMPLES / "mcp_client.py", question)
-    assert done.stdout == "Here it is.\n", done.stderr
+        monkeypatch.setattr("sys.argv", ["mcp_client.py", question])
+        runpy.run_path(EXAMPLES / "mcp_client.py")
+    assert capfd.readouterr().out == "Here it is.\n"
     instructions, *_, result = model.requests[-1].body["messages"]
     assert "snake_case" in instructions["content"] and load_counter()(result["content"]) <= 500
     assert_remembers(model.requests[-1], 700, load_counter())

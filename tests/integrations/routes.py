@@ -45,7 +45,10 @@ def weather(city: str) -> str:
 def client(kind, url, max_retries=0):
     http = httpx2.AsyncClient if kind.__name__.startswith("Async") else httpx2.Client
     url = url.removesuffix("/v1") if "Anthropic" in kind.__name__ else url
-    return kind(base_url=url, api_key="k", max_retries=max_retries, http_client=http(verify=_TLS))
+    patient = http(
+        verify=_TLS, timeout=120
+    )  # A busy machine can take over five seconds to connect.
+    return kind(base_url=url, api_key="k", max_retries=max_retries, http_client=patient)
 
 
 def openai_agent(url, **options):

@@ -4,6 +4,13 @@ from fastapi.testclient import TestClient
 from corecall.server.app import create_app
 
 
+@pytest.fixture(autouse=True)
+def no_certificates(monkeypatch, tmp_path):
+    """Nothing here speaks TLS, and each HTTP client would load them all."""
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+
+
 @pytest.fixture
 def client_for():
     """Calls an app in this process, with no socket."""

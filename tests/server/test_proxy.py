@@ -4,6 +4,7 @@ import re
 import socket
 import threading
 from contextlib import ExitStack, suppress
+from functools import partial
 
 import httpx
 import openai
@@ -21,6 +22,7 @@ from tests.serving import serving
 TOKEN = "ada-0123456789abcdef"
 HALF = b'data: {"choices": [{"index": 0, "delta": {"content": "Half"}}]}\n\n'
 both_ways = pytest.mark.parametrize("stream", [False, True])
+post = partial(httpx.post, timeout=120)
 
 
 @pytest.fixture
@@ -32,7 +34,9 @@ def start(local_memory):
             model = ModelServer(*script)
             proxy = Proxy(Upstream(url or model.url, key, timeout), **options)
             base = stack.enter_context(serving(local_memory, proxy=proxy, access=access))
-            client = openai.OpenAI(base_url=f"{base}/v1", api_key="their-key", max_retries=0)
+            client = openai.OpenAI(
+                base_url=f"{base}/v1", api_key="their-key", max_retries=0, timeout=120
+            )
             return stack.enter_context(client), stack.enter_context(model)
 
         yield start
@@ -150,7 +154,7 @@ def test_the_user_session_scope_and_budget_come_from_headers_or_fields(start, lo
         "X-Corecall-Scope": "w",
     }
     body = {"model": "m", "messages": [said("One")], "user": "ignored"}
-    httpx.post(f"{client.base_url}chat/completions", json=body, headers=headers).raise_for_status()
+    post(f"{client.base_url}chat/completions", json=body, headers=headers).raise_for_status()
     ask(client, said("Two"), extra_body={"corecall": {"user": "é/1", "session": "s", "scope": "w"}})
     assert local_memory.users() == ["é/1"]
     history = local_memory.user("é/1", scope="w").history(session="s")
@@ -167,7 +171,7 @@ def test_unknown_fields_headers_and_bytes_pass_both_ways(start, stream):
     body = {"model": "m", "messages": [said("Hi")], "user": "ada", "stream": stream, "top_k": [1.5]}
     for _ in range(2):
         url = f"{client.base_url}chat/completions?api-version=1"
-        response = httpx.post(url, json=body, headers={"OpenAI-Project": "p"})
+        response = post(url, json=body, headers={"OpenAI-Project": "p"})
     assert (response.content, response.headers["x-request-id"]) == (raw, "r1")
     sent = model.requests[-1]
     assert sent.body == body and sent.path.endswith("?api-version=1")
@@ -198,7 +202,7 @@ def test_an_upstream_error_passes_through_and_the_retry_adds_nothing(start, ada,
 def test_half_a_reply_is_passed_on_and_not_stored(start, ada, reply):
     client, _ = start(reply)
     body = {"messages": [said("Hi")], "user": "ada", "stream": True}
-    assert httpx.post(f"{client.base_url}chat/completions", json=body).content == reply.raw
+    assert post(f"{client.base_url}chat/completions", json=body).content == reply.raw
     assert stored(ada) == ["Hi"]
 
 
@@ -333,14 +337,13 @@ def test_a_reply_that_cannot_be_stored_is_an_error(start, local_memory, monkeypa
         ask(client, said("Hi"), stream=stream)
 
 
-def test_200_concurrent_requests_for_50_users_do_not_mix(start, local_memory, monkeypatch):
-    monkeypatch.setattr("socketserver.TCPServer.request_queue_size", 256)
+def test_200_concurrent_requests_for_50_users_do_not_mix(start, local_memory):
     client, model = start(lambda body: f"Answer for {body['user']}x.")
     for n in range(50):
         local_memory.user(f"u{n}").correct(f"Call me u{n}x.")
 
     async def crowd():
-        async with openai.AsyncOpenAI(base_url=client.base_url, api_key="k") as many:
+        async with openai.AsyncOpenAI(base_url=client.base_url, api_key="k", timeout=120) as many:
             create = many.chat.completions.create
             asked = [(f"u{n % 50}", [said(f"Question {n} of u{n % 50}x")]) for n in range(200)]
             return await asyncio.gather(*(create(model="m", user=u, messages=m) for u, m in asked))
