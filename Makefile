@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Containers often set this, and then each process that a test starts compiles every import again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint clean
 
