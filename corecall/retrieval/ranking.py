@@ -105,11 +105,12 @@ class Ranking:
         if self.question.about_assistant:  # Its answers are as likely to be long as short.
             return signal
         length = np.log((self.index["tokens"] / np.float32(80)).clip(1, 8), dtype=np.float32)
-        return signal - _worth(1.2, length)
+        return signal - _worth(1.4, length)
 
     def _echo(self) -> Floats:
         """A subject's facts are given when it comes up. Later turns mostly reuse its words."""
-        return _worth(-2, self.index["echoes"] / (self.index["terms"] + 3))
+        share = self.index["echoes"] / (self.index["terms"] + 3)
+        return _worth(-3, (share - 1 / 3).clip(min=0))  # Any answer reuses a few.
 
 
 def _worth(weight: float, values: Floats | Mask) -> Floats:

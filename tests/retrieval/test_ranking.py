@@ -64,8 +64,8 @@ def test_length_counts_against_a_turn_unless_the_assistant_is_asked_what_it_said
 
 
 def test_a_prompt_prefers_the_turn_that_raised_a_subject_to_those_that_echo_it(streams):
-    streams.say("I own a cedar canoe.", "Nice cedar canoe, that.", day=1)
-    streams.say("Cedar canoe, again.", day=2)
+    streams.say("I own a red cedar canoe.", "Nice, to own a red cedar canoe.", day=1)
+    streams.say("Cedar, red: I own that canoe.", day=2)
     echoes = {m.text[:4]: m.signals["echo"] for m in streams.matches("canoe", budget=500)}
     assert echoes["Nice"] < echoes["I ow"] == echoes["Ceda"] == 0
 
