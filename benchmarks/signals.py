@@ -9,12 +9,12 @@ import argparse
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from statistics import fmean
+from tempfile import TemporaryDirectory
 from unittest import mock
 
-from corecall import User
+from corecall import Memory, User
 from corecall.bench.data import DataSet
 from corecall.bench.histories import Question, plain
-from corecall.bench.systems import scratch_user
 from corecall.retrieval.arrays import Floats
 from corecall.retrieval.query import Query
 from corecall.retrieval.ranking import Ranking
@@ -36,7 +36,8 @@ def recalled(user: User, question: Question, budget: int, without: str) -> bool:
 
 def stored(data: DataSet) -> Iterator[tuple[User, Question]]:
     for history in data:
-        with scratch_user({}) as (memory, user):
+        with TemporaryDirectory() as folder, Memory(f"{folder}/memory.db") as memory:
+            user = memory.user("bench")
             for session in history.sessions:
                 user.add(session.messages, session=session.id, at=session.at)
             memory.flush()
