@@ -72,7 +72,7 @@ class Mem0(Peer):
                 "history_db_path": str(self.folder / "history.db"),
             }
         )
-        self._user = uuid.uuid4().hex
+        self._user = "first"  # A random one would count as a new setting, and stop a run resuming.
 
     def clear(self) -> None:
         self._memory.delete_all(user_id=self._user)
