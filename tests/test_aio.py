@@ -96,7 +96,7 @@ def test_a_whole_day_never_uses_the_store_on_the_event_loop(memory, store_thread
         await run.start(Count(n=1))
         assert await run.send(Count(n=2)) == await run.drive() == await run.state() == Count(n=3)
         assert await aio.list_runs(ada) == [await run.status()]
-        assert await ada.erase() and await memory.users() == []
+        assert await ada.in_scope(None).erase() and await memory.users() == []
 
     asyncio.run(main(aio.AsyncMemory(memory)))
     assert store_threads and threading.current_thread() not in store_threads
