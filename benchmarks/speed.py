@@ -29,7 +29,8 @@ from benchmarks.loops import PEERS, CorecallLoop, Loop, PeerLoop, Remote, timed
 from corecall import Memory, bench
 from corecall.retrieval.embedders import OnnxEmbedder
 
-BLOCK = 20  # Rounds that one system runs before the next has its turn.
+# Rounds that one system runs before the next has its turn: enough for background work to start.
+BLOCK = 150
 INGESTED = 1000
 REPEATS = 3
 LABELS = {
@@ -207,7 +208,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("rows", nargs="*", help=f"any of {', '.join(named)}; all by default")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="build stores here, or reuse them")
-    parser.add_argument("--rounds", type=int, default=200, help="adds and questions in each loop")
+    parser.add_argument("--rounds", type=int, default=300, help="adds and questions in each loop")
     parser.add_argument("--recall", type=Path, metavar="DATA", help="compare recall on this too")
     given = parser.parse_args()
     if unknown := set(given.rows) - named.keys():

@@ -71,7 +71,7 @@ class Shape(NamedTuple):
 
 
 STORES = {
-    "600": Shape(500),  # The timed loop takes it to 700.
+    "600": Shape(460),  # The timed loop takes it to 760.
     "1k": Shape(1_000),
     "10k": Shape(10_000),
     "100k": Shape(100_000),

@@ -35,11 +35,10 @@ class Engine:
         embedder = self.retriever.embedder
         self._capturer = Capturer(store, embed=embedder.embed, embedder=embedder.name, llm=llm)
 
-        vectors: dict[str, Job] = {"vectors": self._embed}
         words: dict[str, Job] = {"capture": self._capturer.step, "summaries": self.summarizer.step}
-        # An LLM gets a thread of its own, so that vectors never wait for it.
-        self._workers = [Worker(store, vectors if llm else vectors | words, self._chores)]
-        self._workers += [Worker(store, words)] if llm else []
+        # Two threads, so that vectors never wait for an LLM, and embedding overlaps the rest.
+        vectors = Worker(store, {"vectors": self._embed}, chores=self._chores)
+        self._workers = [vectors, Worker(store, words, follower=vectors if background else None)]
         store.terms = self.retriever.terms
         store.on_commit = self._follow_write
 
@@ -107,7 +106,7 @@ class Engine:
         self.flush()
 
     def flush(self, streams: Sequence[int] | None = None) -> None:
-        for worker in reversed(self._workers):  # What an LLM captures needs vectors too.
+        for worker in reversed(self._workers):  # What is captured needs vectors too.
             worker.finish(streams)
         self._chores()
 

@@ -17,7 +17,8 @@ from corecall.memory.view import View
 Job = Callable[[View, int], int]
 """Does one bounded batch after a version, and returns the version reached. It may run twice."""
 
-_GATHER_SECONDS = 0.05  # Writes come in bursts, and a batch costs little more than one.
+_LULL_SECONDS = 0.05
+_GATHER_SECONDS = 1
 _CHORE_SECONDS = 2
 _SEARCH_SECONDS = 5
 _SEARCH_SECONDS_AT_MOST = 120  # A search can also be slow because the store was out of reach.
@@ -44,12 +45,18 @@ class Worker:
     """Takes streams in turn, a batch at a time, so one user's import cannot hold up the others.
 
     Each job's position is in the store. What a dead process left undone, any other finds.
+    The `follower` is woken when a stream has grown during a batch, since jobs write too.
     """
 
     def __init__(
-        self, store: Store, jobs: Mapping[str, Job], chores: Callable[[], None] = lambda: None
+        self,
+        store: Store,
+        jobs: Mapping[str, Job],
+        *,
+        chores: Callable[[], None] = lambda: None,
+        follower: "Worker | None" = None,
     ) -> None:
-        self._store, self._jobs, self._chores = store, jobs, chores
+        self._store, self._jobs, self._chores, self._follower = store, jobs, chores, follower
         self._closed = False
         self._warned: set[str] = set()
         self._reset()
@@ -62,6 +69,7 @@ class Worker:
         self._stepping = threading.RLock()
         self._queue: dict[int, None] = {}
         self._written: set[int] = set()
+        self._writes = 0
         self._thread: threading.Thread | None = None
 
     def wake(self, stream: int | None = None) -> None:
@@ -70,6 +78,7 @@ class Worker:
             if stream is not None:
                 self._queue[stream] = None
                 self._written.add(stream)
+                self._writes += 1
                 self._changed.notify()
             if self._thread is None and not self._closed:
                 self._thread = threading.Thread(target=self._run, name="corecall", daemon=True)
@@ -132,10 +141,19 @@ class Worker:
                 search_at = time.monotonic() + min(pause, _SEARCH_SECONDS_AT_MOST)
             with self._changed:
                 self._changed.wait_for(lambda: self._queue or self._stop.is_set(), _CHORE_SECONDS)
-            self._stop.wait(0 if _Outcome.MORE in outcomes else _GATHER_SECONDS)
+            if _Outcome.MORE not in outcomes:
+                self._await_lull()
             with self._changed:
                 turn, self._queue = self._queue, {}
             outcomes = [self._take_turn(stream) for stream in turn if not self._stop.is_set()]
+
+    def _await_lull(self) -> None:
+        """Writes come in bursts. One batch after them costs less, and leaves the caller the CPU."""
+        deadline = time.monotonic() + _GATHER_SECONDS
+        while time.monotonic() < deadline:
+            writes = self._writes
+            if self._stop.wait(_LULL_SECONDS) or self._writes == writes:
+                return
 
     def _take_turn(self, stream: int) -> _Outcome:
         try:
@@ -161,10 +179,12 @@ class Worker:
             if not claimed:
                 return _Outcome.CLAIMED
             try:
-                reached = self._run_jobs(self._store.view(stream), failed)
+                reached = self._run_jobs(view := self._store.view(stream), failed)
             except StaleError:
                 return _Outcome.MORE
         latest = self._store.view(stream).version
+        if self._follower and latest > view.version:
+            self._follower.wake(stream)
         if (slowest := min(reached.values(), default=latest)) >= latest:
             return _Outcome.DONE
         return _Outcome.REACHED if 0 < goal <= slowest else _Outcome.MORE

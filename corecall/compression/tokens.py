@@ -31,6 +31,8 @@ _STAND_IN_SPLIT = r"\p{N}{1,3}|'\p{Ll}+| ?\p{L}+| ?[^\p{L}\p{N}\s]+|\s+(?!\S)|\s
 _REMEMBERED = 32_768
 _PIECE = 4096  # Characters encoded at once: a longer unbroken run can overflow tiktoken's stack.
 _LAST_BREAK = re.compile(r".*(?:\S(?= )|\n(?=\w))", re.DOTALL)  # No token spans these places.
+_LINE_END = re.compile(r"\n(?=\w)")
+_MOST_SPLIT = 32_768  # Characters. The lines of a huge text would flush all other counts.
 
 _loading = threading.RLock()
 if hasattr(os, "register_at_fork"):  # A child must not inherit the lock in the middle of a load.
@@ -59,11 +61,20 @@ class Counter:
         key = (hash(text), len(text))
         tokens = self._counts.get(key)
         if tokens is None:
-            tokens = self._ready()[1](text)
+            tokens = self._count(text)
             if len(self._counts) >= _REMEMBERED:
                 self._counts.clear()
             self._counts[key] = tokens
         return tokens
+
+    def _count(self, text: str) -> int:
+        """Line by line where that is exact, since a block's lines were counted a moment ago."""
+        name, count = self._ready()
+        if name in CHOICES and len(text) <= _MOST_SPLIT:
+            *lines, last = _LINE_END.split(text)
+            if lines:
+                return sum(self(f"{line}\n") for line in lines) + self(last)
+        return count(text)
 
     def _ready(self) -> tuple[str, Count]:
         if self._loaded is None:

@@ -1,6 +1,7 @@
 import base64
 import hashlib
 import os
+import random
 import tempfile
 import threading
 import warnings
@@ -141,12 +142,15 @@ def test_download_saves_the_stand_in_or_says_why_it_saved_nothing(gpt2, host, tm
     assert host.asked == []
 
 
-def test_long_text_counts_as_tiktoken_counts_it_whole(count):
+def test_text_counts_as_tiktoken_counts_it_whole(count):
     if count.name != "o200k_base":
         pytest.skip("the o200k_base vocabulary is not on this machine")
     encoding = tokens._open(count.name, vocabulary.find(count.name, vocabulary.caches()))
     text = "It's 12,345 km  away!\n\n  <|endoftext|> naïve 東京。\nNext\t(x) " * 2000
-    assert count(text) == len(encoding.encode(text, disallowed_special=()))
+    chance = random.Random(0)
+    lines = ["".join(chance.choices("\n\n\r a_1/.'s東", k=40)) for _ in range(2000)]
+    for each in (text, *lines):
+        assert count(each) == len(encoding.encode(each, disallowed_special=()))
 
 
 @pytest.mark.parametrize("unit", ["a", " ", "\0", "\ud800", "<|endoftext|>", "漢"])
