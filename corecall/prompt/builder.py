@@ -23,7 +23,7 @@ from corecall.prompt.prompt import Prompt
 from corecall.prompt.receipt import Entry, entry
 from corecall.prompt.request import Request
 from corecall.prompt.steps import Step, group
-from corecall.retrieval.query import Query
+from corecall.retrieval.query import HeadStart, Query
 from corecall.retrieval.retriever import Retriever
 
 PROGRESS_SHARE = 0.25
@@ -70,7 +70,9 @@ class Builder:
         `headroom` is the share to keep free for more of the loop. Raises `BudgetError` if what is
         never cut does not fit.
         """
-        return _Assembly(self, sources, request, turn).run(headroom)
+        searches = request.uses.search and turn
+        head_start = self.retriever.anticipate(sources.user, turn[0].text) if searches else None
+        return _Assembly(self, sources, request, turn).run(headroom, head_start)
 
     def check(self, sources: Sources, request: Request, question: Message) -> None:
         """Raises the `BudgetError` that `build` would, so that the question need not be stored."""
@@ -109,7 +111,7 @@ class _Assembly:
             raise BudgetError(self.request.budget, {p: n for p, n in self.tokens.items() if n})
         return system, question
 
-    def run(self, headroom: float) -> Prompt:
+    def run(self, headroom: float, head_start: HeadStart | None) -> Prompt:
         system, question = self.never_cut()
         loop = self._loop()
         self.tokens["headroom"] = int(min(self.shared, self.room * 2) * headroom)
@@ -118,7 +120,7 @@ class _Assembly:
             self._state()
         recent = self._conversation()
         if self.request.uses.search and question:
-            self._recall(recent)
+            self._recall(recent, head_start)
         del self.tokens["headroom"]
         stable = [*system, *self.early.steps(), *recent]
         return Prompt(
@@ -229,7 +231,7 @@ class _Assembly:
         step = max(summary // 2, 1)
         return self.early.fit(spare // step * step)
 
-    def _recall(self, recent: Sequence[Step]) -> None:
+    def _recall(self, recent: Sequence[Step], head_start: HeadStart | None) -> None:
         question = self.turn[0]
         budget = self.late.fit(self.builder.recall_tokens)
         query = Query(
@@ -237,6 +239,7 @@ class _Assembly:
             now=self.request.now or question.at,
             previous=[step.text for step in recent if step.text][-_FOLLOW_UP_TURNS:],
             exclude=self.shown,
+            head_start=head_start,
         )
         sources = self.sources
         block = recall.recall(

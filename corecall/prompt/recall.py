@@ -34,8 +34,8 @@ def recall(
         return Block()
     query = replace(query, budget=budget)
     limit = budget // LINE_TOKENS
+    ended = user.read(Item, parent=ENDED)
     matches = retriever.search(user, query, limit=limit)
-    ended = user.read(Item, parent=ENDED) if matches else []
     matches += retriever.search(world, replace(query, exclude=()), limit=limit)
     return pack(matches, budget, count, superseded={id for item in ended for id in item.sources})
 

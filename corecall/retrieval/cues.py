@@ -90,6 +90,11 @@ def read(query: Query, is_speaker: Callable[[int], bool]) -> Question:
     )
 
 
+def meaning(text: str, is_speaker: Callable[[int], bool]) -> str:
+    """`Question.meaning` alone, which can be known before the turns that precede it are."""
+    return _ends(_without_speakers(_ends(text, _READ), is_speaker)[0], LONGEST)
+
+
 def is_pleasantry(text: str) -> bool:
     """Such as "Yes please!", which has no subject of its own to recall anything about."""
     return len(text) < 50 and bool(found := terms(text)) and _PLEASANTRIES.issuperset(found)

@@ -2,15 +2,18 @@
 
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corecall.errors import CorecallWarning, ModelError
-from corecall.retrieval.embedders import DEFAULT, Embedder
+from corecall.retrieval.embedders import DEFAULT, Embedder, OnnxEmbedder
 from corecall.retrieval.entries import to_bytes
+from corecall.retrieval.lazy import Lazy
 from corecall.retrieval.meaning import Probe
 from corecall.retrieval.models import first_line
+from corecall.retrieval.query import HeadStart
 
 _BLEND = np.array([[1, 0.7]], np.float32)  # A follow-up, and the turns before it.
 
@@ -23,6 +26,8 @@ _UNRELATED = (
     "user: Why does this loop never stop?",
     "assistant: Glaciers carve valleys over thousands of years.",
 )
+
+_ahead = Lazy(lambda: ThreadPoolExecutor(1, "corecall-question"))
 
 
 class Encoder:
@@ -38,12 +43,25 @@ class Encoder:
         vectors = self._embed(texts, query=False)
         return None if vectors is None else to_bytes(vectors)
 
-    def probe(self, text: str, earlier: str) -> Probe | None:
+    def begin(self, text: str) -> HeadStart | None:
+        """Only with the local model, once it has served a search: a wrong guess must be cheap."""
+        if not isinstance(self._embedder, OnnxEmbedder) or self._last is None:
+            return None
+        try:
+            return HeadStart(text, _ahead.get().submit(self._embed, [text], query=True))
+        except RuntimeError:  # Python is exiting, and starts no more threads.
+            return None
+
+    def probe(self, text: str, earlier: str, begun: HeadStart | None = None) -> Probe | None:
         """Remembers the last one, since a prompt asks the same of the user and of the world."""
         texts = [each for each in (text, earlier) if each] or [""]
+        # One that is still queued behind another caller's is sooner done here.
+        if begun and (begun.vectors.cancel() or [begun.text] != texts):
+            begun = None
         if (last := self._last) and last[0] == texts:
             return last[1]
-        if (vectors := self._embed(texts, query=True)) is None:
+        vectors = begun.vectors.result() if begun else self._embed(texts, query=True)
+        if vectors is None:
             return None
         if self._baseline is None:
             if (unrelated := self._embed(_UNRELATED, query=False)) is None:

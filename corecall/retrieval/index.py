@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -216,6 +216,11 @@ class Cache:
                 if self._indexes.get(view.stream, (None,))[0] is index:
                     self._keep(view.stream, index)
             yield index
+
+    def speakers(self, stream: int) -> Collection[int]:
+        """Those known so far, without waiting for the index."""
+        held = self._indexes.get(stream)
+        return held[0].speakers if held else ()
 
     def drop(self, stream: int) -> None:
         with self._lock:

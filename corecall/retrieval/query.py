@@ -1,12 +1,23 @@
 """What a search asks for, and what it finds."""
 
 from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from corecall.memory.records import Record
 from corecall.retrieval.passages import Span
+
+
+class HeadStart(NamedTuple):
+    """A text that another thread is embedding, because a search is likely to ask for it."""
+
+    text: str
+    vectors: Future[NDArray[np.float32] | None]
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,7 @@ class Query:
     budget: int | None = None
     """Set when filling a prompt. Weak matches are then left out, the rest are ordered by value
     for their size, and only about as many are returned as could fit."""
+    head_start: HeadStart | None = None
 
 
 class Match(NamedTuple):

@@ -20,7 +20,7 @@ from corecall.retrieval.index import Cache, Index
 from corecall.retrieval.lazy import Lazy
 from corecall.retrieval.meaning import UNKNOWN, Probe
 from corecall.retrieval.models import Source
-from corecall.retrieval.query import Match, Query
+from corecall.retrieval.query import HeadStart, Match, Query
 from corecall.retrieval.ranking import Ranking
 from corecall.retrieval.reranker import DEPTH, CrossEncoder, Reranker
 from corecall.retrieval.selection import allowed_by, select
@@ -93,6 +93,13 @@ class Retriever:
         self._copy(view)
         return reached
 
+    def anticipate(self, view: View, text: str) -> HeadStart | None:
+        """Begins the slowest part of a search on another core, while the caller does the rest."""
+        if not view.version or cues.is_pleasantry(text):
+            return None
+        speakers = self._cache.get().speakers(view.stream)
+        return self._encoder.begin(cues.meaning(text, speakers.__contains__))
+
     def search(self, view: View, query: Query, *, limit: int) -> list[Match]:
         """The best matches among what the view can see, best first."""
         if query.budget is not None and cues.is_pleasantry(query.text):
@@ -164,7 +171,8 @@ class Retriever:
         question = cues.read(query, is_speaker)
         words = keywords.score(index, visible, {} if query.by == "vectors" else question.terms)
         comparable = query.by != "keywords" and len(index.vectors)
-        probe = self._encoder.probe(question.meaning, question.earlier) if comparable else None
+        asked = (question.meaning, question.earlier, query.head_start)
+        probe = self._encoder.probe(*asked) if comparable else None
         if probe and len(probe.vector) != index.vectors.width:
             raise StoreError("The store's vectors are another model's. Run `corecall reindex`.")
         among = self._candidates(view, index, probe, words, allowed) if probe else None
