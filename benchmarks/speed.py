@@ -32,7 +32,7 @@ from corecall.retrieval.embedders import OnnxEmbedder
 # Rounds that one system runs before the next has its turn: enough for background work to start.
 BLOCK = 150
 INGESTED = 1000
-REPEATS = 3
+REPEATS = 5
 LABELS = {
     "600": "Corecall, about 600 messages",
     "mem0": "mem0, about 600",
@@ -124,7 +124,7 @@ def ingest(run: Run) -> Iterator[Figure]:
             opened.flush()
             bare.append(timed(embedder.embed, [message["content"] for message in messages]))
             whole.append(timed(store, opened, messages))
-    share = median(bare) / median(whole)
+    share = median(alone / stored for alone, stored in zip(bare, whole, strict=True))
     result = f"{share:.0%} ({INGESTED / median(whole) * 1000:.0f} messages a second)"
     measure = "Bulk ingest to fully indexed, against the bare embedder"
     yield Figure(measure, result, "at least 75%", share >= 0.75)

@@ -130,10 +130,10 @@ class Engine:
         self.store.scrub()
         self.retriever.sweep()
 
-    def _follow_write(self, stream: int, before: int) -> None:
+    def _follow_write(self, stream: int, before: int, events: int) -> None:
         for worker in reversed(self._workers):
             if self._background:
-                worker.wake(stream)
+                worker.wake(stream, events)
             else:
                 worker.follow(stream, before)
 

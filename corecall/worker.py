@@ -19,6 +19,7 @@ Job = Callable[[View, int], int]
 
 _LULL_SECONDS = 0.05
 _GATHER_SECONDS = 1
+_GATHER_EVENTS = 200
 _CHORE_SECONDS = 2
 _SEARCH_SECONDS = 5
 _SEARCH_SECONDS_AT_MOST = 120  # A search can also be slow because the store was out of reach.
@@ -69,16 +70,16 @@ class Worker:
         self._stepping = threading.RLock()
         self._queue: dict[int, None] = {}
         self._written: set[int] = set()
-        self._writes = 0
+        self._gathered = 0
         self._thread: threading.Thread | None = None
 
-    def wake(self, stream: int | None = None) -> None:
+    def wake(self, stream: int | None = None, events: int = 1) -> None:
         """Starts the thread if this process has none, and queues a stream that was written."""
         with self._changed:
             if stream is not None:
                 self._queue[stream] = None
                 self._written.add(stream)
-                self._writes += 1
+                self._gathered += events
                 self._changed.notify()
             if self._thread is None and not self._closed:
                 self._thread = threading.Thread(target=self._run, name="corecall", daemon=True)
@@ -144,15 +145,16 @@ class Worker:
             if _Outcome.MORE not in outcomes:
                 self._await_lull()
             with self._changed:
-                turn, self._queue = self._queue, {}
+                turn, self._queue, self._gathered = self._queue, {}, 0
             outcomes = [self._take_turn(stream) for stream in turn if not self._stop.is_set()]
 
     def _await_lull(self) -> None:
         """Writes come in bursts. One batch after them costs less, and leaves the caller the CPU."""
         deadline = time.monotonic() + _GATHER_SECONDS
         while time.monotonic() < deadline:
-            writes = self._writes
-            if self._stop.wait(_LULL_SECONDS) or self._writes == writes:
+            before = self._gathered
+            stopped = self._stop.wait(_LULL_SECONDS)
+            if stopped or self._gathered == before or self._gathered >= _GATHER_EVENTS:
                 return
 
     def _take_turn(self, stream: int) -> _Outcome:

@@ -29,14 +29,14 @@ class StaleError(ConflictError):
 class Store:
     """Every write is one transaction, and durable once it returns.
 
-    `terms` makes a record's keyword entry, inside the write. `on_commit` is told each stream
-    that has changed and the version that it had before, after the write.
+    `terms` makes a record's keyword entry, inside the write. `on_commit` is told, after the
+    write, the stream, the version that it had before, and how many events it gained.
     """
 
     def __init__(self, database: Database) -> None:
         self.database = database
         self.terms: log.Analyser | None = None
-        self.on_commit: Callable[[int, int], None] = lambda stream, before: None
+        self.on_commit: Callable[[int, int, int], None] = lambda stream, before, events: None
 
     def view(self, stream: str | int) -> View:
         """The latest state of a stream, by name or id, in all scopes."""
@@ -58,12 +58,12 @@ class Store:
         with self.locked(stream) as (head, recorded_at):
             draft = Draft(head, recorded_at)
             yield draft
-            if changed := bool(draft.changes or draft.erasures):
+            if events := len(draft.changes) + len(draft.erasures):
                 log.append(head, draft, actor, self.terms)
             elif not head.version:
                 log.erase_stream(head)  # A write that stored nothing leaves no user behind.
-        if changed:
-            self.on_commit(head.stream, head.version)
+        if events:
+            self.on_commit(head.stream, head.version, events)
 
     @contextmanager
     def locked(self, stream: str) -> Iterator[tuple[View, datetime]]:

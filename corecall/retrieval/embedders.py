@@ -3,9 +3,9 @@
 import importlib.util
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -50,28 +50,33 @@ class OnnxEmbedder:
     def embed(self, texts: Sequence[str], *, query: bool = False) -> NDArray[np.float32]:
         # One text a run. In a batch, 8-bit scaling would let each text move the others' vectors,
         # and separate runs on separate cores are no slower.
-        self._model.get()
+        tokenizer, session = self._model.get()
+        # The threads do nothing but run the model, since each step in Python waits for the GIL.
+        inputs = [_inputs(tokenizer.encode(encodable(text)).ids) for text in texts]
+        run = partial(session.run, None)
         threads = min(len(texts) // 4, _cores(), _MOST_THREADS)
         if threads < 2:
-            return np.array([self._embed_one(text) for text in texts], np.float32)
+            return _pooled(map(run, inputs))
         with ThreadPoolExecutor(threads, "corecall-embed") as pool:
             try:
-                vectors = pool.map(self._embed_one, texts)
+                outputs = pool.map(run, inputs)
             except RuntimeError:  # Python is exiting, and starts no more threads.
-                vectors = map(self._embed_one, texts)
-            return np.array(list(vectors), np.float32)
+                outputs = map(run, inputs)
+            return _pooled(outputs)
 
-    def _embed_one(self, text: str) -> NDArray[np.float32]:
-        tokenizer, session = self._model.get()
-        ids = tokenizer.encode(encodable(text)).ids
-        row = np.array([ids[:-1][: _MOST_TOKENS - 1] + ids[-1:]], np.int64)
-        inputs = {
-            "input_ids": row,
-            "attention_mask": np.ones_like(row),
-            "token_type_ids": np.zeros_like(row),
-        }
-        vector: NDArray[np.float32] = session.run(None, inputs)[0][0].mean(axis=0)
-        return vector / np.linalg.norm(vector)
+
+def _inputs(ids: list[int]) -> dict[str, NDArray[np.int64]]:
+    row = np.array([ids[:-1][: _MOST_TOKENS - 1] + ids[-1:]], np.int64)
+    return {
+        "input_ids": row,
+        "attention_mask": np.ones_like(row),
+        "token_type_ids": np.zeros_like(row),
+    }
+
+
+def _pooled(outputs: Iterable[list[NDArray[np.float32]]]) -> NDArray[np.float32]:
+    means = (output[0][0].mean(axis=0) for output in outputs)
+    return np.array([mean / np.linalg.norm(mean) for mean in means], np.float32)
 
 
 class SentenceTransformerEmbedder:

@@ -69,7 +69,8 @@ def import_file(
         report = check(files, options, user, progress).store(target)
     store = target._engine.store
     for owner in report.users:
-        store.on_commit(store.view(user_stream(owner)).stream, 0)
+        view = store.view(user_stream(owner))
+        store.on_commit(view.stream, 0, view.version)
     return report
 
 
