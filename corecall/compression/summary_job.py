@@ -46,7 +46,10 @@ class SummaryJob:
         cues, last = _cues(view, after)
         allowance = 1 if self._llm else _SUMMARIES_PER_STEP
         head, handled = self._store.view(view.stream), after
+        covered: set[int] = set()  # Messages that this step has just summarised.
         for cue in cues:
+            if cue.version in covered:
+                continue
             if allowance <= 0 and cue.version > handled:
                 return cue.version - 1
             handled = cue.version
@@ -57,6 +60,7 @@ class SummaryJob:
             while plan := due(Outline(head, cue.parent), level, place):
                 self._store_summary(Outline(head, cue.parent), plan, place)
                 head, allowance = self._store.view(view.stream), allowance - 1
+                covered.update(() if level else plan.members)
                 level, place = level + 1, plan.end
         return last
 
