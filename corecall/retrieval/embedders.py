@@ -173,7 +173,10 @@ def _load(model: Path, vocabulary: Path) -> tuple[Any, Any]:
     try:
         # Edited in the file's settings, because releases of tokenizers differ in their methods.
         settings = json.loads(vocabulary.read_bytes()) | {"truncation": None, "padding": None}
-        return Tokenizer.from_str(json.dumps(settings)), onnxruntime.InferenceSession(
+        tokenizer = Tokenizer.from_str(json.dumps(settings))
+        if hasattr(tokenizer, "compile"):  # From 1.0 on, only a compiled one encodes.
+            tokenizer = tokenizer.compile()
+        return tokenizer, onnxruntime.InferenceSession(
             str(model), options, providers=["CPUExecutionProvider"]
         )
     except Exception as error:  # Both libraries raise bare Exceptions.
