@@ -125,7 +125,7 @@ def ingest(run: Run) -> Iterator[Figure]:
             bare.append(timed(embedder.embed, [message["content"] for message in messages]))
             whole.append(timed(store, opened, messages))
     share = median(alone / stored for alone, stored in zip(bare, whole, strict=True))
-    result = f"{share:.0%} ({INGESTED / median(whole) * 1000:.0f} messages a second)"
+    result = f"{share:.1%} ({INGESTED / median(whole) * 1000:.0f} messages a second)"
     measure = "Bulk ingest to fully indexed, against the bare embedder"
     yield Figure(measure, result, "at least 75%", share >= 0.75)
 
