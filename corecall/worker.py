@@ -7,6 +7,7 @@ import time
 import warnings
 import weakref
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from enum import Enum, auto
 from functools import cache
 
@@ -180,13 +181,14 @@ class Worker:
         with self._stepping, self._store.database.claim(lock) as claimed:
             if not claimed:
                 return _Outcome.CLAIMED
-            try:
-                reached = self._run_jobs(view := self._store.view(stream), failed)
-            except StaleError:
-                return _Outcome.MORE
+            view, reached = self._store.view(stream), None
+            with suppress(StaleError):
+                reached = self._run_jobs(view, failed)
         latest = self._store.view(stream).version
         if self._follower and latest > view.version:
             self._follower.wake(stream)
+        if reached is None:
+            return _Outcome.MORE
         if (slowest := min(reached.values(), default=latest)) >= latest:
             return _Outcome.DONE
         return _Outcome.REACHED if 0 < goal <= slowest else _Outcome.MORE

@@ -23,7 +23,7 @@ _PAST = (
 )
 _DID = re.compile(rf"\b(?:i|we){_PAST}\b")
 # "Can you suggest a film?" speaks to the assistant, but is not about anything that it said.
-_YOU_DID = re.compile(rf"\b(?:you{_PAST}|(?:did|didn['’]t|have|were) you|you remind|your)\b")
+_YOU_DID = re.compile(rf"\b(?:you{_PAST}|(?:did|didn['’]t|have|were) you|your)\b")
 _DIGIT = re.compile(r"\d")
 _NAME = re.compile(r"[a-z] [A-Z][a-z]|[\"“'][A-Z]")
 _WHEN = re.compile(

@@ -45,7 +45,8 @@ class Encoder:
 
     def begin(self, text: str) -> HeadStart | None:
         """Only with the local model, once it has served a search: a wrong guess must be cheap."""
-        if not isinstance(self._embedder, OnnxEmbedder) or self._last is None:
+        last = self._last
+        if not isinstance(self._embedder, OnnxEmbedder) or last is None or last[0] == [text]:
             return None
         try:
             return HeadStart(text, _ahead.get().submit(self._embed, [text], query=True))
