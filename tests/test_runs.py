@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
@@ -208,13 +209,13 @@ def test_workers_that_race_do_each_effect_once_and_leave_none_behind(user):
 
 def test_an_event_sent_as_the_driver_lets_go_is_not_stranded(user, monkeypatch):
     database, late = user._engine.store.database, [Ask(words=["late"])]
-    run, claim = started(user, "a"), database.claim
+    run, claim, driver = started(user, "a"), database.claim, threading.current_thread()
 
     @contextmanager
     def slow_to_release(name):
         with claim(name) as mine:
             yield mine
-            if late:
+            if late and threading.current_thread() is driver:  # Background work makes claims too.
                 counting(user).send(late.pop())
 
     monkeypatch.setattr(database, "claim", slow_to_release)
