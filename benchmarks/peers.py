@@ -14,7 +14,7 @@ from datetime import datetime
 from pathlib import Path
 
 from corecall import bench
-from corecall.memory import content
+from corecall.memory.records import content
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 SHORT_LINE = 12  # Tokens. A search asks for as many hits as such lines would fit.

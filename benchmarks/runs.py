@@ -15,8 +15,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from corecall import Memory
-from corecall.memory.run_log import SNAPSHOT_STEPS
 from corecall.runs import Run
+from corecall.runs.log import SNAPSHOT_STEPS
 
 REPEATS = 21
 

@@ -24,7 +24,7 @@ import psutil
 from benchmarks import talk
 from corecall import Memory
 from corecall.memory.copy import copy
-from corecall.memory.location import connect
+from corecall.memory.databases.location import connect
 from tests.servers import PostgresServer, sql
 
 SPAWN = multiprocessing.get_context("spawn")

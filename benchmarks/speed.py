@@ -5,7 +5,7 @@
     python -m benchmarks.speed --keep stores growth   # some rows
     python -m benchmarks.speed --recall locomo10.json peers
 
-Prints Markdown, and exits with 1 if a target is missed. docs/results.md has the method.
+Prints Markdown, and exits with 1 if a target is missed. docs/reference/results.md has the method.
 """
 
 import argparse

@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 
 from corecall.compression.summarizer import Summarizer
 from corecall.compression.tokens import load_counter
-from corecall.memory.records import Message
-from corecall.memory.sqlite import SQLite
+from corecall.memory.databases.sqlite import SQLite
+from corecall.memory.records.base import Message
 from corecall.memory.store import Store
 
 BUDGET = 500

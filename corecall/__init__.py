@@ -10,14 +10,14 @@ from corecall.errors import (
     NotFoundError,
     StoreError,
 )
-from corecall.facade import Memory
-from corecall.llm import LLM
-from corecall.prompt.context import Context
+from corecall.handles.memory import Memory
+from corecall.handles.turn import Turn
+from corecall.handles.user import User
+from corecall.handles.world import World
+from corecall.models.llm import LLM
+from corecall.prompt.prompt import Context
 from corecall.retrieval.embedders import Embedder
 from corecall.retrieval.reranker import Reranker
-from corecall.turn import Turn
-from corecall.user import User
-from corecall.world import World
 
 __all__ = [
     "LLM",

@@ -14,17 +14,17 @@ from pydantic import BaseModel
 
 from corecall import runs, transfer
 from corecall.errors import InputError
-from corecall.facade import Memory
-from corecall.memory.conversation import Sent
-from corecall.memory.values import When
-from corecall.owner import Owner
-from corecall.prompt.context import Context
+from corecall.handles.memory import Memory
+from corecall.handles.owner import Owner
+from corecall.handles.session import Session
+from corecall.handles.task import TaskHandle
+from corecall.handles.turn import Turn
+from corecall.handles.user import User
+from corecall.handles.world import World
+from corecall.memory.changes.conversation import Sent
+from corecall.memory.records.values import When
+from corecall.prompt.prompt import Context
 from corecall.runs import Run, RunStatus
-from corecall.session import Session
-from corecall.task import TaskHandle
-from corecall.turn import Turn
-from corecall.user import User
-from corecall.world import World
 
 __all__ = [
     "AsyncMemory",
@@ -138,7 +138,7 @@ class AsyncTurn(_Twin[Turn], _Block):
 
         def add() -> list[str]:
             added = self.blocking.add(messages, ids=ids)
-            self.blocking._refresh()
+            _ = self.blocking.context  # Built here, so that reading it later does not block.
             return added
 
         return await asyncio.to_thread(add)

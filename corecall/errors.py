@@ -49,3 +49,8 @@ class ConflictError(CorecallError):
 
 class CorecallWarning(UserWarning):
     """The call went on in a reduced way, such as searching by keyword alone."""
+
+
+def missing_extra(what: str, extra: str) -> str:
+    """The message for a missing extra. Corecall is on no package index, so it names a clone."""
+    return f"{what} needs the {extra} extra. In a clone of Corecall, run: pip install '.[{extra}]'"

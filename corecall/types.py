@@ -1,16 +1,16 @@
 """What calls return, for type annotations. Their constructors are not public."""
 
-from corecall.compaction import CompactionReport
-from corecall.hits import Hit
-from corecall.memory.events import Event
-from corecall.memory.records import Item, Knowledge, Message, Note, Record
-from corecall.memory.state import State
-from corecall.memory.tasks import Constraint, Failure, Plan, Result, Subtask, Task
-from corecall.owner import Difference
+from corecall.handles.compaction import CompactionReport
+from corecall.handles.owner import Difference
+from corecall.handles.session import Session
+from corecall.handles.task import TaskHandle, TaskState
+from corecall.handles.user import SessionInfo
+from corecall.memory.changes.statements import State
+from corecall.memory.records.base import Item, Knowledge, Message, Note, Record
+from corecall.memory.records.events import Event
+from corecall.memory.records.tasks import Constraint, Failure, Plan, Result, Subtask, Task
 from corecall.prompt.receipt import Entry, Receipt
-from corecall.session import Session
-from corecall.task import TaskHandle, TaskState
-from corecall.user import SessionInfo
+from corecall.retrieval.hits import Hit
 
 __all__ = [
     "CompactionReport",

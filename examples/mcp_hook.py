@@ -1,4 +1,4 @@
-"""A Claude Code hook that stores each prompt and each final reply. See docs/mcp.md.
+"""A Claude Code hook that stores each prompt and each final reply. See docs/guides/mcp.md.
 
     python mcp_hook.py --db ~/memory.db --user ada
 

@@ -1,6 +1,6 @@
 """An Anthropic client with memory, under its own tool runner.
 
-pip install 'corecall[anthropic]'
+pip install '.[anthropic]'
 ANTHROPIC_API_KEY=... python examples/with_anthropic.py
 """
 

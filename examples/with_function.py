@@ -1,6 +1,6 @@
 """A function from text to text, with memory.
 
-pip install 'corecall[openai]'
+pip install '.[openai]'
 OPENAI_API_KEY=... python examples/with_function.py
 """
 

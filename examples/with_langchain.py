@@ -1,6 +1,6 @@
 """One LangChain agent for every user, with memory.
 
-pip install 'corecall[langchain]' langchain-openai
+pip install '.[langchain]' langchain-openai
 OPENAI_API_KEY=... python examples/with_langchain.py
 """
 

@@ -1,6 +1,6 @@
 """A LangGraph graph of your own, whose model has memory.
 
-pip install 'corecall[langchain]' langchain-openai
+pip install '.[langchain]' langchain-openai
 OPENAI_API_KEY=... python examples/with_langgraph.py
 """
 

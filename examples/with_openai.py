@@ -1,6 +1,6 @@
 """An OpenAI client with memory: Chat Completions, streamed.
 
-pip install 'corecall[openai]'
+pip install '.[openai]'
 OPENAI_API_KEY=... python examples/with_openai.py
 """
 

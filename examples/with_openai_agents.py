@@ -1,6 +1,6 @@
 """An agent of the OpenAI Agents SDK, with memory.
 
-pip install 'corecall[openai-agents]'
+pip install '.[openai-agents]'
 OPENAI_API_KEY=... python examples/with_openai_agents.py
 """
 

@@ -1,6 +1,6 @@
 """One stateless `process(input)` agent for every user. Its state arrives as metadata.
 
-pip install 'corecall[openai]'
+pip install '.[openai]'
 OPENAI_API_KEY=... python examples/with_process_agent.py
 """
 

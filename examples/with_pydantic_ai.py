@@ -1,6 +1,6 @@
 """A Pydantic AI agent with memory.
 
-pip install 'corecall[pydantic-ai]' 'pydantic-ai-slim[openai]'
+pip install '.[pydantic-ai]' 'pydantic-ai-slim[openai]'
 OPENAI_API_KEY=... python examples/with_pydantic_ai.py
 """
 

@@ -1,6 +1,6 @@
 """An async OpenAI client with memory: the Responses API, with a tool loop.
 
-pip install 'corecall[openai]'
+pip install '.[openai]'
 OPENAI_API_KEY=... python examples/with_responses.py
 """
 

@@ -6,10 +6,10 @@ import pytest
 from pydantic import BaseModel
 
 from corecall import ConflictError, InputError, Memory, StoreError, Turn, User, World, aio
+from corecall.handles.session import Session
+from corecall.handles.task import TaskHandle
 from corecall.memory.store import Store
 from corecall.runs import Run
-from corecall.session import Session
-from corecall.task import TaskHandle
 from tests.fakes import ToyEmbedder, called, count_words, replied, returned, said
 
 TWINS = {

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from corecall.bench.histories import Question, text_of
 from corecall.errors import CorecallWarning, ModelError
-from corecall.llm import LLM
-from corecall.memory import content
+from corecall.memory.records import content
+from corecall.models.llm import LLM
 
 _ANSWER = "Today is {today}. Answer the last question from what you are given, in a few words."
 _JUDGE = (

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
 from corecall.bench.histories import digest
-from corecall.compression.tokens import Counter
+from corecall.compression.tokens import TokenCounter
 from corecall.errors import CorecallWarning, InputError, ModelError
 from corecall.retrieval.embedders import Embedder
 
@@ -116,7 +116,7 @@ class Journal:
             self._path.unlink(missing_ok=True)
 
 
-def counter_identity(count: Counter) -> object:
+def counter_identity(count: TokenCounter) -> object:
     """Two functions may share a name, as all lambdas do."""
     return count.name, count("Which counter is this?"), count("Zoë's 1,024 tokens. " * 50)
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
 
 from corecall.bench.histories import History, Question, Session, day_after, plain, text_of
 from corecall.errors import InputError
-from corecall.memory import content, values
+from corecall.memory.records import content, values
 
 # Read here, because `strptime` takes the names of months from the locale.
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")

@@ -10,7 +10,7 @@ from functools import cached_property
 from hashlib import blake2b
 from typing import Any
 
-from corecall.memory import content
+from corecall.memory.records import content
 
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _ESCAPED_BREAK = re.compile(r"\\[nrt]")

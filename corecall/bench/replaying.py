@@ -22,8 +22,9 @@ from corecall.bench.sweep import BUDGETS, Progress, checked_budgets
 from corecall.bench.systems import message_tokens, scratch_store
 from corecall.bench.timeline import Moment, Pin, Pinner, timeline
 from corecall.errors import BudgetError, InputError, NotFoundError
-from corecall.memory import content, values
-from corecall.memory.records import Message
+from corecall.handles.memory import engine_of
+from corecall.memory.records import content, values
+from corecall.memory.records.base import Message
 from corecall.prompt.request import STRATEGIES, Strategy
 
 TURNS = 200
@@ -148,7 +149,7 @@ def replay(
 
 
 def _settings(memory: Memory) -> dict[str, Any]:
-    engine = memory._engine
+    engine = engine_of(memory)
     return {
         "embedder": engine.retriever.embedder,
         "counter": engine.count,
@@ -212,7 +213,7 @@ class _Player:
     def _tokens(self, message: dict[str, Any]) -> int:
         """With its images, since the prompts that it is set against are counted with theirs."""
         media = content.read(message).media
-        meter = self._memory._engine.builder.meter
+        meter = engine_of(self._memory).builder.meter
         return message_tokens(message, meter.count) + sum(map(meter.attachment, media))
 
     def _ask(self, question: Message) -> list[_Sent]:

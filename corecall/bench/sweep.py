@@ -29,10 +29,10 @@ from corecall.bench.systems import (
 )
 from corecall.compression.tokens import Count, load_counter
 from corecall.errors import BudgetError, CorecallError, InputError
-from corecall.llm import LLM
-from corecall.memory import values
+from corecall.memory.records import values
+from corecall.models.hub import Source
+from corecall.models.llm import LLM
 from corecall.retrieval import embedders
-from corecall.retrieval.models import Source
 from corecall.retrieval.reranker import Reranker
 
 BUDGETS = (250, 500, 1000, 2000, 4000)
@@ -85,7 +85,7 @@ def run(
     )
     compared = [(name, s if s is None else fingerprint(s)) for name, s in named.items()]
     settings = (budgets, sorted(options.items()), embedder.identity, counter_identity(count))
-    examiner = llm and (llm.name, llm._source)
+    examiner = llm and (llm.name, llm._source)  # noqa: SLF001 - It is no part of the public API.
     journal = Journal(folder, (found.digests, compared, settings, examiner), resume=resume)
     resumed = len(journal.done)
     sweep = _Sweep(named, budgets, options | {"embedder": embedder, "counter": count}, count, llm)

@@ -15,9 +15,10 @@ from corecall import Memory
 from corecall.bench.histories import Session, plain, text_of
 from corecall.compression.tokens import Count
 from corecall.errors import InputError
-from corecall.memory import content, conversation, values
+from corecall.handles.user import By
+from corecall.memory.changes import conversation
+from corecall.memory.records import content, values
 from corecall.prompt.request import STRATEGIES
-from corecall.user import By
 
 FULL = "full_history"
 NAMES = (*STRATEGIES, "last_turns", "vectors", "keywords", FULL)
@@ -195,7 +196,7 @@ class BuiltIn:
 
 def _fill(turns: Iterable[_Turn], request: Request, *, unbroken: bool) -> Messages:
     """Whole turns, as ordered. One too large is passed over, or ends an unbroken run."""
-    count = request._count
+    count = request._count  # noqa: SLF001 - It is no part of the public API.
     room = request.budget - request.count(_with_question(" ", request.question))
     taken: list[_Turn] = []
     days: set[str] = set()

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from corecall import User
 from corecall.errors import NotFoundError
-from corecall.memory.events import Event
-from corecall.memory.records import Item, Message
-from corecall.memory.tasks import Constraint, Task
+from corecall.memory.records.base import Item, Message
+from corecall.memory.records.events import Event
+from corecall.memory.records.tasks import Constraint, Task
 
 _PAGE = 256
 

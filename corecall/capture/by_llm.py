@@ -9,10 +9,10 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from corecall.capture.claims import claim
-from corecall.capture.sentences import Sentence
+from corecall.capture.own_words import Sentence
 from corecall.capture.statements import Finding
-from corecall.capture.words import plain
-from corecall.llm import LLM
+from corecall.models.llm import LLM
+from corecall.text.spelling import plain
 
 PROMPT = "capture-1"
 MAX_MESSAGE = 100_000

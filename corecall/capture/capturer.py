@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 
 from corecall.capture import by_llm, statements
 from corecall.capture.ledger import Ledger
+from corecall.capture.own_words import MAX_MESSAGE, Sentence, own_sentences
 from corecall.capture.role_play import LOOK_BACK, in_role_play
-from corecall.capture.secrets import has_secret
-from corecall.capture.sentences import MAX_MESSAGE, Sentence, own_sentences
 from corecall.capture.statements import Finding
 from corecall.errors import CorecallWarning, ModelError
-from corecall.llm import LLM
 from corecall.memory.draft import Draft
-from corecall.memory.records import CURRENT, Item, Message
+from corecall.memory.records.base import CURRENT, Item, Message
+from corecall.memory.records.tasks import Task
 from corecall.memory.store import Store
-from corecall.memory.tasks import Task
 from corecall.memory.view import View
+from corecall.models.llm import LLM
+from corecall.text.secrets import has_secret
 
 if TYPE_CHECKING:
     from corecall.capture.classifier import Embed

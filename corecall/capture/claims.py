@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+from corecall.capture.own_words import own_sentences
 from corecall.capture.protests import stands_alone
-from corecall.capture.sentences import own_sentences
-from corecall.capture.words import pattern, plain, stem, word_set
+from corecall.text.spelling import pattern, plain, stem, word_set
 
 _ASIDES = pattern(
     r"""\b(?:from now on|from here on(?: out)?|going forward|in (?:the )?future|these days|no wait

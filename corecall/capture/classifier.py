@@ -15,10 +15,10 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
+from corecall.capture.own_words import Sentence
 from corecall.capture.rules import Kind
-from corecall.capture.sentences import Sentence
 from corecall.capture.word_classes import class_of
-from corecall.capture.words import word_set
+from corecall.text.spelling import word_set
 
 VERSION = "classifier/1"
 WEIGHTS = Path(__file__).with_name("weights.npz")

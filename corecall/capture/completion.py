@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from corecall.capture.sentences import Sentence
-from corecall.capture.words import pattern, plain, stem, word_set
+from corecall.capture.own_words import Sentence
+from corecall.text.spelling import pattern, plain, stem, word_set
 
 Outcome = Literal["done", "cancelled"]
 

@@ -5,13 +5,13 @@ from typing import Literal
 
 from corecall.capture import completion, revision, rules
 from corecall.capture.completion import Outcome
-from corecall.capture.sentences import Sentence
+from corecall.capture.own_words import Sentence
 from corecall.capture.statements import Finding
-from corecall.capture.words import plain
 from corecall.memory.draft import Draft
-from corecall.memory.records import CURRENT, Item, Message, Statement
-from corecall.memory.tasks import Task
-from corecall.memory.values import derived_id
+from corecall.memory.records.base import CURRENT, Item, Message, Statement
+from corecall.memory.records.tasks import Task
+from corecall.memory.records.values import derived_id
+from corecall.text.spelling import plain
 
 
 class Ledger:

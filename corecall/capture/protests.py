@@ -4,7 +4,7 @@
 wrong name in every prompt.
 """
 
-from corecall.capture.words import pattern
+from corecall.text.spelling import pattern
 
 _BARE = pattern(
     r"""(?:(?:no|ugh|sorry|oops|wait|hmm|actually|again|wrong|incorrect|correction|seriously

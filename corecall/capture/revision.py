@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from corecall.capture.claims import Claim, claim
 from corecall.capture.word_classes import class_of
-from corecall.capture.words import pattern, stem
+from corecall.text.spelling import pattern, stem
 
 
 class _Choice(NamedTuple):

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from corecall.capture.words import pattern, plain
-from corecall.memory.records import Message
+from corecall.memory.records.base import Message
 from corecall.memory.view import View
+from corecall.text.spelling import pattern, plain
 
 LOOK_BACK = 20
 _OPENING_CHARS = 200

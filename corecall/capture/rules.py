@@ -6,10 +6,10 @@ Every pattern reads the spelling that `words.plain` gives.
 
 from typing import Literal
 
+from corecall.capture.own_words import Sentence
 from corecall.capture.protests import is_objection
-from corecall.capture.secrets import has_secret
-from corecall.capture.sentences import Sentence
-from corecall.capture.words import pattern
+from corecall.text.secrets import has_secret
+from corecall.text.spelling import pattern
 
 VERSION = "rules/1"
 

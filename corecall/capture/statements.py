@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from corecall.capture import rules
-from corecall.capture.sentences import Sentence
+from corecall.capture.own_words import Sentence
 
 if TYPE_CHECKING:
     from corecall.capture.classifier import Embed, Weights

@@ -39,13 +39,13 @@ _COMMANDS = {
     "import": "transfer",
     "export": "transfer",
     "backup": "transfer",
-    "compact": "compact",
+    "compact": "indexes",
     "runs": "runs",
-    "copy": "copy",
+    "copy": "transfer",
     "bench": "bench",
-    "mcp": "mcp",
+    "mcp": "serve",
     "serve": "serve",
-    "ui": "ui",
+    "ui": "serve",
 }
 # A URL given in the wrong place, such as a file's, is quoted in the error.
 _PASSWORD = re.compile(r"(:/+[^\s:/@]*:)\S*(?=@)|(\bpassword=)[^\s&]+")

@@ -7,9 +7,9 @@ import click
 from corecall import Context, User
 from corecall.cli import options
 from corecall.cli.output import print_json, say, table
+from corecall.handles.stream import DEFAULT_BUDGET
 from corecall.prompt.formats import Format
 from corecall.prompt.request import Strategy
-from corecall.user import DEFAULT_BUDGET
 
 _BAR = 40
 

@@ -12,10 +12,10 @@ from typing import Any
 import click
 
 from corecall import Memory, User
-from corecall import demo as story
-from corecall.cli import options
+from corecall.cli import options, sample
 from corecall.cli.context import print_tokens
 from corecall.cli.output import say, show_warnings_plainly
+from corecall.handles.owner import stream_of
 
 
 @click.command()
@@ -27,7 +27,7 @@ def demo(budget: int, **models: Any) -> None:
         opener = functools.partial(Memory, Path(folder) / "memory.db", **models)
         with opener() as memory:
             ada = memory.user("ada")
-            story.remember(ada)
+            sample.remember(ada)
             memory.flush()
             stored = f"{len(ada.history())} messages in {len(ada.sessions())} sessions"
         say(f"1. Process {os.getpid()} stored {stored}, and closed the store.", bold=True)
@@ -39,7 +39,7 @@ def _ask(opener: Callable[[], Memory], budget: int) -> None:
     show_warnings_plainly()
     with opener() as memory:
         ada = memory.user("ada")
-        context = ada.context(story.QUESTION, budget=budget, session="today", system=story.SYSTEM)
+        context = ada.context(sample.QUESTION, budget=budget, session="today", system=sample.SYSTEM)
         say(f"\n2. Process {os.getpid()} reopened it and built this prompt:\n", bold=True)
         say("\n".join(f"  | {line}" for line in context.text.splitlines()))
         say("\n3. Where its tokens went:\n", bold=True)
@@ -47,16 +47,16 @@ def _ask(opener: Callable[[], Memory], budget: int) -> None:
         window = _last_messages(ada, budget)
     say(f"\n4. The same budget holds only the last {len(window)} messages:\n", bold=True)
     say(f"{'':<26}{'Corecall':<10}Last {len(window)}")
-    for what, words in story.NEEDED.items():
+    for what, words in sample.NEEDED.items():
         ours, theirs = ("kept" if words in text else "LOST" for text in (context.text, str(window)))
         say(f"{what:<26}{ours:<10}{theirs}")
 
 
 def _last_messages(user: User, budget: int) -> list[str]:
     """What a plain window over the history would send."""
-    count = user._engine.count
-    wrapper = user._engine.builder.meter.wrapper("user")
-    room = budget - count(story.SYSTEM) - count(story.QUESTION) - 2 * wrapper
+    count = stream_of(user).engine.count
+    wrapper = stream_of(user).engine.builder.meter.wrapper("user")
+    room = budget - count(sample.SYSTEM) - count(sample.QUESTION) - 2 * wrapper
     window = []
     for message in user.history(newest_first=True):
         if (room := room - wrapper - count(message.text)) < 0:

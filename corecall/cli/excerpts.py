@@ -10,8 +10,8 @@ from datetime import datetime, tzinfo
 import click
 
 from corecall.cli.output import one_line, safe, when
-from corecall.display import Marker, readable
-from corecall.memory.records import Message
+from corecall.handles.display import Marker, readable
+from corecall.memory.records.base import Message
 
 _NEIGHBOUR_CHARS = 300
 

@@ -11,9 +11,9 @@ from typing import Any
 import click
 
 from corecall import LLM, InputError, Memory
-from corecall.memory import values
+from corecall.handles.owner import Owner
+from corecall.memory.records import values
 from corecall.memory.store import APPLICATION
-from corecall.owner import Owner
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]

@@ -9,7 +9,7 @@ from datetime import datetime
 
 import click
 
-from corecall.jsonable import jsonable
+from corecall.handles.jsonable import jsonable
 
 # Control codes but for tab and newline, marks that reorder text, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

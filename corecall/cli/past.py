@@ -5,9 +5,9 @@ import click
 from corecall import Memory, StoreError
 from corecall.cli import options
 from corecall.cli.output import print_json, say, table, when
-from corecall.memory.records import Record
-from corecall.memory.values import plain
-from corecall.owner import Owner
+from corecall.handles.owner import Owner
+from corecall.memory.records.base import Record
+from corecall.memory.records.values import plain
 
 _WIDTH = 100
 

@@ -9,7 +9,7 @@ import click
 
 from corecall.cli.options import Command
 from corecall.errors import InputError
-from corecall.retrieval.dates import Period, period
+from corecall.text.periods import Period, period
 from corecall.transfer.readers.reading import BrokenError, Options
 from corecall.transfer.readers.times import Times, find_zone
 

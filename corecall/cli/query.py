@@ -15,14 +15,16 @@ from corecall.cli import options
 from corecall.cli.excerpts import Excerpt, excerpt, print_excerpts
 from corecall.cli.output import one_line, print_json, table, when
 from corecall.cli.periods import Dates, with_dates
-from corecall.display import like_text, like_words, session_title
-from corecall.hits import Hit
-from corecall.jsonable import jsonable
-from corecall.memory.content import Role
-from corecall.memory.records import CURRENT, Item, Knowledge, Message, session_id
+from corecall.handles.display import like_text, like_words, session_title
+from corecall.handles.jsonable import jsonable
+from corecall.handles.memory import engine_of
+from corecall.handles.owner import stream_of
+from corecall.handles.user import By
+from corecall.memory.records.base import CURRENT, Item, Knowledge, Message, session_id
+from corecall.memory.records.content import Role
+from corecall.memory.records.tasks import Task
 from corecall.memory.store import WORLD
-from corecall.memory.tasks import Task
-from corecall.user import By
+from corecall.retrieval.hits import Hit
 
 _SCREEN = 50
 _WHOLE_HIT = 600
@@ -120,8 +122,12 @@ def history(
     if limit is None:
         limit = _SCREEN if page > 1 or (sys.stdout.isatty() and not as_json) else 10**9
     parent = None if session is None else session_id(session)
-    walk = user._view().walk(
-        Message, parent=parent, since=dates.since, until=dates.until, newest_first=newest_first
+    walk = (
+        stream_of(user)
+        .view()
+        .walk(
+            Message, parent=parent, since=dates.since, until=dates.until, newest_first=newest_first
+        )
     )
     pattern = re.compile(re.escape(match or ""), re.IGNORECASE)
     matching = (
@@ -146,7 +152,10 @@ def history(
 @options.with_user()
 def sessions(user: User, as_json: bool) -> None:
     """List a user's conversations, the most recently active last."""
-    found = [(session, session_title(user._view(), session.name)) for session in user.sessions()]
+    found = [
+        (session, session_title(stream_of(user).view(), session.name))
+        for session in user.sessions()
+    ]
     if as_json:
         print_json([vars(session) | {"title": title} for session, title in found])
         return
@@ -167,7 +176,7 @@ def users(memory: Memory, as_json: bool) -> None:
     """List the store's users, oldest first."""
     rows = []
     for id in memory.users():
-        groups = memory.user(id)._view().everywhere().groups(Message)
+        groups = stream_of(memory.user(id)).view().everywhere().groups(Message)
         counts = {"messages": sum(group.size for group in groups), "sessions": len(groups)}
         rows.append({"user": id, **counts, "last": groups[-1].last if groups else None})
     if as_json:
@@ -182,7 +191,7 @@ def users(memory: Memory, as_json: bool) -> None:
 @options.with_memory()
 def stats(memory: Memory, user: str | None, as_json: bool) -> None:
     """Count what a store or a user holds, and what still waits for background work."""
-    store = memory._engine.store
+    store = engine_of(memory).store
     handles = [memory.user(id) for id in (memory.users() if user is None else [user])]
     if user is not None and not handles[0].version:
         raise NotFoundError(_no_user(handles[0]))
@@ -193,7 +202,7 @@ def stats(memory: Memory, user: str | None, as_json: bool) -> None:
     if user is None:
         figures["knowledge"] = store.view(WORLD).count(Knowledge)
         figures["bytes"] = store.database.path and store.database.path.stat().st_size
-    figures["embedder"] = memory._engine.retriever.embedder.name
+    figures["embedder"] = engine_of(memory).retriever.embedder.name
     if as_json:
         print_json(figures)
     else:
@@ -213,9 +222,9 @@ _COUNTS = (
 
 def _count(user: User, counts: Counter[str]) -> list[datetime]:
     """Adds the user's figures to `counts`, and returns when their history starts and ends."""
-    view = user._view().everywhere()
+    view = stream_of(user).view().everywhere()
     groups = view.groups(Message)
-    positions = user._engine.store.positions(view.stream)
+    positions = stream_of(user).engine.store.positions(view.stream)
     counts.update(f"{item.type}s" for item in view.read(Item, parent=CURRENT))
     counts.update(
         messages=sum(group.size for group in groups),
@@ -232,14 +241,14 @@ def _cell(value: object) -> object:
 
 
 def _message(user: User, id: str) -> Message:
-    if (message := user._view().get(Message, id)) is None:
+    if (message := stream_of(user).view().get(Message, id)) is None:
         raise NotFoundError(f"There is no message {id!r}.")
     return message
 
 
 def _around(user: User, id: str, turns: int) -> Around:
     """The turns of the same session on each side, whatever the filters."""
-    if not turns or (message := (view := user._view()).get(Message, id)) is None:
+    if not turns or (message := (view := stream_of(user).view()).get(Message, id)) is None:
         return [], []
     place, parent = (message.at, message.version), message.parent
     before = view.read(Message, parent=parent, before=place, newest_first=True, limit=turns)

@@ -10,7 +10,8 @@ import click
 from corecall import InputError, Memory, User
 from corecall.cli import options
 from corecall.cli.output import print_id, print_json, say, table, when
-from corecall.memory import conversation, values
+from corecall.memory.changes import conversation
+from corecall.memory.records import values
 
 _MAX_INPUT = 64 * 1024 * 1024
 

@@ -6,11 +6,11 @@ import click
 
 from corecall.cli import options
 from corecall.cli.output import one_line, print_json, say, table, when
-from corecall.memory import values
-from corecall.memory.run_log import RunLog
-from corecall.memory.runs import Value
-from corecall.owner import Owner
+from corecall.handles.owner import Owner, stream_of
+from corecall.memory.records import values
+from corecall.memory.records.runs import Value
 from corecall.runs import list_runs
+from corecall.runs.log import RunLog
 
 _WIDTH = 80
 
@@ -40,7 +40,7 @@ def list_(owner: Owner, as_json: bool) -> None:
 @options.with_owner
 def show(owner: Owner, name: str, limit: int, as_json: bool) -> None:
     """Show a run's last steps and its pending effects."""
-    log = RunLog.open(owner._view(), name, owner._scope)
+    log = RunLog.open(stream_of(owner).view(), name, stream_of(owner).scope)
     run = log.status()
     steps = log.steps(after=max(0, run.step - values.whole(limit, "limit")), through=run.step)
     if as_json:

@@ -7,7 +7,7 @@ import click
 from corecall import User
 from corecall.cli import options
 from corecall.cli.output import print_json, say, table, when
-from corecall.memory.values import plain
+from corecall.memory.records.values import plain
 
 _ttl = click.option(
     "--ttl",

@@ -7,7 +7,7 @@ import click
 from corecall import User
 from corecall.cli import options
 from corecall.cli.output import print_id, print_json, say, table, when
-from corecall.memory.tasks import SubtaskStatus, TaskStatus
+from corecall.memory.records.tasks import SubtaskStatus, TaskStatus
 
 _id = click.argument("id")
 _text = click.argument("text", callback=options.filled)

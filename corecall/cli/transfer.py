@@ -1,11 +1,11 @@
-"""The `import`, `export` and `backup` commands."""
+"""The `import`, `export`, `backup` and `copy` commands."""
 
 import io
 import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import click
@@ -15,7 +15,12 @@ from corecall.cli import options
 from corecall.cli.output import one_line, print_json, say
 from corecall.cli.progress import Meter
 from corecall.errors import CorecallWarning, ModelError
-from corecall.memory import values
+from corecall.handles.memory import engine_of
+from corecall.handles.owner import stream_of
+from corecall.memory.copy import copy as copy_store
+from corecall.memory.databases.location import connect
+from corecall.memory.records import values
+from corecall.memory.store import WORLD, Store
 from corecall.transfer import ImportReport, export_user
 from corecall.transfer.exporting import ExportFormat
 from corecall.transfer.importing import check, checked_options
@@ -133,8 +138,8 @@ def _counted(count: int, noun: str) -> str:
 
 def _finish_indexes(memory: Memory, users: list[str], meter: Meter) -> None:
     """Waits for the background work, and shows how far it is if that takes a while."""
-    store = memory._engine.store
-    streams = [memory.user(user)._view().stream for user in users]
+    store = engine_of(memory).store
+    streams = [stream_of(memory.user(user)).view().stream for user in users]
     finished = threading.Event()
 
     def follow() -> None:
@@ -180,3 +185,25 @@ def backup(memory: Memory, file: Path) -> None:
     """Copy the whole store to a new FILE, consistently, while it is in use."""
     memory.backup(file)
     say(f"Copied the store to {one_line(str(file))} ({file.stat().st_size:,} bytes).")
+
+
+@click.command()
+@click.argument("source")
+@click.argument("target")
+@options.as_json
+def copy(source: str, target: str, as_json: bool) -> None:
+    """Copy a whole store into an empty one, and verify it.
+
+    SOURCE and TARGET are each a file or a postgresql:// URL. SOURCE is not changed, and what is
+    written to it after the copy starts is left out.
+    """
+    with (
+        closing(connect(source, create=False)) as old,
+        closing(connect(target, create=True)) as new,
+    ):
+        events = copy_store(old, new)["events"]
+        users = len(Store(new).streams().keys() - {WORLD})
+    if as_json:
+        print_json({"users": users, "events": events})
+    else:
+        say(f"Copied and verified {events:,} event(s) of {users:,} user(s) and the world.")

@@ -9,8 +9,8 @@ import click
 from corecall import InputError, World
 from corecall.cli import options
 from corecall.cli.output import print_json, say, table, when
-from corecall.memory import values
-from corecall.memory.values import MAX_BYTES
+from corecall.memory.records import values
+from corecall.memory.records.values import MAX_BYTES
 
 _key = click.argument("key", callback=options.filled)
 

@@ -9,8 +9,8 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
-from corecall.memory.records import Knowledge
-from corecall.memory.values import derived_id
+from corecall.memory.records.base import Knowledge
+from corecall.memory.records.values import derived_id
 
 _FEWEST_WORDS = 3  # A shorter text is a value such as "true" or "30 days": its key is the fact.
 _FEWEST_UNSPACED = 8  # The same, in characters, for scripts without spaces.
@@ -52,7 +52,7 @@ def _wording(text: str) -> list[str]:
         word = raw.rstrip(".,;:!。")
         plain = word.isalpha() and (word.islower() or word.isupper() or word.istitle())
         is_unit = len(word) <= 3 and bool(words) and words[-1][-1].isdigit()  # 10 MB, 10 Mb.
-        if plain and not is_unit and not (word == "A" and words):  # Plan A.
+        if plain and not is_unit and not (word == "A" and words):  # DueSummary A.
             word = word.casefold()
         if word in _NEGATIONS or not word:
             word = raw.casefold()  # "No, dogs are allowed" is not "No dogs are allowed".

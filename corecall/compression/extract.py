@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from corecall.compression.tokens import Count
-from corecall.compression.words import words
-from corecall.memory.summaries import Line
+from corecall.compression.word_weights import words
+from corecall.memory.records.summaries import Line
 
 _RESERVED = 0.6  # The share of the budget that is divided equally between the stretches.
 _SAID_AGAIN = 0.2  # What a word is still worth once the summary has it.

@@ -7,9 +7,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from corecall.compression.sentences import one_line, sentences, tighten
-from corecall.memory.records import Message
-from corecall.memory.summaries import Line, place_of
+from corecall.compression.clauses import one_line, sentences, tighten
+from corecall.memory.records.base import Message
+from corecall.memory.records.summaries import Line, place_of
 
 _OWN = re.compile(r"\b(?:i|my|me|we|our)\b")
 _LISTENER = re.compile(r"\byour?\b")

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import BaseModel, Field
 
-from corecall.compression.blocks import KEPT
+from corecall.compression.clauses import LONGEST, one_line
 from corecall.compression.extract import estimate
-from corecall.compression.sentences import LONGEST, one_line
+from corecall.compression.levels import KEPT
 from corecall.errors import ModelError
-from corecall.llm import LLM
-from corecall.memory.records import INDEXED_RESULT_CHARS, Message
-from corecall.memory.summaries import Line, place_of
+from corecall.memory.records.base import INDEXED_RESULT_CHARS, Message
+from corecall.memory.records.summaries import Line, place_of
+from corecall.models.llm import LLM
 
 PROMPT_VERSION = 1  # Logged with each summary. Raise it with any change to the prompt.
 PROMPT = """
@@ -32,13 +32,13 @@ _FULL_INPUTS = 8  # The most sent for one block. The rest is cut from its longes
 
 # The limits keep a small model from rambling on until the timeout, where its server enforces them.
 # They are not validated: a reply that breaks them is cut.
-class Note(BaseModel):
+class ModelNote(BaseModel):
     line: int
     text: str = Field(json_schema_extra={"maxLength": 160})
 
 
 class Notes(BaseModel):
-    notes: list[Note] = Field(json_schema_extra={"maxItems": 12})
+    notes: list[ModelNote] = Field(json_schema_extra={"maxItems": 12})
 
 
 def transcript(messages: Sequence[Message]) -> list[Line]:

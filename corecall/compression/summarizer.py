@@ -3,17 +3,17 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
-from corecall.compression.blocks import KEPT, Block, cover
 from corecall.compression.extract import choose, estimate, render
+from corecall.compression.levels import KEPT, Stretch, cover
 from corecall.compression.summary_job import SummaryJob
 from corecall.compression.superseded import Superseded, holds, superseded
 from corecall.compression.tokens import Count, shorten
-from corecall.llm import LLM
 from corecall.memory.outline import Outline, just_before
-from corecall.memory.records import Item, Message, session_id
+from corecall.memory.records.base import Item, Message, session_id
+from corecall.memory.records.summaries import END, Line, Place, Summary, place_of
 from corecall.memory.store import Store
-from corecall.memory.summaries import END, Line, Place, Summary, place_of
 from corecall.memory.view import View
+from corecall.models.llm import LLM
 
 _STRETCHES = 4  # Equal parts of a long session, each sure of a share of the summary.
 _SURPLUS = 4  # Tokens of stored lines that are considered for each token of the budget.
@@ -109,7 +109,7 @@ def _select(
     return _fragment([line for stretch in stretches for line in stretch], budget, count)
 
 
-def _best(block: Block, lines: list[Line], room: int) -> Sequence[Line]:
+def _best(block: Stretch, lines: list[Line], room: int) -> Sequence[Line]:
     """A summary's lines come best first, so those far past its share need no scoring."""
     if block.level >= 0:
         for number, line in enumerate(lines):

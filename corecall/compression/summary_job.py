@@ -9,16 +9,16 @@ import warnings
 from typing import NamedTuple
 
 from corecall.compression import rewrite
-from corecall.compression.blocks import Plan, condense, due, read_messages
+from corecall.compression.levels import DueSummary, condense, due, read_messages
 from corecall.compression.quotes import quote
 from corecall.errors import CorecallWarning, ModelError
-from corecall.llm import LLM
 from corecall.memory.outline import Outline
-from corecall.memory.records import Message, Tombstone
+from corecall.memory.records.base import Message, Tombstone
+from corecall.memory.records.summaries import END, START, Line, Place, Summary, place_of
+from corecall.memory.records.values import from_micros, to_micros
 from corecall.memory.store import Store
-from corecall.memory.summaries import END, START, Line, Place, Summary, place_of
-from corecall.memory.values import from_micros, to_micros
 from corecall.memory.view import View
+from corecall.models.llm import LLM
 
 ACTOR = "summarizer"
 EXTRACTOR = "extract/1"
@@ -77,7 +77,7 @@ class SummaryJob:
                 draft.remove(summary, "outdated")
         return True
 
-    def _store_summary(self, outline: Outline, plan: Plan, place: Place) -> None:
+    def _store_summary(self, outline: Outline, plan: DueSummary, place: Place) -> None:
         if (summary := self._summary(outline, plan)) is None:
             return
         with self._store.derive(outline.view, actor=ACTOR) as draft:
@@ -85,7 +85,7 @@ class SummaryJob:
             if due(Outline(draft.view, outline.parent), plan.level, place) == plan:
                 draft.put(summary)
 
-    def _summary(self, outline: Outline, plan: Plan) -> Summary | None:
+    def _summary(self, outline: Outline, plan: DueSummary) -> Summary | None:
         view = outline.view
         first = read_messages(view, [version for _, version in outline.places(START, END, limit=1)])
         if not first:

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from corecall.compression.blocks import read_messages
-from corecall.compression.words import words
+from corecall.compression.levels import read_messages
+from corecall.compression.word_weights import words
 from corecall.memory.outline import Outline
-from corecall.memory.records import ENDED, Item
-from corecall.memory.summaries import END, Line
+from corecall.memory.records.base import ENDED, Item
+from corecall.memory.records.summaries import END, Line
 
 Superseded = Mapping[str, list[frozenset[str]]]
 

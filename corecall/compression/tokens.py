@@ -10,8 +10,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from corecall.compression import vocabulary
 from corecall.errors import CorecallWarning, InputError, ModelError
+from corecall.models import vocabulary
 
 if TYPE_CHECKING:
     from tiktoken import Encoding
@@ -41,7 +41,7 @@ if hasattr(os, "register_at_fork"):  # A child must not inherit the lock in the 
     )
 
 
-class Counter:
+class TokenCounter:
     """Counts the tokens of any string. Loads on first use, and is safe to share between threads.
 
     Recent counts are remembered by hash, so erased text does not linger here.
@@ -85,17 +85,17 @@ class Counter:
 
 def load_counter(
     choice: str | Count = DEFAULT, *, models: Path | None = None, offline: bool = False
-) -> Counter:
+) -> TokenCounter:
     """A counter for a tiktoken vocabulary, or around the caller's own function.
 
     `models` is a folder that `download` filled. A vocabulary that cannot be had gives one warning
     and a cautious estimate. With `offline` nothing is fetched, and it is a `ModelError` at once.
     """
-    if isinstance(choice, Counter):
+    if isinstance(choice, TokenCounter):
         return choice
     if callable(choice):
         name = getattr(choice, "__name__", type(choice).__name__)
-        return Counter(lambda: (f"custom:{name}", partial(_count_with_function, choice)))
+        return TokenCounter(lambda: (f"custom:{name}", partial(_count_with_function, choice)))
     if choice not in CHOICES:
         raise InputError(
             f"Unknown token counter {choice!r}. "
@@ -110,7 +110,7 @@ def load_counter(
             f"The {choice} vocabulary is not on this machine, and offline is set. Run "
             "`corecall download DIR` where there is a network, and use DIR as the models folder."
         )
-    return Counter(partial(_load, choice, downloaded, offline))
+    return TokenCounter(partial(_load, choice, downloaded, offline))
 
 
 def download(folder: Path, choice: str = DEFAULT) -> str:

@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from corecall.errors import CorecallWarning, InputError
 from corecall.integrations.replies import STREAMED, StreamedReply, format_of, plain, whole
-from corecall.memory.content import Json, quotes_memory, read
+from corecall.memory.records.content import Json, quotes_memory, read
 
 Record = Callable[[list[Json]], None]
 

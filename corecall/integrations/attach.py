@@ -4,12 +4,12 @@ from functools import partial
 from typing import TypeVar, cast
 
 from corecall.errors import InputError
+from corecall.handles.exchange import OnError, Options
+from corecall.handles.stream import DEFAULT_BUDGET
 from corecall.integrations import binding, clients
-from corecall.integrations.exchange import OnError, Options
 from corecall.integrations.functions import FunctionCall, wrap_function
 from corecall.integrations.stateless import Processor
 from corecall.prompt.request import Strategy
-from corecall.user import DEFAULT_BUDGET
 
 A = TypeVar("A")
 

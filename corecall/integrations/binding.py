@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from uuid import UUID
 
 from corecall.aio import AsyncMemory, AsyncUser
-from corecall.errors import CorecallError, InputError
-from corecall.facade import Memory
-from corecall.user import User
+from corecall.errors import CorecallError, InputError, missing_extra
+from corecall.handles.memory import Memory
+from corecall.handles.user import User
 
 AnyUser = User | AsyncUser
 AnyMemory = Memory | AsyncMemory
@@ -22,9 +22,7 @@ def extra(name: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise MissingExtraError(
-            f"This needs the {name} extra ({error}): pip install 'corecall[{name}]'"
-        ) from error
+        raise MissingExtraError(missing_extra(f"{error}. This", name)) from error
 
 
 def bound(user: object) -> User:

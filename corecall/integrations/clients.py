@@ -16,12 +16,13 @@ from typing import Any
 from pydantic import BaseModel
 
 from corecall.errors import InputError
-from corecall.integrations.exchange import Exchange, Options
+from corecall.handles.exchange import Exchange, Options
+from corecall.handles.owner import stream_of
+from corecall.handles.user import User
 from corecall.integrations.replies import STREAMED, plain, whole
-from corecall.memory.content import Json, read
-from corecall.prompt.context import Context
+from corecall.memory.records.content import Json, read
 from corecall.prompt.formats import Format
-from corecall.user import User
+from corecall.prompt.prompt import Context
 
 _PATHS: Mapping[str, Format] = {
     "/chat/completions": "chat",
@@ -100,7 +101,7 @@ class _Call:
             raise InputError("`conversation` would keep the injected memory. Use `session` alone.")
         system = given.get("system") or given.get("instructions")
         self._exchange = Exchange(
-            user,
+            stream_of(user),
             given.get("input" if format == "responses" else "messages", []),
             settings,
             format=format,

@@ -8,11 +8,12 @@ from functools import wraps
 from typing import Any, Protocol
 
 from corecall.errors import InputError
+from corecall.handles.exchange import Exchange, Options
+from corecall.handles.owner import stream_of
+from corecall.handles.user import User
 from corecall.integrations import answers
-from corecall.integrations.exchange import Exchange, Options
 from corecall.integrations.replies import plain
-from corecall.memory.content import Json
-from corecall.user import User
+from corecall.memory.records.content import Json
 
 
 class Call(Protocol):
@@ -72,7 +73,7 @@ class FunctionCall:
             raise InputError("For LangChain's messages, use corecall.integrations.langchain.")
         self._original = request
         self.request: Any = request
-        self._exchange = Exchange(user, plain(request), options)
+        self._exchange = Exchange(stream_of(user), plain(request), options)
         self._prompt: list[Json] = []
         self._echo = ""
         if prompt := self._exchange.prompt():

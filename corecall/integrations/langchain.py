@@ -5,12 +5,13 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from corecall.handles.exchange import Exchange, OnError, Options
+from corecall.handles.owner import stream_of
+from corecall.handles.stream import DEFAULT_BUDGET
 from corecall.integrations import binding
-from corecall.integrations.exchange import Exchange, OnError, Options
 from corecall.integrations.originals import restore
-from corecall.memory.content import Json, read
+from corecall.memory.records.content import Json, read
 from corecall.prompt.request import Strategy
-from corecall.user import DEFAULT_BUDGET
 
 with binding.extra("langchain"):
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
@@ -102,7 +103,9 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
             options = replace(options, session=binding.name(named.get("thread_id")))
         schemas = [t if isinstance(t, Mapping) else convert_to_openai_tool(t) for t in tools]
         sent = [(_as_chat(message), message) for message in messages]
-        return _Call(Exchange(user, [body for body, _ in sent], options, tools=schemas), sent)
+        return _Call(
+            Exchange(stream_of(user), [body for body, _ in sent], options, tools=schemas), sent
+        )
 
 
 class _Call:

@@ -6,12 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from corecall.errors import InputError
+from corecall.handles.exchange import Exchange, OnError, Options
+from corecall.handles.owner import stream_of
+from corecall.handles.stream import DEFAULT_BUDGET
 from corecall.integrations import binding
-from corecall.integrations.exchange import Exchange, OnError, Options
 from corecall.integrations.replies import plain
-from corecall.memory.content import Json
+from corecall.memory.records.content import Json
 from corecall.prompt.request import Strategy
-from corecall.user import DEFAULT_BUDGET
 
 with binding.extra("openai-agents"):
     from agents import (
@@ -93,7 +94,7 @@ class MemoryHooks(RunHooks[Any]):
         self._results = []
         self._exchange = await asyncio.to_thread(
             Exchange,
-            self._user,
+            stream_of(self._user),
             plain(given.input),
             self._options,
             format="responses",

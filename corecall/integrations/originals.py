@@ -7,7 +7,7 @@ and a provider refuses a tool loop that has lost them.
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from corecall.memory.content import Content, Json, read
+from corecall.memory.records.content import Content, Json, read
 
 M = TypeVar("M")
 

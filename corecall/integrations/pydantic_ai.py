@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
+from corecall.handles.exchange import Exchange, OnError, Options
+from corecall.handles.owner import stream_of
+from corecall.handles.stream import DEFAULT_BUDGET
 from corecall.integrations import binding
-from corecall.integrations.exchange import Exchange, OnError, Options
 from corecall.integrations.originals import restore
-from corecall.memory.content import Json, read
+from corecall.memory.records.content import Json, read
 from corecall.prompt.media import placeholder
 from corecall.prompt.request import Strategy
-from corecall.user import DEFAULT_BUDGET
 
 with binding.extra("pydantic-ai"):
     from pydantic_ai import AgentRunResult, RunContext
@@ -102,12 +103,12 @@ class MemoryCapability(AbstractCapability[Any]):
         ]
         schemas += [parameters.output_object.json_schema] if parameters.output_object else []
         self._exchange = Exchange(
-            self._user,
+            stream_of(self._user),
             [body for body, _ in sent],
             self._options,
             system=InstructionPart.join(parameters.instruction_parts or []),
             tools=schemas,
-            reserve=lambda: self._user._engine.count(retry),
+            reserve=lambda: stream_of(self._user).engine.count(retry),
         )
         if not (prompt := self._exchange.prompt()):
             return request

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from pydantic import BaseModel
 
-from corecall.memory.content import Json
+from corecall.memory.records.content import Json
 from corecall.prompt.formats import Format
 
 # The clients add these to what they return, and their APIs refuse them.

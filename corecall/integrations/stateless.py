@@ -10,16 +10,18 @@ from typing import Any
 from pydantic import BaseModel
 
 from corecall.errors import InputError
-from corecall.facade import Memory
+from corecall.handles.exchange import Exchange, Options
+from corecall.handles.memory import Memory
+from corecall.handles.owner import stream_of
+from corecall.handles.stream import DEFAULT_BUDGET
+from corecall.handles.user import User
 from corecall.integrations import answers, binding
-from corecall.integrations.exchange import Exchange, Options
 from corecall.integrations.functions import wrap_function
-from corecall.memory import values
-from corecall.memory.content import Json
-from corecall.prompt.context import Context
+from corecall.memory.records import values
+from corecall.memory.records.content import Json
 from corecall.prompt.formats import sendable
+from corecall.prompt.prompt import Context
 from corecall.prompt.request import STRATEGIES, Strategy
-from corecall.user import DEFAULT_BUDGET, User
 
 
 def export_metadata(
@@ -81,7 +83,7 @@ class _ProcessCall:
             preferences.update(found)
             return cost
 
-        self._exchange = Exchange(user, message, options, reserve=reserve)
+        self._exchange = Exchange(stream_of(user), message, options, reserve=reserve)
         self.request = request
         if prompt := self._exchange.prompt():
             ours = _metadata(user, options, preferences, prompt, asked=True)
@@ -95,7 +97,7 @@ class _ProcessCall:
 def _preferences(user: User, options: Options) -> tuple[Json, int]:
     items = user.state().preferences if STRATEGIES[options.strategy].core else []
     pinned = {item.key: item.text for item in items if item.key and item.origin == "pinned"}
-    return pinned, user._engine.count(values.dump(pinned)) if pinned else 0
+    return pinned, stream_of(user).engine.count(values.dump(pinned)) if pinned else 0
 
 
 def _metadata(
@@ -103,7 +105,7 @@ def _metadata(
 ) -> Json:
     metadata = {
         "user_id": user.id,
-        "conversation_id": user._session(options.session),
+        "conversation_id": stream_of(user).session(options.session),
         "preferences": preferences,
         "history": context.messages[:-1] if asked else context.messages,
         "prompt": context.text,

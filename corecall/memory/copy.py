@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from corecall.errors import InputError, StoreError
-from corecall.memory.database import Database
-from corecall.memory.sqlite import SQLite
+from corecall.memory.databases.protocol import Database
+from corecall.memory.databases.sqlite import SQLite
 from corecall.memory.store import Store
 from corecall.memory.verify import verify
 
@@ -55,7 +55,7 @@ def copy(source: Database, target: Database, *, replay: bool = True) -> dict[str
     return {table: rows for table, (rows, _) in sent.items()}
 
 
-def to_file(source: Database, target: Path) -> None:
+def backup(source: Database, target: Path) -> None:
     """Writes a new SQLite store, which appears whole or not at all."""
     if target.exists():
         raise InputError(f"{target} exists already. Back up to a new file.")
@@ -63,8 +63,11 @@ def to_file(source: Database, target: Path) -> None:
         raise InputError(f"The folder {target.parent} is missing or read-only.")
     with TemporaryDirectory(prefix=f"{target.name}.partial", dir=target.parent) as folder:
         partial = Path(folder, target.name).absolute()
-        with closing(SQLite(partial, create=True)) as file:
-            copy(source, file, replay=False)  # A damaged store is the one most in need of a backup.
+        if isinstance(source, SQLite):
+            source.backup(partial)
+        else:
+            with closing(SQLite(partial, create=True)) as file:
+                copy(source, file, replay=False)  # A damaged store most needs a backup.
         partial.replace(target)
 
 

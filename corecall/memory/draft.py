@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, TypeVar
 
-from corecall.memory.records import Message, Record
+from corecall.memory.records.base import Message, Record
 from corecall.memory.view import View
 
 R = TypeVar("R", bound=Record)
@@ -29,7 +29,7 @@ class Draft:
     erasures: list[tuple[Record, str]] = field(default_factory=list)
     deferred: list[Message] = field(default_factory=list)
     relied_on: set[str] = field(default_factory=set)
-    _latest: dict[str, Record | None] = field(default_factory=dict)
+    latest: dict[str, Record | None] = field(default_factory=dict)
 
     def now(self) -> datetime:
         """Later on every call, so that records keep the order in which they were made."""
@@ -39,40 +39,40 @@ class Draft:
     def put(self, record: R, verb: str = "added") -> R:
         """Adds the record, or replaces the one with its id. The verb is for readers of the log."""
         self.changes.append(Change(record, verb, removes=False))
-        self._latest[record.id] = record
+        self.latest[record.id] = record
         return record
 
     def remove(self, record: Record, verb: str = "removed") -> None:
         """The record stays in the log and in past states."""
         self.changes.append(Change(record, verb, removes=True))
-        self._latest[record.id] = None
+        self.latest[record.id] = None
 
     def erase(self, record: Record, verb: str = "forgotten") -> None:
         """Destroys every stored version of the record. Erasures apply before other changes."""
         self.erasures.append((record, verb))
-        self._latest[record.id] = None
+        self.latest[record.id] = None
 
     def absorb(self, other: "Draft") -> None:
         self.changes += other.changes
         self.erasures += other.erasures
-        self._latest |= other._latest
+        self.latest |= other.latest
 
     def touches(self, id: str) -> bool:
-        return id in self._latest
+        return id in self.latest
 
     def get(self, model: type[R], id: str) -> R | None:
         if isinstance(id, str) and self.touches(id):
-            record = self._latest[id]
+            record = self.latest[id]
             return record if isinstance(record, model) else None
         if found := self.view.get(model, id):
             self.relied_on.add(id)
         return found
 
     def read(self, model: type[R], *, parent: str | None = None) -> list[R]:
-        stored = [r for r in self.view.read(model, parent=parent) if r.id not in self._latest]
+        stored = [r for r in self.view.read(model, parent=parent) if r.id not in self.latest]
         drafted = [
             record
-            for record in self._latest.values()
+            for record in self.latest.values()
             if isinstance(record, model) and parent in (None, record.parent)
         ]
         return sorted(stored + drafted, key=lambda record: record.at)

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 
-from corecall.memory import values
-from corecall.memory.database import Database, batches
+from corecall.memory.databases.protocol import Database, batches
 from corecall.memory.draft import Draft
-from corecall.memory.events import Event, encode
-from corecall.memory.records import Record
+from corecall.memory.records import values
+from corecall.memory.records.base import Record
+from corecall.memory.records.events import Event, encode
+from corecall.memory.records.values import to_micros
 from corecall.memory.reducer import reduce
-from corecall.memory.values import to_micros
 from corecall.memory.view import View
 
 Analyser = Callable[[Record], bytes]

@@ -7,8 +7,8 @@ is thus also an index by place, and a look-up costs the same in a session of any
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from corecall.memory.records import Item, Message
-from corecall.memory.summaries import END, START, Place
+from corecall.memory.records.base import Item, Message
+from corecall.memory.records.summaries import END, START, Place
 from corecall.memory.view import View
 
 _ALL = 2**31
@@ -48,9 +48,9 @@ class Outline:
         newest_first: bool = False,
     ) -> list[Span]:
         """The summaries of a level that end in the range, in order."""
-        where, parameters = self.view._holds()
+        where, parameters = self.view.holds()
         rows = self.view.database.query(
-            f"SELECT r.id, r.version FROM {self.view._table('id')} {where} "
+            f"SELECT r.id, r.version FROM {self.view.table('id')} {where} "
             f"AND r.id > ? AND r.id < ? ORDER BY r.id {'DESC' if newest_first else ''} LIMIT ?",
             [*parameters, self._key(level, start) + "g", self._key(level, end) + "g", limit],
         )
@@ -64,10 +64,10 @@ class Outline:
         self, start: Place, end: Place, *, limit: int = _ALL, newest_first: bool = False
     ) -> list[Place]:
         """Those of the messages that hold."""
-        where, parameters = self.view._holds(Message, self.parent)
+        where, parameters = self.view.holds(Message, self.parent)
         order = "r.at DESC, r.version DESC" if newest_first else "r.at, r.version"
         rows = self.view.database.query(
-            f"SELECT r.at, r.version FROM {self.view._table('parent')} {where}{_BETWEEN} "
+            f"SELECT r.at, r.version FROM {self.view.table('parent')} {where}{_BETWEEN} "
             f"ORDER BY {order} LIMIT ?",
             [*parameters, *start, *end, limit],
         )
@@ -112,7 +112,7 @@ class Outline:
     def _messages(self) -> str:
         """Retracted ones too."""
         return (
-            f"FROM {self.view._table('parent')} "
+            f"FROM {self.view.table('parent')} "
             f"WHERE r.stream = ? AND r.kind = ? AND r.parent = ? AND r.version <= ?{_BETWEEN}"
         )
 

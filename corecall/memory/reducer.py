@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from corecall.memory.events import Event
-from corecall.memory.records import scope_id
-from corecall.memory.values import to_micros
+from corecall.memory.records.base import scope_id
+from corecall.memory.records.events import Event
+from corecall.memory.records.values import to_micros
 
 
 class Row(NamedTuple):

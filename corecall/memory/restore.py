@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from corecall.memory import log
-from corecall.memory.events import Event
-from corecall.memory.records import Message, Tombstone
+from corecall.memory.records.base import Message, Tombstone
+from corecall.memory.records.events import Event
+from corecall.memory.records.summaries import Summary
 from corecall.memory.reducer import Row
 from corecall.memory.store import Store
-from corecall.memory.summaries import Summary
 from corecall.memory.view import View
 
 ALREADY_STORED = "already stored"

@@ -7,10 +7,11 @@ from datetime import datetime
 from hashlib import blake2b
 
 from corecall.errors import ConflictError
-from corecall.memory import log, values
-from corecall.memory.database import Database
+from corecall.memory import log
+from corecall.memory.databases.protocol import Database
 from corecall.memory.draft import Draft
-from corecall.memory.records import Message
+from corecall.memory.records import values
+from corecall.memory.records.base import Message
 from corecall.memory.view import View
 
 WORLD = "world"

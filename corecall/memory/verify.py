@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from corecall.errors import StoreError
-from corecall.memory.events import Event
+from corecall.memory.records.events import Event
 from corecall.memory.reducer import reduce
 from corecall.memory.store import Store
 from corecall.memory.view import View

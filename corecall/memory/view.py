@@ -6,12 +6,12 @@ from datetime import datetime, timedelta, timezone
 from typing import Any, NamedTuple, TypeVar, cast
 
 from corecall.errors import NotFoundError
-from corecall.memory import values
-from corecall.memory.database import Database, batches
-from corecall.memory.events import Event, decode
-from corecall.memory.records import Record, scope_id
+from corecall.memory.databases.protocol import Database, batches
+from corecall.memory.records import values
+from corecall.memory.records.base import Record, scope_id
+from corecall.memory.records.events import Event, decode
+from corecall.memory.records.values import When, from_micros, to_micros
 from corecall.memory.reducer import Row
-from corecall.memory.values import When, from_micros, to_micros
 
 R = TypeVar("R", bound=Record)
 
@@ -69,7 +69,7 @@ class View:
         """Pass `Record` itself for a record of any kind."""
         if not _is_id(id):
             return None
-        holds, parameters = self._holds()
+        holds, parameters = self.holds()
         found = self._records(f"{holds} AND r.id = ?", [*parameters, id], index="id")
         return found[0] if found and isinstance(found[0], model) else None
 
@@ -89,7 +89,7 @@ class View:
 
         `after` and `before` are places in that order, and exclusive. `until` is exclusive too.
         """
-        where, parameters = self._holds(model, parent)
+        where, parameters = self.holds(model, parent)
         for condition, at in ((" AND r.at >= ?", since), (" AND r.at < ?", until)):
             if at:
                 where, parameters = where + condition, [*parameters, to_micros(at)]
@@ -134,13 +134,13 @@ class View:
             place = (records[-1].at, records[-1].version)
 
     def count(self, model: type[Record], *, parent: str | None = None) -> int:
-        where, parameters = self._holds(model, parent)
-        table = self._table("time" if parent is None else "parent")
+        where, parameters = self.holds(model, parent)
+        table = self.table("time" if parent is None else "parent")
         return int(self.database.query(f"SELECT COUNT(*) FROM {table} {where}", parameters)[0][0])
 
     def groups(self, model: type[Record]) -> list[Group]:
         """One for each parent, such as each session, the most recently active last."""
-        where, parameters = self._holds(model)
+        where, parameters = self.holds(model)
         rows = self.database.query(
             "SELECT r.parent, COUNT(*), MIN(r.at), MAX(r.at), MIN(r.version) FROM records r "
             f"{where} GROUP BY r.parent ORDER BY MAX(r.at), MAX(r.version)",
@@ -161,7 +161,7 @@ class View:
             parent
             for marks, batch in batches(among)
             for (parent,) in self.database.query(
-                f"SELECT DISTINCT r.parent FROM {self._table('parent')} "
+                f"SELECT DISTINCT r.parent FROM {self.table('parent')} "
                 f"WHERE r.stream = ? AND r.kind IN ({kinds}) AND r.parent IN ({marks})",
                 [self.stream, *(model.kind for model in models), *batch],
             )
@@ -199,7 +199,7 @@ class View:
             Row(*row)
             for marks, batch in batches(list(ids))
             for row in self.database.query(
-                f"SELECT {_ROW} FROM {self._table('id')} "
+                f"SELECT {_ROW} FROM {self.table('id')} "
                 f"WHERE r.stream = ? AND r.id IN ({marks}) ORDER BY r.id, r.version",
                 [self.stream, *batch],
             )
@@ -211,13 +211,13 @@ class View:
         """Replaced and removed records too, in any scope, in log order."""
         where, parameters = "WHERE r.stream = ? AND r.version <= ?", [self.stream, self.version]
         kind, more = _of(model, parent)
-        table = self._table("parent" if model else "")
+        table = self.table("parent" if model else "")
         sql = f"SELECT {_ROW} FROM {table} {where}{kind}"
         return sorted(Row(*row) for row in self.database.query(sql, [*parameters, *more]))
 
     def closed(self, *, after: int) -> list[Row]:
         """The rows that were replaced or removed after a version, even after this view's."""
-        table = self._table("until")
+        table = self.table("until")
         sql = f"SELECT {_ROW} FROM {table} WHERE r.stream = ? AND r.until > ?"
         return [Row(*row) for row in self.database.query(sql, (self.stream, after))]
 
@@ -267,7 +267,7 @@ class View:
             (self.stream, after, self.version, limit),
         )
 
-    def _holds(
+    def holds(
         self, model: type[Record] | None = None, parent: str | None = None
     ) -> tuple[str, list[object]]:
         where = "WHERE r.stream = ? AND r.version <= ? AND (r.until IS NULL OR r.until > ?)"
@@ -278,13 +278,13 @@ class View:
 
     def _records(self, where: str, parameters: Sequence[object], index: str = "") -> list[Record]:
         rows = self.database.query(
-            f"SELECT r.kind, r.version, p.body FROM {self._table(index)} "
+            f"SELECT r.kind, r.version, p.body FROM {self.table(index)} "
             f"JOIN payloads p ON p.id = r.payload {where}",
             parameters,
         )
         return [decode(*row) for row in rows]
 
-    def _table(self, index: str) -> str:
+    def table(self, index: str) -> str:
         return "records r" + (self.database.using(f"records_by_{index}") if index else "")
 
 

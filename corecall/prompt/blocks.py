@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from corecall.compression.tokens import Count
-from corecall.memory.records import Record
+from corecall.memory.records.base import Record
 from corecall.prompt.receipt import Entry, entry
 
 TAGS = ("stated", "summary", "recalled", "knowledge", "progress", "notes")
@@ -25,7 +25,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Line:
+class Candidate:
     """A record's line under its headings. The lowest `rank` gets room first."""
 
     record: Record
@@ -48,7 +48,7 @@ def delimit(tag: str, body: str) -> str:
     return f"<{tag}>\n{body}\n</{tag}>" if body else ""
 
 
-def pack(part: str, tag: str, lines: Sequence[Line], budget: int, count: Count) -> Block:
+def pack(part: str, tag: str, lines: Sequence[Candidate], budget: int, count: Count) -> Block:
     """As many whole lines as fit, chosen by rank and shown in the order given."""
     chosen: dict[int, int] = {}
     headed: set[tuple[str, ...]] = set()
@@ -73,7 +73,7 @@ def pack(part: str, tag: str, lines: Sequence[Line], budget: int, count: Count) 
     return Block(text, entries, frozenset(lines[index].record.version for index in chosen))
 
 
-def _render(tag: str, lines: Sequence[Line]) -> str:
+def _render(tag: str, lines: Sequence[Candidate]) -> str:
     rows = []
     above: tuple[str, ...] = ()
     for line in lines:

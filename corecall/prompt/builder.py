@@ -10,19 +10,20 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from corecall.compression.summarizer import Summarizer
-from corecall.compression.tokens import Counter
+from corecall.compression.tokens import TokenCounter
 from corecall.errors import BudgetError
+from corecall.memory.changes.statements import State, read_state
 from corecall.memory.draft import Draft
-from corecall.memory.records import Message
-from corecall.memory.state import State, read_state
+from corecall.memory.records.base import Message
 from corecall.memory.view import View
-from corecall.prompt import core, digests, formats, recall, turns
+from corecall.prompt import core, formats, recall, summaries
 from corecall.prompt.blocks import Block
 from corecall.prompt.fitting import REPLY_TOKENS, Meter
 from corecall.prompt.prompt import Prompt
 from corecall.prompt.receipt import Entry, entry
 from corecall.prompt.request import Request
 from corecall.prompt.steps import Step, group
+from corecall.prompt.window import Limits, Window, fit_loop, recent_turns
 from corecall.retrieval.query import HeadStart, Query
 from corecall.retrieval.retriever import Retriever
 
@@ -53,7 +54,7 @@ class Sources:
 class Builder:
     retriever: Retriever
     summarizer: Summarizer
-    counter: Counter
+    counter: TokenCounter
     recall_tokens: int
     captured_share: float
     image_tokens: int
@@ -163,7 +164,7 @@ class _Assembly:
         return steps
 
     def _loop(self) -> Sequence[Step]:
-        window = turns.fit_loop(self.turn[1:], self.request.format, self.room, self.meter)
+        window = fit_loop(self.turn[1:], self.request.format, self.room, self.meter)
         self._pay("loop", window)
         return window.steps
 
@@ -184,7 +185,7 @@ class _Assembly:
         summary = min(int(self.shared * SUMMARY_SHARE), SUMMARY_TOKENS) if uses.core else 0
         question = self.turn[0] if self.turn else None
         limits = self._limits(summary)
-        window = turns.recent(
+        window = recent_turns(
             self.view, request.session, question, request.format, limits, self.meter
         )
         self._pay("recent", window)
@@ -193,7 +194,7 @@ class _Assembly:
         earlier = Block()
         if not (uses.search and window.cut):
             spare = self._spare(summary, window.cut)
-            earlier = digests.last_sessions(
+            earlier = summaries.last_sessions(
                 summarizer, self.view, request.session, spare, self.count
             )
         self.early.add("summary", earlier)
@@ -201,13 +202,13 @@ class _Assembly:
             stored = [m for m in self.turn[:1] if m.version]
             first = next(iter(window.steps[0].messages if window.steps else stored), None)
             budget = self.early.fit(summary)
-            older = digests.older_turns(
+            older = summaries.older_turns(
                 summarizer, self.view, request.session, first, budget, self.count
             )
             self.early.add("summary", older)
         return window.steps
 
-    def _limits(self, summary: int) -> turns.Limits:
+    def _limits(self, summary: int) -> Limits:
         recalled = 0
         if self.request.uses.search:
             recalled = min(int(self.shared * RECALL_SHARE), self.builder.recall_tokens)
@@ -220,7 +221,7 @@ class _Assembly:
         if not self.request.uses.search:
             most = min(most, self.room - summary)
         least = most - int(self.shared * SWING_SHARE)
-        return turns.Limits(least, max(most, 0), max(self.room - recalled // 2, most, 0))
+        return Limits(least, max(most, 0), max(self.room - recalled // 2, most, 0))
 
     def _spare(self, summary: int, cut: bool) -> int:
         """Room for the last sessions. It moves in large steps, to keep the prompt's start still."""
@@ -247,7 +248,7 @@ class _Assembly:
         )
         self.late.add("recall", block, first=True)
 
-    def _pay(self, part: str, window: turns.Window) -> None:
+    def _pay(self, part: str, window: Window) -> None:
         self.tokens[part] = self.meter.total(window.steps)
         self.entries += window.entries
         self.shown |= window.shown

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from corecall.compression.tokens import Count, shorten
-from corecall.memory.records import Item, Note, Record, session_id
-from corecall.memory.state import State
-from corecall.memory.tasks import Constraint, Failure, Plan, Result, Subtask, Task
-from corecall.memory.values import plain
+from corecall.memory.changes.statements import State
+from corecall.memory.records.base import Item, Note, Record, session_id
+from corecall.memory.records.tasks import Constraint, Failure, Plan, Result, Subtask, Task
+from corecall.memory.records.values import plain
 from corecall.memory.view import View
-from corecall.prompt.blocks import Block, Line, pack
+from corecall.prompt.blocks import Block, Candidate, pack
 from corecall.prompt.receipt import entry
 
 _MARKS = {
@@ -59,7 +59,7 @@ def captured(state: State, budget: int, count: Count) -> Block:
     ]
     ranked = sorted((r for r in ranked if r[1].origin == "captured"), key=lambda r: r[1].at)
     lines = [
-        Line(record, f"- {text}", (rank, -age), (f"{_author(record)} {record.at:%Y-%m-%d}:",))
+        Candidate(record, f"- {text}", (rank, -age), (f"{_author(record)} {record.at:%Y-%m-%d}:",))
         for age, (rank, record, text) in enumerate(ranked)
     ]
     return pack("captured", "stated", lines, budget, count)
@@ -76,7 +76,7 @@ def notes(view: View, session: str, now: datetime, budget: int, count: Count) ->
     """The session's fresh entries. Working memory gets room first, then the newest of the rest."""
     fresh = [n for n in view.read(Note, parent=session_id(session)) if n.expires_at > now]
     lines = [
-        Line(note, _note_text(note, budget // 2, count), (type != "working", -age), (heading,))
+        Candidate(note, _note_text(note, budget // 2, count), (type != "working", -age), (heading,))
         for type, heading in _NOTE_HEADINGS.items()
         for age, note in enumerate(fresh)
         if note.type == type
@@ -108,12 +108,12 @@ def _with_progress(view: View, tasks: Sequence[Task]) -> list[Task]:
     return [task for task in tasks if task.id in parents]
 
 
-def _task_lines(view: View, task: Task, most: int, count: Count) -> Iterator[Line]:
+def _task_lines(view: View, task: Task, most: int, count: Count) -> Iterator[Candidate]:
     title = f"## Task: {task.title}"
     for plan in view.read(Plan, parent=task.id, newest_first=True, limit=1):
         reason = f" ({plan.reason})" if plan.reason else ""
         text = f"Plan, revision {plan.revision}{reason}:\n{plan.text}"
-        yield Line(plan, shorten(text, most, count), (0, 0), (title,))
+        yield Candidate(plan, shorten(text, most, count), (0, 0), (title,))
 
     subtasks = view.read(Subtask, parent=task.id)
     done = sum(subtask.status == "complete" for subtask in subtasks)
@@ -123,9 +123,11 @@ def _task_lines(view: View, task: Task, most: int, count: Count) -> Iterator[Lin
     for n, subtask in enumerate(subtasks):
         text = shorten(f"{_MARKS[subtask.status]} {subtask.text}", most, count)
         distance = 0 if subtask.status == "in_progress" or subtask.id in failed else abs(n - front)
-        yield Line(subtask, text, (distance, 1), headings)
+        yield Candidate(subtask, text, (distance, 1), headings)
 
     for model, heading in ((Result, "Latest results:"), (Failure, "Latest errors:")):
         latest = view.read(model, parent=task.id, newest_first=True, limit=_LATEST)
         for age, part in reversed(list(enumerate(latest, 1))):
-            yield Line(part, shorten(f"- {part.text}", most, count), (age, 0), (title, heading))
+            yield Candidate(
+                part, shorten(f"- {part.text}", most, count), (age, 0), (title, heading)
+            )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from corecall.compression.tokens import Count, shorten
-from corecall.memory.content import Json, ToolCall, ToolResult
+from corecall.memory.records.content import Json, ToolCall, ToolResult
 from corecall.prompt import media
 from corecall.prompt.steps import Step
 

@@ -6,7 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from corecall.memory.content import APPROVAL, BUILT_IN_CALLS, Json, ToolResult, quotes_memory
+from corecall.memory.records.content import (
+    APPROVAL,
+    BUILT_IN_CALLS,
+    Json,
+    ToolResult,
+    quotes_memory,
+)
 from corecall.prompt import media
 from corecall.prompt.steps import Step
 

@@ -1,6 +1,6 @@
 """Carries images and files from one provider's form to another's."""
 
-from corecall.memory.content import Json
+from corecall.memory.records.content import Json
 
 _HOMES = {
     "image_url": "chat",

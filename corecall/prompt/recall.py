@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from corecall.compression.tokens import Count
-from corecall.memory.records import ENDED, Item, Knowledge, Message
+from corecall.memory.records.base import ENDED, Item, Knowledge, Message
 from corecall.memory.view import View
 from corecall.prompt.blocks import Block, delimit, quote
 from corecall.prompt.receipt import Entry
-from corecall.retrieval.entries import rough_tokens
+from corecall.retrieval.index_format import rough_tokens
 from corecall.retrieval.passages import Span
 from corecall.retrieval.query import Match, Query
 from corecall.retrieval.retriever import Retriever

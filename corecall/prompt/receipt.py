@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from corecall.memory.records import Message, Record
+from corecall.memory.records.base import Message, Record
 
 
 @dataclass(frozen=True)

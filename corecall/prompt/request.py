@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple, get_args
 
-from corecall.memory import values
+from corecall.memory.records import values
 from corecall.prompt.formats import Format
 
 Strategy = Literal["hybrid", "in_context", "retrieval", "stateless"]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from corecall.memory.content import Json, ToolCall, ToolResult
-from corecall.memory.records import Message
+from corecall.memory.records.base import Message
+from corecall.memory.records.content import Json, ToolCall, ToolResult
 
 
 @dataclass(frozen=True)

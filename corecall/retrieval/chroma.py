@@ -23,9 +23,9 @@ from numpy.typing import NDArray
 from corecall.errors import CorecallWarning, InputError, StoreError
 from corecall.memory.store import Store
 from corecall.memory.view import View
+from corecall.models.hub import first_line
+from corecall.process.lazy import Lazy
 from corecall.retrieval.arrays import Ints
-from corecall.retrieval.lazy import Lazy
-from corecall.retrieval.models import first_line
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -303,12 +303,13 @@ class ChromaServer(Chroma):
             ssl=self._url.startswith("https"),
             settings=chromadb.Settings(anonymized_telemetry=False),
         )
-        client._server._session.timeout = TIMEOUT
+        client._server._session.timeout = TIMEOUT  # noqa: SLF001 - It has no option for this.
         return client
 
     def _disconnect(self, state: _State) -> None:
         if state.client is not None:
-            state.client._server._session.close()  # Its own close() leaves the sockets open.
+            # Its own close() leaves the sockets open.
+            state.client._server._session.close()  # noqa: SLF001
         super()._disconnect(state)
 
     def _prefix(self) -> str:

@@ -7,10 +7,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from corecall.retrieval.dates import Period, periods
 from corecall.retrieval.passages import LONGEST
 from corecall.retrieval.query import Query
-from corecall.retrieval.terms import IRREGULAR, STOP_WORDS, hashed, terms
+from corecall.text.periods import Period, periods
+from corecall.text.terms import IRREGULAR, STOP_WORDS, hashed, terms
 
 _ME = re.compile(r"\b(?:i|me|my|we|our)\b")
 _YOU = re.compile(r"\b(?:you|your)\b")

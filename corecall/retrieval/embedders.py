@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corecall.errors import InputError, ModelError
-from corecall.retrieval.lazy import Lazy
-from corecall.retrieval.models import Source, copy_files, first_line, needs_extra
+from corecall.models.hub import Source, copy_files, first_line, needs_extra
+from corecall.process.lazy import Lazy
 
 DEFAULT = "Xenova/all-MiniLM-L6-v2"
 _FILES = ("onnx/model_quantized.onnx", "tokenizer.json")

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corecall.errors import CorecallWarning, ModelError
+from corecall.models.hub import first_line
+from corecall.process.lazy import Lazy
 from corecall.retrieval.embedders import DEFAULT, Embedder, OnnxEmbedder
-from corecall.retrieval.entries import to_bytes
-from corecall.retrieval.lazy import Lazy
+from corecall.retrieval.index_format import to_bytes
 from corecall.retrieval.meaning import Probe
-from corecall.retrieval.models import first_line
 from corecall.retrieval.query import HeadStart
 
 _BLEND = np.array([[1, 0.7]], np.float32)  # A follow-up, and the turns before it.

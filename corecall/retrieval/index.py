@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corecall.errors import StoreError
-from corecall.memory.records import Message
+from corecall.memory.records.base import Message
 from corecall.memory.reducer import Row
 from corecall.memory.view import View
-from corecall.retrieval import entries
+from corecall.retrieval import index_format
 from corecall.retrieval.arrays import Column, Floats, Ints, Mask, Pairs, Vectors, paired
 
 CACHE_BYTES = 128 * 1024 * 1024
@@ -44,7 +44,7 @@ class Index:
     """Holds every searchable record that the stream has had, so it serves any version and scope.
 
     A record is known by its place in log order. `index["at"]` is a column, with one value for
-    each record; the `entries.FIELDS` are columns too.
+    each record; the `index_format.FIELDS` are columns too.
     """
 
     def __init__(self, epoch: int) -> None:
@@ -60,7 +60,7 @@ class Index:
         self.speakers: set[int] = set()
         self.sittings = 0
         self._columns = {name: Column(kind) for name, kind in _COLUMNS.items()} | {
-            name: Column(entries.HEADER[name]) for name in entries.FIELDS
+            name: Column(index_format.HEADER[name]) for name in index_format.FIELDS
         }
         self._codes: dict[str, int] = {}
         self._latest: dict[str, tuple[int, int, int, int]] = {}
@@ -115,13 +115,13 @@ class Index:
 
     def _add(self, page: Sequence[tuple[Row, bytes]]) -> None:
         rows, written = zip(*page, strict=True)
-        new = entries.read(written)
+        new = index_format.read(written)
         first, first_passage = len(self), len(self.owners.values)
         passages = np.bincount(new.owners)
         lengths = np.bincount(new.passages, minlength=len(new.owners))
         version, _, kind, parent, scope, at, until = zip(*rows, strict=True)
         before, sitting = np.array(list(self._thread(rows, first))).T
-        columns = {name: new.headers[name] for name in entries.FIELDS} | {
+        columns = {name: new.headers[name] for name in index_format.FIELDS} | {
             "version": version,
             "until": [closed or _OPEN for closed in until],
             "at": at,
@@ -148,7 +148,7 @@ class Index:
         self.postings.add(paired(new.terms, first_passage + new.passages))
         self.speakers.update(new.headers["speaker"].tolist())
 
-    def _echoes(self, new: entries.Entries, sitting: Ints) -> Floats:
+    def _echoes(self, new: index_format.Entries, sitting: Ints) -> Floats:
         records = new.owners[new.passages]
         keys = paired(sitting[records], new.terms)
         distinct, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
@@ -180,7 +180,7 @@ class Index:
             [
                 first + passage
                 for first, count in zip(firsts, counts, strict=True)
-                for passage in entries.embedded(count)
+                for passage in index_format.embedded(count)
             ]
         )
         rows = np.frombuffer(b"".join(data for _, data in page), np.int8)

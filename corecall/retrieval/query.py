@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from corecall.memory.records import Record
+from corecall.memory.records.base import Record
 from corecall.retrieval.passages import Span
 
 

@@ -1,7 +1,7 @@
 """The signals that make up a score.
 
 A score is read as the logarithm of the odds that a record is needed, so a signal worth 0.7
-doubles them. docs/retrieval.md says how the weights were set, and what each signal is worth.
+doubles them. docs/guides/retrieval.md says how the weights were set, and what each signal is worth.
 """
 
 from dataclasses import dataclass
@@ -10,8 +10,8 @@ import numpy as np
 
 from corecall.retrieval.arrays import Floats, Ints, Mask
 from corecall.retrieval.cues import Question
-from corecall.retrieval.entries import DAY, ROLES
 from corecall.retrieval.index import NOBODY, Index
+from corecall.retrieval.index_format import DAY, ROLES
 from corecall.retrieval.keywords import Keywords
 from corecall.retrieval.meaning import UNKNOWN, Meaning
 from corecall.retrieval.query import Query

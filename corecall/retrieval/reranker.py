@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from corecall.errors import CorecallWarning, InputError, ModelError
+from corecall.models.hub import Source, needs_extra
+from corecall.process.lazy import Lazy
 from corecall.retrieval.embedders import encodable
-from corecall.retrieval.lazy import Lazy
-from corecall.retrieval.models import Source, needs_extra
 from corecall.retrieval.query import Match
 
 DEPTH = 40

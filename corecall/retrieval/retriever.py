@@ -8,23 +8,23 @@ from typing import NamedTuple
 import numpy as np
 
 from corecall.errors import InputError, StoreError
-from corecall.memory.records import Record
+from corecall.memory.records.base import Record
 from corecall.memory.store import Store
 from corecall.memory.view import View
-from corecall.retrieval import cues, embedders, entries, keywords, meaning
+from corecall.models.hub import Source
+from corecall.process.lazy import Lazy
+from corecall.retrieval import cues, embedders, index_format, keywords, meaning
 from corecall.retrieval.arrays import Ints, Mask, best
 from corecall.retrieval.chroma import Chroma, ChromaServer, EmbeddedChroma, ask_for_sweep
 from corecall.retrieval.embedders import Embedder
 from corecall.retrieval.encoder import Encoder
 from corecall.retrieval.index import Cache, Index
-from corecall.retrieval.lazy import Lazy
 from corecall.retrieval.meaning import UNKNOWN, Probe
-from corecall.retrieval.models import Source
 from corecall.retrieval.query import HeadStart, Match, Query
 from corecall.retrieval.ranking import Ranking
+from corecall.retrieval.record_cache import Found, Shelf
 from corecall.retrieval.reranker import DEPTH, CrossEncoder, Reranker
 from corecall.retrieval.selection import allowed_by, select
-from corecall.retrieval.shelf import Found, Shelf
 
 _BATCH = 96
 _CANDIDATES = 200
@@ -70,7 +70,7 @@ class Retriever:
         self._folder = embedded or (EmbeddedChroma(store, path) if path else None)
 
     def terms(self, record: Record) -> bytes:
-        return entries.write(record)
+        return index_format.write(record)
 
     def embed(self, view: View, after: int) -> int:
         """Embeds the next batch. Returns the version it reached, or `after` with no model."""
@@ -82,7 +82,7 @@ class Retriever:
                 reached = record.version - 1
                 break
             if record.searchable:
-                texts[record.version] = entries.texts_to_embed(record)
+                texts[record.version] = index_format.texts_to_embed(record)
         if not texts:
             return reached
         rows = self._encoder.passages([text for each in texts.values() for text in each])

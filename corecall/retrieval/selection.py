@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from corecall.memory.records import Knowledge, session_id
-from corecall.memory.values import to_micros
+from corecall.memory.records.base import Knowledge, session_id
+from corecall.memory.records.values import to_micros
 from corecall.retrieval.arrays import Floats, Ints, Mask, best
-from corecall.retrieval.entries import ROLES
 from corecall.retrieval.index import Index
+from corecall.retrieval.index_format import ROLES
 from corecall.retrieval.query import Query
 from corecall.retrieval.ranking import Ranking
 

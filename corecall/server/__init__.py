@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from corecall.errors import CorecallError
+from corecall.errors import CorecallError, missing_extra
 
 if not all(map(find_spec, ("fastapi", "uvicorn", "prometheus_client"))):
-    raise CorecallError("The server needs an extra: pip install 'corecall[server]'.")
+    raise CorecallError(missing_extra("The server", "server"))

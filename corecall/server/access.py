@@ -9,7 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from corecall.errors import InputError
-from corecall.memory import values
+from corecall.memory.records import values
 
 _TOKEN = re.compile(r"[!-~]{16,500}")
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::\d{1,5})?")

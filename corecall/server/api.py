@@ -8,15 +8,16 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from corecall import Context
-from corecall.hits import Hit
-from corecall.memory.content import Role
-from corecall.memory.state import State, read_state
-from corecall.memory.tasks import Task
+from corecall.handles.owner import stream_of
+from corecall.handles.user import SessionInfo
+from corecall.memory.changes.statements import State, read_state
+from corecall.memory.records.content import Role
+from corecall.memory.records.tasks import Task
+from corecall.retrieval.hits import Hit
 from corecall.server import schemas
 from corecall.server.callers import NamedUser, WholeMemory
 from corecall.server.responses import Json
 from corecall.server.schemas import Erased, Id, Ids, Time
-from corecall.user import SessionInfo
 
 router = APIRouter(prefix="/api", tags=["memory"])
 
@@ -104,11 +105,13 @@ def tasks(user: NamedUser) -> Json:
 @router.post("/tasks", response_model=Id)
 def add_task(user: NamedUser, body: schemas.NewTask) -> Json:
     """Pin a task. The same title again, while that task is active, is the same task."""
-    with user._write() as draft:  # One transaction, so that two racing retries add one task.
-        wanted = (body.title, user._scope, "pinned")
+    with stream_of(
+        user
+    ).write() as draft:  # One transaction, so that two racing retries add one task.
+        wanted = (body.title, stream_of(user).scope, "pinned")
         same = (t for t in read_state(draft).tasks if (t.title, t.scope, t.origin) == wanted)
         task = next(same, None) or draft.put(
-            Task(at=draft.now(), scope=user._scope, title=body.title)
+            Task(at=draft.now(), scope=stream_of(user).scope, title=body.title)
         )
     return Json({"id": task.id})
 

@@ -11,6 +11,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.security import HTTPBearer
 
 from corecall import Memory, ModelError
+from corecall.handles.memory import engine_of
 from corecall.server import api, monitoring
 from corecall.server.access import Access
 from corecall.server.guard import Guard
@@ -79,5 +80,5 @@ def create_app(
 def _load(memory: Memory) -> None:
     """So that the first caller does not wait. A missing model is reported when it is needed."""
     with suppress(ModelError):
-        memory._engine.count("Ready?")
-        memory._engine.retriever.embedder.embed(["Ready?"], query=True)
+        engine_of(memory).count("Ready?")
+        engine_of(memory).retriever.embedder.embed(["Ready?"], query=True)

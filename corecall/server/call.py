@@ -7,10 +7,11 @@ from itertools import takewhile
 from prometheus_client import Counter
 
 from corecall import Context, InputError, StoreError, User
-from corecall.integrations.exchange import Exchange, Options
+from corecall.handles.exchange import Exchange, Options
+from corecall.handles.owner import stream_of
 from corecall.integrations.originals import restore
 from corecall.integrations.replies import ChatReply
-from corecall.memory.content import Json
+from corecall.memory.records.content import Json
 from corecall.server.events import event_data, json_object
 from corecall.server.responses import log
 from corecall.server.sessions import session_for
@@ -40,12 +41,12 @@ class Call:
         return [*system, *restore(context.messages, [(m, m) for m in sent], lambda m: m)]
 
     def finish(self, reply: Sequence[Json]) -> None:
-        had_memory = self._exchange._turn is not None
+        had_memory = self._exchange.remembers
         try:
             self._exchange.record(reply)
         except InputError:
             self._give_up()
-        if had_memory and self._exchange._turn is None:
+        if had_memory and not self._exchange.remembers:
             self._failures.inc()
 
     def completed_by(self, event: bytes) -> list[Json]:
@@ -64,7 +65,7 @@ class Call:
 
     def _prompt(self, sent: Sequence[Json], tools: Sequence[object], extra: int) -> Context | None:
         self._exchange = Exchange(
-            self._user, sent, self._options, tools=tools, reserve=lambda: extra
+            stream_of(self._user), sent, self._options, tools=tools, reserve=lambda: extra
         )
         return self._exchange.prompt()
 
@@ -72,7 +73,9 @@ class Call:
         """The tokens of it in this turn's messages, which the prompt's own count leaves out."""
         turn = takewhile(lambda message: message.get("role") != "user", reversed(sent))
         texts = (message.get(field) for message in turn for field in _REASONING)
-        return sum(self._user._engine.count(text) for text in texts if isinstance(text, str))
+        return sum(
+            stream_of(self._user).engine.count(text) for text in texts if isinstance(text, str)
+        )
 
     def _give_up(self) -> None:
         """The reply still goes to the caller, who may make sense of it."""

@@ -6,7 +6,7 @@ from urllib.parse import parse_qs
 from fastapi import Depends, Query, Request
 
 from corecall import Memory, User
-from corecall.memory import values
+from corecall.memory.records import values
 from corecall.server.access import Caller
 from corecall.server.responses import RefusedError, about
 

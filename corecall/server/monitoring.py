@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from corecall.errors import ConflictError, StoreError
+from corecall.handles.memory import engine_of
 from corecall.memory.store import WORLD
 from corecall.server.callers import WholeMemory
 from corecall.server.responses import Json, RefusedError, failure, log
@@ -110,7 +111,7 @@ def ready(request: Request) -> Json:
     if request.app.state.loading.is_alive():
         raise RefusedError(503, "The models are still loading.")
     try:
-        request.app.state.memory._engine.store.view(WORLD)
+        engine_of(request.app.state.memory).store.view(WORLD)
     except StoreError as error:  # It may name the database, and this route needs no token.
         log.error("%s", error)
         raise RefusedError(503, "The store does not answer.") from None

@@ -14,9 +14,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from starlette.types import Receive, Scope, Send
 
 from corecall import CorecallError, InputError
-from corecall.integrations.exchange import Options
-from corecall.memory import values
-from corecall.memory.content import Json
+from corecall.handles.exchange import Options
+from corecall.memory.records import values
+from corecall.memory.records.content import Json
 from corecall.server.call import Call, whole_reply
 from corecall.server.callers import permitted_user
 from corecall.server.events import whole_events

@@ -17,8 +17,8 @@ from corecall.errors import (
     NotFoundError,
     StoreError,
 )
-from corecall.jsonable import jsonable
-from corecall.memory import values
+from corecall.handles.jsonable import jsonable
+from corecall.memory.records import values
 
 log = logging.getLogger("corecall.server")
 

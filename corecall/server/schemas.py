@@ -5,12 +5,14 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator
 
-from corecall.memory import conversation, values
-from corecall.memory.content import Role
-from corecall.memory.tasks import TaskStatus
+from corecall.handles.stream import DEFAULT_BUDGET
+from corecall.handles.user import By
+from corecall.memory.changes import conversation
+from corecall.memory.records import values
+from corecall.memory.records.content import Role
+from corecall.memory.records.tasks import TaskStatus
 from corecall.prompt.formats import Format
 from corecall.prompt.request import Strategy
-from corecall.user import DEFAULT_BUDGET, By
 
 
 def _time(text: str) -> str:

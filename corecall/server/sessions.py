@@ -7,11 +7,12 @@ all that was said in the others since.
 from collections import defaultdict
 from collections.abc import Sequence
 
-from corecall.memory import values
-from corecall.memory.content import Json
-from corecall.memory.records import Message, Tombstone, session_id
+from corecall.handles.owner import stream_of
+from corecall.handles.user import User
+from corecall.memory.records import values
+from corecall.memory.records.base import Message, Tombstone, session_id
+from corecall.memory.records.content import Json
 from corecall.memory.view import View
-from corecall.user import User
 
 PREFIX = "chat-"
 _RECENT = 200  # Messages in which to look for a history that has been cut short at the front.
@@ -21,18 +22,18 @@ _NAMESAKES = 50  # Conversations with the same first question that can be gone b
 def session_for(user: User, messages: Sequence[Json]) -> str:
     """Named after its first question, and numbered, since many conversations begin with "Hi"."""
     asked = next((n for n, m in enumerate(messages, 1) if m.get("role") == "user"), 0)
-    first = user._messages(messages[:asked], None)[-1].fingerprint if asked else ""
-    stem, view = PREFIX + values.derived_id(user._scope, first), user._view()
+    first = stream_of(user).messages(messages[:asked], None)[-1].fingerprint if asked else ""
+    stem, view = PREFIX + values.derived_id(stream_of(user).scope, first), stream_of(user).view()
     used = _used(view, stem)
     if asked == len(messages):  # It has only just begun, unless this is a retry.
         is_retry = used and not _went_on(view, f"{stem}-{used}")
         return f"{stem}-{used if is_retry else used + 1}"
     if used == 1:
         return f"{stem}-1"
-    sent = {m.fingerprint for m in user._messages(messages, None) if m.role != "system"}
+    sent = {m.fingerprint for m in stream_of(user).messages(messages, None) if m.role != "system"}
     if used:
         return _likest(view, [f"{stem}-{n}" for n in range(used, 0, -1)[:_NAMESAKES]], sent)
-    return _cut_from(view, user._scope, sent) or f"{stem}-1"
+    return _cut_from(view, stream_of(user).scope, sent) or f"{stem}-1"
 
 
 def _used(view: View, stem: str) -> int:

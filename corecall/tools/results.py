@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from corecall.compression.tokens import Count, shorten
-from corecall.memory.records import Item, Knowledge, Message, Record, Statement
-from corecall.memory.tasks import Task
+from corecall.memory.records.base import Item, Knowledge, Message, Record, Statement
+from corecall.memory.records.tasks import Task
 from corecall.prompt.blocks import delimit, quote
 
 _LEAST_LINE = 80  # Tokens. Fewer results that can be read are better than many stubs.

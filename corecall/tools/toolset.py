@@ -8,12 +8,13 @@ from collections.abc import Callable, Mapping
 from typing import Any, get_args
 
 from corecall.errors import CorecallWarning, InputError, ModelError, StoreError
+from corecall.handles.exchange import OnError
+from corecall.handles.owner import stream_of
 from corecall.integrations.binding import AnyUser, bound
-from corecall.integrations.exchange import OnError
-from corecall.memory import values
-from corecall.memory.records import Record
+from corecall.memory.changes import undo
+from corecall.memory.records import values
+from corecall.memory.records.base import Record
 from corecall.prompt.formats import Format
-from corecall.tools import undo
 from corecall.tools.actions import Actions
 from corecall.tools.results import encodable
 from corecall.tools.tool import Tool
@@ -76,7 +77,7 @@ class Tools:
 
     def forgotten(self) -> list[Record]:
         """The messages, items and tasks that a model has forgotten, and that can be restored."""
-        return undo.withdrawn(self._user._view())
+        return undo.withdrawn(stream_of(self._user).view())
 
     async def forgotten_async(self) -> list[Record]:
         """`forgotten`, on a thread."""
@@ -84,7 +85,7 @@ class Tools:
 
     def restore(self, id: str) -> None:
         """Undoes a model's `forget`. Raises `NotFoundError` if there was none, or it was erased."""
-        with self._user._write() as draft:
+        with stream_of(self._user).write() as draft:
             undo.restore(draft, values.name(id, "id"))
 
     async def restore_async(self, id: str) -> None:

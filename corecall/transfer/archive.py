@@ -13,9 +13,10 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from corecall.errors import InputError, StoreError
-from corecall.memory import conversation, events, values
-from corecall.memory.events import Event
-from corecall.memory.records import Message, Record
+from corecall.memory.changes import conversation
+from corecall.memory.records import events, values
+from corecall.memory.records.base import Message, Record
+from corecall.memory.records.events import Event
 from corecall.memory.view import View
 from corecall.transfer.readers.json_values import Value
 from corecall.transfer.readers.reading import BrokenError, Reading, mapping

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Literal, TextIO
 
 from corecall.errors import InputError, NotFoundError
-from corecall.memory import values
+from corecall.handles.owner import stream_of
+from corecall.handles.user import User
+from corecall.memory.records import values
 from corecall.transfer import archive, markdown
-from corecall.user import User
 
 ExportFormat = Literal["jsonl", "markdown"]
 
@@ -24,8 +25,8 @@ def export_user(
     """
     values.choice(format, "format", ("jsonl", "markdown"))
     # Positions come first, so that all that the jobs had written by then is in the view.
-    positions = user._engine.store.positions(user._view().stream)
-    view = user._view().everywhere()
+    positions = stream_of(user).engine.store.positions(stream_of(user).view().stream)
+    view = stream_of(user).view().everywhere()
     if not view.version:
         raise NotFoundError(f"There is no user {user.id!r} to export.")
     if format == "jsonl":

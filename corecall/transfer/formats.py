@@ -12,7 +12,7 @@ from corecall.transfer.readers.files import TextFile
 from corecall.transfer.readers.identity import Identities
 from corecall.transfer.readers.json_values import LongList, Value, json_values
 from corecall.transfer.readers.message_lists import messages_in, read_conversation, read_message
-from corecall.transfer.readers.reading import Entry, Reading, mapping
+from corecall.transfer.readers.reading import Reading, ReadMessage, mapping
 from corecall.transfer.readers.tables import read_table
 from corecall.transfer.readers.times import Times
 
@@ -22,7 +22,7 @@ _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 def read_files(
     files: Iterable[TextFile], reading: Reading, times: Times, advance: Callable[[int], None]
-) -> Iterator[Entry | archive.Archived]:
+) -> Iterator[ReadMessage | archive.Archived]:
     """Yield the messages or events of `files` in order, telling `advance` of the bytes read."""
     for file in files:
         # Each file counts repeats afresh, so that a message in two of them gets one id.
@@ -55,7 +55,7 @@ def _sniff(file: TextFile, advance: Callable[[int], None]) -> tuple[bool, Iterat
 
 def _read_json(
     values: Iterator[Value], reading: Reading, times: Times, identities: Identities
-) -> Iterator[Entry]:
+) -> Iterator[ReadMessage]:
     for array, group in groupby(_unwrapped(values), key=lambda value: value.array):
         entries = (entry for value in group for entry in _read(value, reading, times, identities))
         # Where each line is an array of messages, each is a conversation of its own.
@@ -72,7 +72,9 @@ def _unwrapped(values: Iterator[Value]) -> Iterator[Value]:
             yield value
 
 
-def _read(value: Value, reading: Reading, times: Times, identities: Identities) -> Iterator[Entry]:
+def _read(
+    value: Value, reading: Reading, times: Times, identities: Identities
+) -> Iterator[ReadMessage]:
     data, place = value.data, value.place
     if is_chatgpt(mapping(data)):
         return read_chatgpt(data, place, reading, times)

@@ -7,17 +7,18 @@ from datetime import tzinfo
 from typing import BinaryIO, Literal
 
 from corecall.errors import InputError
-from corecall.facade import Memory
-from corecall.memory import conversation, values
+from corecall.handles.memory import Memory, engine_of
+from corecall.handles.user import User
+from corecall.memory.changes import conversation
+from corecall.memory.records import values
 from corecall.memory.store import user_stream
 from corecall.transfer.archive import Archived
 from corecall.transfer.formats import read_files
 from corecall.transfer.readers.files import TextFile, text_files
 from corecall.transfer.readers.names import check_names
-from corecall.transfer.readers.reading import BrokenError, Entry, Options, Reading, quoted
+from corecall.transfer.readers.reading import BrokenError, Options, Reading, ReadMessage, quoted
 from corecall.transfer.readers.times import DATE_ORDERS, Times, find_zone
 from corecall.transfer.storing import Batches
-from corecall.user import User
 
 Progress = Callable[[str, int, int], None]
 """Is told the stage, "checking" or "storing", the bytes read, and the bytes in all."""
@@ -67,7 +68,7 @@ def import_file(
     with text_files(file, encoding=encoding) as files:
         user = target.id if isinstance(target, User) else None
         report = check(files, options, user, progress).store(target)
-    store = target._engine.store
+    store = engine_of(target).store
     for owner in report.users:
         view = store.view(user_stream(owner))
         store.on_commit(view.stream, 0, view.version)
@@ -159,13 +160,13 @@ def check(
 
 def _valid(
     files: list[TextFile], reading: Reading, times: Times, advance: Callable[[int], None]
-) -> Iterator[Entry | Archived]:
+) -> Iterator[ReadMessage | Archived]:
     """What a store would accept."""
     for item in read_files(files, reading, times, advance):
         try:
             if item.user is not None:
                 values.name(item.user, "user id")
-            if isinstance(item, Entry):
+            if isinstance(item, ReadMessage):
                 _check_entry(item)
         except InputError as error:
             problem = str(error).removeprefix("Message 1: ").removesuffix(" Split it up.")
@@ -175,7 +176,7 @@ def _valid(
             yield item
 
 
-def _check_entry(entry: Entry) -> None:
+def _check_entry(entry: ReadMessage) -> None:
     conversation.checked(entry.message)
     values.name(entry.session, "session")
     values.name(entry.id, "message's id")

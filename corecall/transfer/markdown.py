@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 
-from corecall.memory.events import KINDS
-from corecall.memory.records import Item, Message, Record, Tombstone
-from corecall.memory.summaries import Summary
-from corecall.memory.tasks import TASK_PARTS, Task
+from corecall.memory.records.base import Item, Message, Record, Tombstone
+from corecall.memory.records.events import KINDS
+from corecall.memory.records.summaries import Summary
+from corecall.memory.records.tasks import TASK_PARTS, Task
 from corecall.memory.view import View
 from corecall.transfer.fences import fenced
 

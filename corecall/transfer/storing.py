@@ -3,15 +3,17 @@
 from collections import defaultdict
 from datetime import UTC, datetime
 
-from corecall.facade import Memory
-from corecall.memory import conversation, log
+from corecall.handles.memory import Memory, engine_of
+from corecall.handles.owner import stream_of
+from corecall.handles.user import User
+from corecall.memory import log
+from corecall.memory.changes import conversation
 from corecall.memory.draft import Draft
-from corecall.memory.events import Event
-from corecall.memory.records import Message, Tombstone
+from corecall.memory.records.base import Message, Tombstone
+from corecall.memory.records.events import Event
 from corecall.memory.restore import ALREADY_STORED, FORGOTTEN, Restore
 from corecall.transfer.archive import Archived, Header
-from corecall.transfer.readers.reading import Entry, Reading
-from corecall.user import User
+from corecall.transfer.readers.reading import Reading, ReadMessage
 
 ACTOR = "import"
 BATCH = 500
@@ -28,25 +30,29 @@ class Batches:
         self.messages = self.other_events = 0
         self.sessions: set[tuple[str, str]] = set()
         self.users: dict[str, None] = {}
-        self._target, self._reading, self._store = target, reading, target._engine.store
+        self._target, self._reading, self._store = target, reading, engine_of(target).store
         self._started = datetime.now(UTC)
         self._last_times: dict[tuple[str, str], datetime] = {}
-        self._entries: defaultdict[str, list[Entry]] = defaultdict(list)
+        self._entries: defaultdict[str, list[ReadMessage]] = defaultdict(list)
         self._events: list[Event] = []
         self._restoring: tuple[str, Header, Restore] | None = None
         self._count = self._chars = 0
 
-    def add(self, owner: str, item: Entry | Archived) -> None:
-        if isinstance(item, Entry):
+    def add(self, owner: str, item: ReadMessage | Archived) -> None:
+        if isinstance(item, ReadMessage):
             self._entries[owner].append(item)
         else:
             if self._restoring is None or self._restoring[1] is not item.header:
                 self.flush()
-                restore = Restore(self._store, self._user(owner)._stream, item.header.positions)
+                restore = Restore(
+                    self._store, stream_of(self._user(owner)).name, item.header.positions
+                )
                 self._restoring = (owner, item.header, restore)
             self._events.append(item.event)
         self._count += 1
-        self._chars += len(str(item.message if isinstance(item, Entry) else item.event.payload))
+        self._chars += len(
+            str(item.message if isinstance(item, ReadMessage) else item.event.payload)
+        )
         if self._count >= BATCH or self._chars >= _BATCH_CHARS:
             self.flush()
 
@@ -61,14 +67,14 @@ class Batches:
 
     def _user(self, owner: str) -> User:
         user = self._target if isinstance(self._target, User) else self._target.user(owner)
-        user._check_writable(alone=True)
+        stream_of(user).check_writable(alone=True)
         return user
 
-    def _store_entries(self, user: User, entries: list[Entry]) -> None:
+    def _store_entries(self, user: User, entries: list[ReadMessage]) -> None:
         messages = [self._message(user, entry) for entry in entries]
-        with self._store.locked(user._stream) as (head, recorded_at):
-            draft = Draft(head.within(user._scope), recorded_at)
-            added = user._engine.add(draft, messages)
+        with self._store.locked(stream_of(user).name) as (head, recorded_at):
+            draft = Draft(head.within(stream_of(user).scope), recorded_at)
+            added = stream_of(user).engine.add(draft, messages)
             if draft.changes:
                 log.append(head, draft, ACTOR, self._store.terms)
         new = {message.id for message in added}
@@ -90,7 +96,7 @@ class Batches:
         self.messages += len(added)
         self.sessions.update((owner, message.session) for message in added)
 
-    def _message(self, user: User, entry: Entry) -> Message:
+    def _message(self, user: User, entry: ReadMessage) -> Message:
         at = entry.at or self._last_times.get((user.id, entry.session))
         if at:
             self._last_times[user.id, entry.session] = at
@@ -100,7 +106,7 @@ class Batches:
         return Message(
             id=conversation.message_id(entry.session, entry.id),
             at=at or self._started,
-            scope=user._scope,
+            scope=stream_of(user).scope,
             session=entry.session,
             body=entry.message,
             ref=entry.id,

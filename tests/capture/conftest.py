@@ -3,10 +3,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from corecall.capture.capturer import Capturer
-from corecall.memory.records import Item, Message
-from corecall.memory.sqlite import SQLite
+from corecall.memory.databases.sqlite import SQLite
+from corecall.memory.records.base import Item, Message
+from corecall.memory.records.tasks import Task
 from corecall.memory.store import Store
-from corecall.memory.tasks import Task
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 

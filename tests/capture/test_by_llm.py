@@ -7,8 +7,8 @@ import pytest
 
 from corecall.capture.capturer import Capturer
 from corecall.errors import CorecallWarning
-from corecall.llm import LLM
-from corecall.memory.records import Item
+from corecall.memory.records.base import Item
+from corecall.models.llm import LLM
 from tests.model_server import ModelServer, Reply
 
 GERMAN = "Ich esse kein Fleisch."

@@ -4,11 +4,11 @@ import pytest
 
 from corecall.capture.capturer import Capturer
 from corecall.errors import ModelError
-from corecall.llm import LLM
-from corecall.memory import forgetting
-from corecall.memory.records import Item
+from corecall.memory.changes import forgetting
+from corecall.memory.records.base import Item
+from corecall.memory.records.tasks import Task
 from corecall.memory.store import StaleError
-from corecall.memory.tasks import Task
+from corecall.models.llm import LLM
 
 NEEDS_A_MODEL = "I find crowded museums exhausting and stay away from them."
 

@@ -1,7 +1,7 @@
 import pytest
 
 from corecall.capture.completion import closed_by, reports, same_task
-from corecall.capture.sentences import own_sentences
+from corecall.capture.own_words import own_sentences
 
 TASKS = [
     "Remind me to renew the domain.",

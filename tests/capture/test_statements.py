@@ -4,10 +4,10 @@ import random
 import numpy as np
 import pytest
 
-from corecall.capture.secrets import has_secret
-from corecall.capture.sentences import own_sentences
+from corecall.capture.own_words import own_sentences
 from corecall.capture.statements import by_classifier, by_rules
 from corecall.retrieval.embedders import OnnxEmbedder
+from corecall.text.secrets import has_secret
 
 SAID = "I can't eat gluten."
 

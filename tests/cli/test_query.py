@@ -8,7 +8,7 @@ from click.testing import CliRunner, _NamedTextIOWrapper
 
 from corecall import InputError, Memory, NotFoundError
 from corecall.cli import cli
-from corecall.display import like_words
+from corecall.handles.display import like_words
 from corecall.transfer import import_file
 from tests.fakes import said
 from tests.transfer.samples import FIXTURES

@@ -68,5 +68,5 @@ def test_bad_settings_are_refused_before_a_store_is_made(tmp_path, monkeypatch):
         assert "must be a URL" in refusal(*port, "--upstream", "nowhere")
         monkeypatch.delitem(sys.modules, "corecall.server")
         monkeypatch.setitem(sys.modules, "fastapi", None)
-        assert "corecall[server]" in refusal(*port)
+        assert ".[server]" in refusal(*port)
     assert not (tmp_path / "m.db").exists()

@@ -4,11 +4,11 @@ import random
 from datetime import UTC, datetime, timedelta
 
 from corecall.compression.summarizer import Summarizer
-from corecall.memory import forgetting
-from corecall.memory.records import Message
-from corecall.memory.sqlite import SQLite
+from corecall.memory.changes import forgetting
+from corecall.memory.databases.sqlite import SQLite
+from corecall.memory.records.base import Message
+from corecall.memory.records.summaries import Summary
 from corecall.memory.store import Store
-from corecall.memory.summaries import Summary
 
 MONDAY = datetime(2026, 3, 2, tzinfo=UTC)
 STREAM = "user:ada"

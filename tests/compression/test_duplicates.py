@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from corecall.compression.duplicates import duplicates
-from corecall.memory.records import Knowledge
+from corecall.memory.records.base import Knowledge
 from tests.compression.sessions import MONDAY
 
 HOURS = "The shop opens at 9 on weekdays."

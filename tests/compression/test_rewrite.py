@@ -6,14 +6,14 @@ import pytest
 from pydantic import Field
 
 from corecall.compression import rewrite
-from corecall.compression.blocks import KEPT
 from corecall.compression.extract import estimate
+from corecall.compression.levels import KEPT
 from corecall.compression.summarizer import Summarizer
 from corecall.errors import CorecallWarning
-from corecall.llm import LLM
-from corecall.memory.records import Item
+from corecall.memory.records.base import Item
+from corecall.memory.records.summaries import Summary
 from corecall.memory.store import StaleError
-from corecall.memory.summaries import Summary
+from corecall.models.llm import LLM
 from tests.compression.sessions import MONDAY, STREAM, chatter
 from tests.model_server import ModelServer, Reply
 

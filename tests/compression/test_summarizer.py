@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from corecall.compression import blocks
-from corecall.memory.records import Item
+from corecall.compression import levels
+from corecall.memory.records.base import Item
 from tests.compression.sessions import MONDAY, STREAM, chatter, count
 
 MEETING = [
@@ -87,8 +87,8 @@ def test_a_budget_below_one_sentence_gets_its_start(session):
 @pytest.mark.parametrize("at", [None, MONDAY], ids=["spread out", "at one instant"])
 def test_a_long_session_is_covered_from_start_to_end_at_a_bounded_cost(session, monkeypatch, at):
     messages = session.add(chatter(5000 if at else 1500), at=at)
-    read, original = [], blocks.read_messages
-    monkeypatch.setattr(blocks, "read_messages", lambda v, n: read.extend(n) or original(v, n))
+    read, original = [], levels.read_messages
+    monkeypatch.setattr(levels, "read_messages", lambda v, n: read.extend(n) or original(v, n))
     for progress in (lambda: None, session.step, session.catch_up):
         progress()
         read.clear()
@@ -97,15 +97,15 @@ def test_a_long_session_is_covered_from_start_to_end_at_a_bounded_cost(session, 
         assert {3 * number // len(messages) for number in numbers} == {0, 1, 2}
         assert numbers[-1] < len(messages) - 10
         assert len(read) <= 200
-    assert len(read) < blocks.BLOCK
+    assert len(read) < levels.BLOCK
 
 
 def test_many_holes_at_once_cost_a_bounded_amount(session, monkeypatch):
     messages = session.add(chatter(1300))
     session.catch_up()
     session.forget(messages[::32])
-    read, original = [], blocks.read_messages
-    monkeypatch.setattr(blocks, "read_messages", lambda v, n: read.extend(n) or original(v, n))
+    read, original = [], levels.read_messages
+    monkeypatch.setattr(levels, "read_messages", lambda v, n: read.extend(n) or original(v, n))
     assert {3 * number // 1300 for number in builds(session.digest(200).text)} == {0, 1, 2}
     assert len(read) < 300
 

@@ -3,10 +3,10 @@ from datetime import timedelta
 
 import pytest
 
-from corecall.compression.blocks import BLOCK, FAN
+from corecall.compression.levels import BLOCK, FAN
 from corecall.compression.summarizer import Summarizer
-from corecall.memory.records import Message
-from corecall.memory.summaries import START, Summary, place_of
+from corecall.memory.records.base import Message
+from corecall.memory.records.summaries import START, Summary, place_of
 from tests.compression.sessions import MONDAY, chatter
 
 

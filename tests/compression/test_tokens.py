@@ -11,9 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from corecall.compression import tokens, vocabulary
+from corecall.compression import tokens
 from corecall.compression.tokens import MARK, download, load_counter, shorten
 from corecall.errors import CorecallWarning, InputError, ModelError
+from corecall.models import vocabulary
 
 # A vocabulary of single bytes and one merge, so that these tests need no real download.
 TOY = b"".join(

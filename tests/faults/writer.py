@@ -11,7 +11,8 @@ import time
 import warnings
 from contextlib import suppress
 
-from corecall import Memory, StoreError, worker
+from corecall import Memory, StoreError
+from corecall.handles import worker
 from corecall.memory import log
 from corecall.retrieval import chroma
 from tests.fakes import ToyEmbedder, count_words, replied, said

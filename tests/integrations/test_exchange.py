@@ -1,13 +1,14 @@
 import pytest
 
 from corecall import BudgetError, CorecallWarning, InputError, StoreError
-from corecall.integrations.exchange import Exchange, Options
+from corecall.handles.exchange import Exchange, Options
+from corecall.handles.owner import stream_of
 from tests.fakes import called, replied, returned, said
 from tests.prompt.rules import CHECKS
 
 
 def ask(user, request, *reply, **options):
-    exchange = Exchange(user, request, Options(**options))
+    exchange = Exchange(stream_of(user), request, Options(**options))
     prompt = exchange.prompt()
     exchange.record(reply)
     return prompt and prompt.messages
@@ -92,7 +93,7 @@ def test_an_agent_that_speaks_first_has_the_core_state(ada):
 
 
 def test_a_reply_is_not_stored_after_an_erasure(ada, local_memory):
-    exchange = Exchange(ada, "Hi", Options())
+    exchange = Exchange(stream_of(ada), "Hi", Options())
     ada.erase()
     with pytest.warns(CorecallWarning, match="erased"):
         exchange.record([replied("Hello")])
@@ -117,7 +118,7 @@ def test_a_callers_mistake_is_raised_even_when_told_to_warn(ada):
 
 def test_two_loops_at_once_in_one_session_each_keep_their_own_question(ada):
     one, two = [said("One"), called("a")], [said("Two"), called("b")]
-    exchanges = [Exchange(ada, loop[:1], Options()) for loop in (one, two)]
+    exchanges = [Exchange(stream_of(ada), loop[:1], Options()) for loop in (one, two)]
     for exchange, loop in zip(exchanges, (one, two), strict=True):
         exchange.record(loop[1:])
     for loop, id in ((two, "b"), (one, "a")):
@@ -172,14 +173,14 @@ def test_a_refused_request_changes_nothing(ada, local_memory, sent, error):
 
 def test_a_request_sent_twice_at_once_stores_one_reply(ada):
     for attempt in ("First", "Regenerated"):
-        twins = [Exchange(ada, [said("Hi")], Options()) for _ in range(2)]
+        twins = [Exchange(stream_of(ada), [said("Hi")], Options()) for _ in range(2)]
         for exchange, reply in zip(twins, (attempt, "Its twin's"), strict=True):
             exchange.record([replied(reply)])
         assert texts(ada) == ["Hi", attempt]
 
 
 def test_a_late_reply_to_an_edited_question_is_not_stored(ada):
-    late = Exchange(ada, [said("One"), replied("1"), said("Too")], Options())
+    late = Exchange(stream_of(ada), [said("One"), replied("1"), said("Too")], Options())
     ask(ada, [said("One"), replied("1"), said("Two")], replied("2"))
     late.record([replied("Too what?")])
     assert texts(ada) == ["One", "1", "Two", "2"]
@@ -210,9 +211,9 @@ SCREENSHOT = {"type": "computer_screenshot", "image_url": "data:image/png;base64
     ],
 )
 def test_openais_own_tools_go_back_as_they_came_within_their_turn(ada, call, result):
-    Exchange(ada, [said("Look")], Options(), format="responses").record([call])
+    Exchange(stream_of(ada), [said("Look")], Options(), format="responses").record([call])
     for sent in ([result], [said("Look"), call, result]):
-        exchange = Exchange(ada, sent, Options(), format="responses")
+        exchange = Exchange(stream_of(ada), sent, Options(), format="responses")
         assert exchange.prompt().messages == [said("Look"), call, result]
     exchange.record([replied("Done")])
     assert len(ada.history()) == 4

@@ -66,7 +66,7 @@ def run_agent(ada, run):
 def test_a_missing_extra_is_named(module, needs, monkeypatch):
     monkeypatch.setitem(sys.modules, needs, None)
     monkeypatch.delitem(sys.modules, f"corecall.integrations.{module}")
-    with pytest.raises(ImportError, match=rf"corecall\[{module.replace('_', '-')}\]") as raised:
+    with pytest.raises(ImportError, match=rf"\.\[{module.replace('_', '-')}\]") as raised:
         importlib.import_module(f"corecall.integrations.{module}")
     assert isinstance(raised.value, CorecallError)
 

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 import pytest
 
 from corecall.errors import InputError, StoreError
-from corecall.memory import forgetting
-from corecall.memory.copy import TABLES, copy
-from corecall.memory.location import connect
-from corecall.memory.records import Message
+from corecall.memory.changes import forgetting
+from corecall.memory.copy import TABLES, backup, copy
+from corecall.memory.databases.location import connect
+from corecall.memory.records.base import Message
 from corecall.memory.store import Store
 from corecall.memory.verify import verify
 from tests.servers import sql, until
@@ -152,8 +152,8 @@ def test_a_damaged_source_fails_the_copy(stores):
 def test_a_backup_of_postgres_is_one_sqlite_file(open_store, postgres_url, tmp_path):
     source, file = open_store(postgres_url), tmp_path / "backup.db"
     say(source, "user:ada", AWKWARD)
-    source.database.backup(file)
+    backup(source.database, file)
     assert list(tmp_path.iterdir()) == [file]
     assert contents(open_store(file)) == contents(source)
     with pytest.raises(InputError, match="exists already"):
-        source.database.backup(file)
+        backup(source.database, file)

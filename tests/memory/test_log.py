@@ -5,11 +5,12 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
 
-from corecall.memory.records import Item, Message
+from corecall.handles.owner import stream_of
+from corecall.memory.records.base import Item, Message
+from corecall.memory.records.tasks import Task
+from corecall.memory.records.values import new_id
 from corecall.memory.reducer import reduce
 from corecall.memory.store import StaleError
-from corecall.memory.tasks import Task
-from corecall.memory.values import new_id
 from tests.fakes import replied, said
 
 
@@ -48,7 +49,7 @@ def test_verify_finds_a_gap_in_the_log(memory):
 @pytest.mark.parametrize("event", ["forget", "erase", "retract"])
 def test_work_in_flight_cannot_commit_once_its_source_is_gone(memory, user, event):
     [_, id] = user.sync([said("hello"), replied("secret")])
-    store, basis = memory._engine.store, user._view()
+    store, basis = memory._engine.store, stream_of(user).view()
     acts = {
         "forget": lambda: user.forget(id),
         "erase": user.erase,

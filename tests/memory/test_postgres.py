@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from corecall.errors import StoreError
-from corecall.memory.records import Message
+from corecall.memory.records.base import Message
 from corecall.memory.store import Store
 from corecall.memory.verify import verify
 from tests.servers import PASSWORD, free_port, shared_postgres, sql, until
@@ -28,7 +28,7 @@ SESSIONS = (
 @pytest.fixture
 def connect(postgres_url):
     """Each call is like another machine."""
-    from corecall.memory.postgres import Postgres
+    from corecall.memory.databases.postgres import Postgres
 
     with ExitStack() as stack:
         yield lambda url=postgres_url, create=True: Store(
@@ -111,9 +111,9 @@ def test_a_malformed_url_is_not_quoted(connect, url):
 
 
 def test_a_missing_extra_is_named():
-    code = "import sys; sys.modules['psycopg'] = None; import corecall.memory.postgres"
+    code = "import sys; sys.modules['psycopg'] = None; import corecall.memory.databases.postgres"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "corecall[postgres]" in done.stderr.splitlines()[-1]
+    assert ".[postgres]" in done.stderr.splitlines()[-1]
 
 
 def test_opening_without_create_leaves_the_database_empty(connect, postgres_url):
@@ -156,7 +156,7 @@ def test_a_newer_format_is_refused_untouched(connect, postgres_url):
 
 
 def test_a_migration_runs_once_when_workers_start_together(connect, postgres_url, monkeypatch):
-    from corecall.memory import postgres
+    from corecall.memory.databases import postgres
 
     def start_together():
         with ThreadPoolExecutor(4) as threads:
@@ -275,7 +275,7 @@ def test_a_claim_excludes_this_process_and_others(connect):
 
 FORKING = """
 import os, sys
-from corecall.memory.postgres import Postgres
+from corecall.memory.databases.postgres import Postgres
 
 database = Postgres(sys.argv[1], create=True)
 session = lambda: database.query("SELECT pg_backend_pid()")

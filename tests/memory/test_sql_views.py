@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from corecall.memory.sql_views import SQL_VIEWS
+from corecall.memory.databases.sqlite_views import SQL_VIEWS
 from tests.fakes import called, replied, returned, said
 
 

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from corecall import InputError, Memory, StoreError
-from corecall.memory import schema
+from corecall.memory.databases import sqlite_schema
 from tests.fakes import said
 
 
@@ -24,7 +24,7 @@ def test_a_later_migration_runs_once_and_keeps_the_data(open_memory, tmp_path, m
     path, runs = tmp_path / "memory.db", []
     with open_memory(path) as memory:
         memory.user("ada").add(said("hello"))
-    monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, runs.append])
+    monkeypatch.setattr(sqlite_schema, "MIGRATIONS", [*sqlite_schema.MIGRATIONS, runs.append])
     for _ in range(2):
         assert open_memory(path).user("ada").history()[0].text == "hello"
     assert len(runs) == 1
@@ -39,7 +39,7 @@ def test_a_failed_migration_changes_nothing(open_memory, tmp_path, monkeypatch):
     with open_memory(path) as memory:
         memory.user("ada").add(said("hello"))
     with monkeypatch.context() as patch, pytest.raises(StoreError):
-        patch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, broken])
+        patch.setattr(sqlite_schema, "MIGRATIONS", [*sqlite_schema.MIGRATIONS, broken])
         open_memory(path)
     assert open_memory(path).verify() == []
 

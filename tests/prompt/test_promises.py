@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corecall import BudgetError
-from corecall.memory.values import new_id
+from corecall.memory.records.values import new_id
 from tests.fakes import called, count_words, replied, returned, said
 from tests.prompt.rules import CHECKS, chat_tokens
 

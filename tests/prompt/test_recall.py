@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from corecall.memory.records import Item
+from corecall.memory.records.base import Item
 from corecall.memory.store import WORLD
 from corecall.prompt.recall import recall
 from corecall.retrieval.query import Query

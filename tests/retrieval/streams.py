@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from corecall.memory.records import Knowledge, Message
-from corecall.memory.sqlite import SQLite
+from corecall.memory.databases.sqlite import SQLite
+from corecall.memory.records.base import Knowledge, Message
 from corecall.memory.store import WORLD, Store
 from corecall.retrieval.query import Query
 from corecall.retrieval.retriever import Retriever

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from corecall.errors import CorecallWarning
-from corecall.memory import forgetting
-from corecall.memory.records import Message
+from corecall.memory.changes import forgetting
+from corecall.memory.records.base import Message
 from corecall.retrieval import chroma, meaning, retriever
 from tests.retrieval.streams import Letters, Streams
 from tests.servers import ChromaServer

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from corecall.errors import InputError, ModelError
-from corecall.retrieval import embedders, lazy, models
+from corecall.models import hub
+from corecall.models.hub import Source
+from corecall.process import lazy
+from corecall.retrieval import embedders
 from corecall.retrieval.embedders import OnnxEmbedder
-from corecall.retrieval.models import Source
 from tests.retrieval.streams import SMALL_TALK
 
 MINI_LM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -29,8 +31,8 @@ def no_network(monkeypatch):
 
 @pytest.fixture
 def empty_cache(monkeypatch):
-    monkeypatch.setattr(models, "_cached", lambda name: None)
-    monkeypatch.setattr(models, "_downloads", lazy.Lazy(dict))
+    monkeypatch.setattr(hub, "_cached", lambda name: None)
+    monkeypatch.setattr(hub, "_downloads", lazy.Lazy(dict))
 
 
 def test_a_vector_does_not_depend_on_its_batch():
@@ -77,14 +79,14 @@ def test_a_stalled_download_is_not_waited_for_and_is_used_when_it_ends(
         return downloaded / name / file
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    monkeypatch.setattr(models, "DOWNLOAD_WAIT", 0.01)
+    monkeypatch.setattr(hub, "DOWNLOAD_WAIT", 0.01)
     monkeypatch.setattr(lazy, "RETRY_AFTER", 0)
     embedder = OnnxEmbedder(Source(tmp_path))
     for _ in range(2):
         with pytest.raises(ModelError, match="not finished downloading"):
             embedder.embed(["Hello"])
     arrived.set()
-    models._downloads.get()[embedders.DEFAULT].result()
+    hub._downloads.get()[embedders.DEFAULT].result()
     assert embedder.embed(["Hello"]).shape == (1, 384)
 
 
@@ -96,7 +98,7 @@ def test_a_download_into_a_file_names_it(downloaded, tmp_path):
 
 def test_another_model_without_the_extra_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
-    with pytest.raises(ModelError, match=r"corecall\[sentence-transformers\]"):
+    with pytest.raises(ModelError, match=r"\.\[sentence-transformers\]"):
         embedders.choose(MINI_LM, Source())
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from corecall.memory import forgetting
+from corecall.memory.changes import forgetting
 from corecall.memory.store import WORLD
 
 

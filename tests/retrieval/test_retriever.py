@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from corecall.errors import CorecallWarning, InputError, ModelError, StoreError
-from corecall.memory import forgetting
-from corecall.memory.records import Message
+from corecall.memory.changes import forgetting
+from corecall.memory.records.base import Message
 from corecall.retrieval import arrays, index
 from tests.retrieval.streams import SMALL_TALK, START, Letters
 

@@ -13,10 +13,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from corecall import Memory
-from corecall.jsonable import jsonable
+from corecall.handles.jsonable import jsonable
 from corecall.memory.copy import copy
-from corecall.memory.location import connect
-from corecall.memory.schema import MIGRATIONS
+from corecall.memory.databases.location import connect
+from corecall.memory.databases.sqlite_schema import MIGRATIONS
 from corecall.transfer import export_user
 from tests.counting_run import Ask, counting
 from tests.fakes import ToyEmbedder, called, count_words, replied, returned, said

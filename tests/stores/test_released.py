@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from corecall.jsonable import jsonable
-from corecall.memory import postgres_schema, schema
-from corecall.memory.events import KINDS
+from corecall.handles.jsonable import jsonable
+from corecall.memory.databases import postgres_schema, sqlite_schema
+from corecall.memory.records.events import KINDS
 from corecall.transfer import import_file
 from tests.counting_run import counting
 from tests.fakes import said
@@ -33,7 +33,7 @@ def narrowed(value, old):
 
 
 def test_the_current_format_has_a_store():
-    assert len(FORMATS) == len(schema.MIGRATIONS) == len(postgres_schema.MIGRATIONS)
+    assert len(FORMATS) == len(sqlite_schema.MIGRATIONS) == len(postgres_schema.MIGRATIONS)
     newest = expected(FORMATS[-1])
     kinds = {event["kind"].partition(".")[0] for event in newest["ada"]["log"] + newest["world"]}
     assert kinds == set(KINDS)

@@ -7,6 +7,7 @@ import pytest
 
 from corecall import CorecallWarning, InputError, NotFoundError, StoreError
 from corecall.aio import AsyncUser
+from corecall.handles.owner import stream_of
 from corecall.tools import Tools
 from tests.fakes import called, count_words, replied, returned, said
 
@@ -214,7 +215,7 @@ def test_a_failed_store_raises_unless_told_to_warn(ada, monkeypatch):
     def down(*_):
         raise StoreError("The store is down.")
 
-    monkeypatch.setattr(ada._engine.store, "view", down)
+    monkeypatch.setattr(stream_of(ada).engine.store, "view", down)
     with pytest.raises(StoreError):
         Tools(ada).call("list_memory")
     with pytest.warns(CorecallWarning, match="down"):

@@ -22,9 +22,9 @@ from sklearn.neural_network import MLPClassifier
 
 from corecall.capture import classifier, statements
 from corecall.capture.classifier import KINDS, Embed, Floats, Weights
-from corecall.capture.sentences import Sentence, own_sentences
-from corecall.capture.words import plain
+from corecall.capture.own_words import Sentence, own_sentences
 from corecall.retrieval.embedders import OnnxEmbedder
+from corecall.text.spelling import plain
 
 HERE = Path(__file__).parent
 LABELS = (*KINDS, "passing")

@@ -8,12 +8,13 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from corecall import NotFoundError
-from corecall.display import Marker, like_words, readable, session_title
-from corecall.hits import Hit
-from corecall.memory import values
-from corecall.memory.content import Role
-from corecall.memory.records import Message, session_id
+from corecall.handles.display import Marker, like_words, readable, session_title
+from corecall.handles.owner import stream_of
+from corecall.memory.records import values
+from corecall.memory.records.base import Message, session_id
+from corecall.memory.records.content import Role
 from corecall.memory.view import View
+from corecall.retrieval.hits import Hit
 from corecall.server.inspector.shapes import (
     CLIP,
     PAGE,
@@ -61,7 +62,7 @@ class One(Body):
 @router.post("/sessions")
 def list_sessions(user: ShownUser, body: Paged) -> Json:
     """The most recently active first."""
-    view = user._view()
+    view = stream_of(user).view()
     sessions = user.sessions()[::-1]
     return Json(
         page(sessions, body.cursor, lambda s: vars(s) | {"title": session_title(view, s.name)})
@@ -70,7 +71,7 @@ def list_sessions(user: ShownUser, body: Paged) -> Json:
 
 @router.post("/messages")
 def list_messages(user: ShownUser, body: Browsing) -> Json:
-    matching = (m for m in _beyond(user._view(), body) if body.role in (None, m.role))
+    matching = (m for m in _beyond(stream_of(user).view(), body) if body.role in (None, m.role))
     found = list(islice(matching, PAGE + 1))
     following = _place(found[PAGE - 1]) if len(found) > PAGE else None
     return Json({"rows": [message_shape(m) for m in found[:PAGE]], "next": following})
@@ -79,7 +80,7 @@ def list_messages(user: ShownUser, body: Browsing) -> Json:
 @router.post("/message")
 def one_message(user: ShownUser, body: One) -> Json:
     """All of its text, and its place, from which to page either way."""
-    if (message := user._view().get(Message, body.id)) is None:
+    if (message := stream_of(user).view().get(Message, body.id)) is None:
         raise NotFoundError("That message is not in this version. It was edited away or forgotten.")
     return Json(message_shape(message) | {"whole": readable(message), "place": _place(message)})
 

@@ -3,7 +3,8 @@
 from fastapi import APIRouter
 
 from corecall import BudgetError
-from corecall.memory.records import Record
+from corecall.handles.owner import stream_of
+from corecall.memory.records.base import Record
 from corecall.prompt.builder import Sources
 from corecall.prompt.receipt import Entry
 from corecall.server.inspector.shapes import Shape, ShownUser, noun, wording
@@ -20,7 +21,7 @@ def build_prompt(user: ShownUser, body: ContextRequest) -> Json:
         context = user.context(**dict(body))
     except BudgetError as error:
         return Json({"budget": error.budget, "needs": error.sizes})
-    receipt, sources = context.receipt, user._sources(user._view())
+    receipt, sources = context.receipt, stream_of(user).sources(stream_of(user).view())
     worded = {
         "included": [_entry(sources, entry) for entry in receipt.included],
         "left_out": [_entry(sources, entry) for entry in receipt.left_out],

@@ -10,11 +10,11 @@ from fastapi import Depends
 from pydantic import Field
 
 from corecall import User
-from corecall.display import readable
-from corecall.memory import values
-from corecall.memory.records import Item, Knowledge, Message, Note, Record
-from corecall.memory.summaries import Summary
-from corecall.memory.tasks import Subtask, Task, TaskPart
+from corecall.handles.display import readable
+from corecall.memory.records import values
+from corecall.memory.records.base import Item, Knowledge, Message, Note, Record
+from corecall.memory.records.summaries import Summary
+from corecall.memory.records.tasks import Subtask, Task, TaskPart
 from corecall.server.callers import NamedUser
 from corecall.server.schemas import Body
 

@@ -8,8 +8,9 @@ from typing import Literal, cast
 from fastapi import APIRouter
 
 from corecall import User
-from corecall.memory.records import ENDED, Item, Message
-from corecall.memory.tasks import Task, TaskPart
+from corecall.handles.owner import stream_of
+from corecall.memory.records.base import ENDED, Item, Message
+from corecall.memory.records.tasks import Task, TaskPart
 from corecall.memory.view import View
 from corecall.server.inspector.shapes import (
     Filtered,
@@ -41,7 +42,7 @@ class Parts(Paged):
 @router.post("/items")
 def list_items(user: ShownUser, body: Listing) -> Json:
     """Pinned items first, then the newest."""
-    view = user._view()
+    view = stream_of(user).view()
     replaced = defaultdict(list)
     for old in view.read(Item, parent=ENDED):
         replaced[old.superseded_by].append(old)

@@ -3,7 +3,8 @@
 from fastapi import APIRouter, Request
 
 from corecall import Memory, User
-from corecall.memory.records import Message
+from corecall.handles.owner import stream_of
+from corecall.memory.records.base import Message
 from corecall.server.callers import NamedUser, caller_of
 from corecall.server.inspector.shapes import Filtered, Shape, ShownUser, page
 from corecall.server.responses import Json
@@ -23,12 +24,12 @@ def list_users(request: Request, body: Filtered) -> Json:
 
 @router.post("/overview")
 def overview(user: ShownUser, present: NamedUser) -> Json:
-    view, state = user._view(), user.state()
+    view, state = stream_of(user).view(), user.state()
     return Json(
         {
             "version": view.version,
             "latest": present.version,
-            "recorded": user.as_of(view.version)._clock(view),
+            "recorded": stream_of(user.as_of(view.version)).clock(view),
             "scopes": view.scope_names(),
             "counts": {
                 "state": len(state.preferences) + len(state.corrections) + len(state.tasks),
@@ -40,7 +41,7 @@ def overview(user: ShownUser, present: NamedUser) -> Json:
 
 
 def _row(user: User) -> Shape:
-    view = user._view().everywhere()
+    view = stream_of(user).view().everywhere()
     newest = view.read(Message, newest_first=True, limit=1)
     return {
         "id": user.id,

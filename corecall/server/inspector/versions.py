@@ -5,9 +5,10 @@ from dataclasses import replace
 from fastapi import APIRouter
 from pydantic import Field
 
-from corecall.memory.events import Event
-from corecall.memory.records import CURRENT, Item, Message, Record
-from corecall.memory.tasks import TASK_PARTS, Task
+from corecall.handles.owner import stream_of
+from corecall.memory.records.base import CURRENT, Item, Message, Record
+from corecall.memory.records.events import Event
+from corecall.memory.records.tasks import TASK_PARTS, Task
 from corecall.memory.view import View
 from corecall.server.callers import NamedUser
 from corecall.server.inspector.shapes import PAGE, Paged, Shape, ShownUser, noun, page, wording
@@ -26,7 +27,7 @@ class Log(Body):
 @router.post("/log")
 def list_events(user: NamedUser, body: Log) -> Json:
     """Newest first, and in every scope, since versions count across them."""
-    view = user._view().everywhere()
+    view = stream_of(user).view().everywhere()
     last = min(body.cursor, view.version)
     after = max(0, last - PAGE)
     events = [_event(view, event) for event in view.events(after=after, limit=last - after)]
@@ -36,7 +37,7 @@ def list_events(user: NamedUser, body: Log) -> Json:
 @router.post("/changes")
 def list_changes(user: ShownUser, present: NamedUser, body: Paged) -> Json:
     """Messages are only counted. `User.diff` would read each, and there may be years of them."""
-    then, now = user._view(), present._view()
+    then, now = stream_of(user).view(), stream_of(present).view()
     old, new = _core(then), _core(now)
     changes = [_change(old.get(id), new.get(id)) for id in old | new]
     changes = [change for change in changes if change["before"] != change["after"]]

@@ -8,7 +8,7 @@ from corecall.transfer.readers.accounts import branch, in_turn, items, titled, t
 from corecall.transfer.readers.chatgpt_markup import as_shown
 from corecall.transfer.readers.identity import fingerprint
 from corecall.transfer.readers.names import find_role
-from corecall.transfer.readers.reading import BrokenError, Entry, Reading, mapping, quoted
+from corecall.transfer.readers.reading import BrokenError, Reading, ReadMessage, mapping, quoted
 from corecall.transfer.readers.times import Times
 
 _SETTINGS = ("user_editable_context", "model_editable_context")
@@ -22,7 +22,7 @@ def is_chatgpt(data: dict[str, Any]) -> bool:
 
 def read_chatgpt(
     data: dict[str, Any], place: str, reading: Reading, times: Times
-) -> Iterator[Entry]:
+) -> Iterator[ReadMessage]:
     """Yield the visible messages on the branch that ends at `current_node`."""
     reading.formats.add("ChatGPT")
     place = f"{place}, conversation {quoted(data.get('title') or data.get('id') or 'untitled')}"
@@ -49,7 +49,7 @@ def read_chatgpt(
             continue
         at = in_turn(said, at, reading)
         call = node if "tool_calls" in message else None
-        yield Entry(message, node, session, at, where, metadata=title)
+        yield ReadMessage(message, node, session, at, where, metadata=title)
         title = None
 
 

@@ -9,7 +9,7 @@ from corecall.transfer.fences import fenced
 from corecall.transfer.readers.accounts import branch, in_turn, items, titled, tool_call, words
 from corecall.transfer.readers.identity import fingerprint
 from corecall.transfer.readers.names import find_role
-from corecall.transfer.readers.reading import BrokenError, Entry, Reading, mapping, quoted
+from corecall.transfer.readers.reading import BrokenError, Reading, ReadMessage, mapping, quoted
 from corecall.transfer.readers.times import Times
 
 # What `text` has in place of a tool call or an artifact.
@@ -18,7 +18,7 @@ _PLACEHOLDER = re.compile(r"```\nThis block is not supported on your current dev
 
 def read_claude(
     data: dict[str, Any], place: str, reading: Reading, times: Times
-) -> Iterator[Entry]:
+) -> Iterator[ReadMessage]:
     """Yield the conversation's messages. A reply that used tools becomes several."""
     reading.formats.add("Claude")
     place = f"{place}, conversation {quoted(data.get('name') or data.get('uuid') or 'untitled')}"
@@ -46,7 +46,7 @@ def read_claude(
             continue
         at = in_turn(said, at if said else at or started, reading)
         for step, message in enumerate(messages):
-            yield Entry(
+            yield ReadMessage(
                 message, f"{key}/{step}" if step else key, session, at, where, metadata=title
             )
             title = None

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import UTC
 from itertools import chain
 
-from corecall.transfer.readers.reading import Entry
+from corecall.transfer.readers.reading import ReadMessage
 
 DEFAULT_SESSION = "imported"
 
@@ -28,7 +28,7 @@ class Identities:
         self._seen: defaultdict[int, bytearray] = defaultdict(bytearray)
         self._repeats: Counter[bytes] = Counter()
 
-    def name(self, entries: Iterable[Entry], *, loose: bool) -> Iterator[Entry]:
+    def name(self, entries: Iterable[ReadMessage], *, loose: bool) -> Iterator[ReadMessage]:
         """Fill in ids, and sessions where they are blank.
 
         `entries` are one conversation, or if `loose`, a file's messages that stand in none.
@@ -36,7 +36,7 @@ class Identities:
         entries = iter(entries)
         session = ""
         previous = b""
-        ahead: list[Entry] = []
+        ahead: list[ReadMessage] = []
         while entry := (ahead.pop(0) if ahead else next(entries, None)):
             if entry.id:
                 yield entry
@@ -50,7 +50,7 @@ class Identities:
             previous = fingerprint(entry.user, entry.session or session, at, entry.message, context)
             yield replace(entry, id=self._numbered(previous), session=entry.session or session)
 
-    def _session(self, opening: Entry, *, loose: bool) -> str:
+    def _session(self, opening: ReadMessage, *, loose: bool) -> str:
         if loose and opening.at:
             return DEFAULT_SESSION
         at = opening.at and opening.at.timestamp()
@@ -66,7 +66,7 @@ class Identities:
         return f"{key.hex()}-{self._repeats[key] + 1}"
 
 
-def _opening(first: Entry, rest: Iterator[Entry]) -> list[Entry]:
+def _opening(first: ReadMessage, rest: Iterator[ReadMessage]) -> list[ReadMessage]:
     """Read on past any system prompt, which many conversations share."""
     read = []
     for entry in chain([first], rest):

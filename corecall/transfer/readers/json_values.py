@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from typing import IO, Any, NamedTuple
 
 from corecall.errors import InputError
-from corecall.memory.values import MAX_DEPTH
+from corecall.memory.records.values import MAX_DEPTH
 from corecall.transfer.readers import limits
 from corecall.transfer.readers.reading import BrokenError, Reading
 

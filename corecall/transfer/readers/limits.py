@@ -1,4 +1,4 @@
-"""What an import refuses. docs/import.md lists these."""
+"""What an import refuses. docs/guides/import.md lists these."""
 
 MAX_BYTES = 20 * 2**30
 """The most that one import reads, after unzipping."""

@@ -8,7 +8,7 @@ from typing import Any
 from corecall.transfer.readers.accounts import words
 from corecall.transfer.readers.json_values import LongList
 from corecall.transfer.readers.names import find_fields, find_role
-from corecall.transfer.readers.reading import BrokenError, Entry, Reading, mapping, quoted
+from corecall.transfer.readers.reading import BrokenError, Reading, ReadMessage, mapping, quoted
 from corecall.transfer.readers.times import Times
 
 # The Responses API's items have a type and no role.
@@ -28,7 +28,9 @@ def messages_in(data: object) -> Iterable[Any] | None:
     return None
 
 
-def read_conversation(data: Any, place: str, reading: Reading, times: Times) -> Iterator[Entry]:
+def read_conversation(
+    data: Any, place: str, reading: Reading, times: Times
+) -> Iterator[ReadMessage]:
     """Yield entries without ids. The conversation's session, user and time are their defaults."""
     about = mapping(data)
     fields = find_fields(about, reading.options.columns)
@@ -59,7 +61,7 @@ def _numbered(data: Any, place: str) -> Iterator[tuple[Any, str]]:
 
 def read_message(
     data: Any, place: str, reading: Reading, times: Times, *, session: str = ""
-) -> Iterator[Entry]:
+) -> Iterator[ReadMessage]:
     """Yield one entry without an id, unless the message is empty or broken."""
     try:
         entry = _entry(data, place, reading, times)
@@ -73,7 +75,7 @@ def read_message(
         yield replace(entry, session=entry.session or session or reading.options.session or "")
 
 
-def _entry(data: Any, place: str, reading: Reading, times: Times) -> Entry:
+def _entry(data: Any, place: str, reading: Reading, times: Times) -> ReadMessage:
     if not isinstance(data, dict):
         raise BrokenError(f"{quoted(data)} is not a message")
     fields = find_fields(data, reading.options.columns)
@@ -113,11 +115,13 @@ def _wrapped(data: dict[str, Any]) -> dict[str, Any] | None:
     return inner if "role" in inner and "message" not in inner else None
 
 
-def _envelope(data: dict[str, Any], fields: Mapping[str, str], place: str, times: Times) -> Entry:
+def _envelope(
+    data: dict[str, Any], fields: Mapping[str, str], place: str, times: Times
+) -> ReadMessage:
     values = {field: data[key] for field, key in fields.items()}
     at = times.read(values.get("time"), place)
     user = _label(values.get("user")) or None
-    return Entry({}, "", _label(values.get("session")), at, place, user=user)
+    return ReadMessage({}, "", _label(values.get("session")), at, place, user=user)
 
 
 def _label(value: object) -> str:

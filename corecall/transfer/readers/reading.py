@@ -12,7 +12,7 @@ _PROBLEMS_KEPT = 20
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class ReadMessage:
     """A provider-format message. Its `id` is the same whenever its source is read again."""
 
     message: dict[str, Any]

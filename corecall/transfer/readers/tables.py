@@ -8,7 +8,7 @@ from itertools import islice
 from corecall.errors import InputError
 from corecall.transfer.readers import limits
 from corecall.transfer.readers.names import find_fields, find_role, plain
-from corecall.transfer.readers.reading import BrokenError, Entry, Reading, quoted
+from corecall.transfer.readers.reading import BrokenError, Reading, ReadMessage, quoted
 from corecall.transfer.readers.times import Times, looks_dated
 
 _HEADER_WITHIN = 100
@@ -22,7 +22,9 @@ class _Header:
     columns: dict[str, int]
 
 
-def read_table(chunks: Iterator[str], name: str, reading: Reading, times: Times) -> Iterator[Entry]:
+def read_table(
+    chunks: Iterator[str], name: str, reading: Reading, times: Times
+) -> Iterator[ReadMessage]:
     """Yield an entry, as yet without an id, for each row below the header."""
     lines = _Lines(chunks, name)
     header = _find_header(lines, name, reading)
@@ -139,7 +141,7 @@ def _rows(lines: _Lines, separator: str, reading: Reading) -> Iterator[tuple[lis
 
 def _entry(
     cells: list[str], header: _Header, place: str, reading: Reading, times: Times
-) -> Entry | None:
+) -> ReadMessage | None:
     width = len(header.names)
     needed = max(header.columns["role"], header.columns["content"]) + 1
     if len(cells) < needed or any(cell.strip() for cell in cells[width:]):
@@ -164,7 +166,7 @@ def _entry(
     message = {"role": role, "content": row["content"]}
     if role in ("tool", "function"):  # A table does not say which call a result answers.
         message |= {"role": "tool", "tool_call_id": "unknown"}
-    return Entry(message, "", session, at, place, user=row.get("user", "").strip() or None)
+    return ReadMessage(message, "", session, at, place, user=row.get("user", "").strip() or None)
 
 
 def _check_unused(cell: str, name: str, header: _Header, place: str, reading: Reading) -> None:

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from dateutil import parser
 
 from corecall.errors import InputError
-from corecall.memory.values import storable
+from corecall.memory.records.values import storable
 from corecall.transfer.readers.reading import BrokenError, Options, quoted
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")

@@ -1,0 +1,1 @@
+"""`Memory` and the handles that it gives out."""

@@ -1,0 +1,143 @@
+"""The parts behind one `Memory`, wired together. Every handle shares them."""
+
+import warnings
+from collections.abc import Sequence
+
+from corecall.capture.capturer import Capturer
+from corecall.compression.summarizer import Summarizer
+from corecall.errors import CorecallWarning, ModelError, StoreError
+from corecall.handles.worker import Job, Worker
+from corecall.memory.changes import conversation
+from corecall.memory.draft import Draft
+from corecall.memory.records.base import Message
+from corecall.memory.store import Store
+from corecall.memory.view import View
+from corecall.models.llm import LLM
+from corecall.prompt.builder import Builder
+from corecall.prompt.prompt import HeldPrompts
+from corecall.retrieval.query import Match, Query
+
+_EMBEDDER = "embedder"
+_LOADABLE = "embedder_by_name"
+_REINDEXING = "(an interrupted reindex)"
+
+
+class Engine:
+    def __init__(
+        self, store: Store, builder: Builder, *, llm: LLM | None, capture: bool, background: bool
+    ) -> None:
+        self.store, self.builder = store, builder
+        self.retriever, self.count = builder.retriever, builder.counter
+        self.summarizer: Summarizer = builder.summarizer
+        self.held = HeldPrompts()
+        self.captures = capture
+        self._background = background
+        embedder = self.retriever.embedder
+        self._capturer = Capturer(store, embed=embedder.embed, embedder=embedder.name, llm=llm)
+
+        words: dict[str, Job] = {"capture": self._capturer.step, "summaries": self.summarizer.step}
+        # Two threads, so that vectors never wait for an LLM, and embedding overlaps the rest.
+        vectors = Worker(store, {"vectors": self._embed}, chores=self._chores)
+        self._workers = [vectors, Worker(store, words, follower=vectors if background else None)]
+        store.terms = self.retriever.terms
+        store.on_commit = self._follow_write
+
+    def add(self, draft: Draft, messages: Sequence[Message]) -> list[Message]:
+        """Appends those that are new, with what the quick rules capture, and returns them."""
+        if not self.captures:
+            messages = [message.changed({"capture": "none"}) for message in messages]
+        added = conversation.append(draft, messages)
+        self._capturer.quick(draft, added)
+        return added
+
+    def search(self, view: View, query: Query, *, limit: int) -> list[Match]:
+        self.before_search(view)
+        return self.retriever.search(view, query, limit=limit)
+
+    def before_search(self, view: View) -> None:
+        if view.epoch:  # Another process may have reindexed since this one opened the store.
+            self.check_embedder()
+        if self._background:
+            for worker in self._workers:
+                worker.wake()
+
+    def after_erasure(self, stream: int) -> bool:
+        """Clears caches, indexes and files. False, with a warning, if part of that must wait."""
+        self.held.clear()
+        self.summarizer.forget(stream)
+        indexes, files = self.retriever.forget(stream), self.store.scrub()
+        if not (indexes and files):
+            cause = "the Chroma index is in use or down" if files else "a reader has the store open"
+            warnings.warn(
+                f"It is erased and no call returns it, but its bytes remain for now: {cause}. "
+                "The clean-up finishes in the background, or at the next flush or compaction.",
+                CorecallWarning,
+                stacklevel=3,
+            )
+            if self._background:
+                self._workers[0].wake()
+        return indexes and files
+
+    def check_embedder(self) -> None:
+        recorded, name = self.store.setting(_EMBEDDER), self.retriever.embedder.name
+        if recorded != name:
+            raise StoreError(
+                f"This store's vectors are from {recorded}, not {name}. Open it with the same "
+                f"embedder, or switch with `corecall reindex` (in Python, `reindex=True`)."
+            )
+
+    def adopt_embedder(self, *, by_name: bool) -> None:
+        """A new store records its embedder, and an old one must have this one."""
+        if self.store.setting(_EMBEDDER) is None:
+            self.store.set_settings(self._embedder_settings(by_name), replace=False)
+        self.check_embedder()
+
+    def reindex(self, *, by_name: bool) -> None:
+        """Rebuilds every view and index from the log, with this engine's embedder."""
+        try:
+            self.retriever.embedder.embed(["Is the model there?"])
+        except ModelError as error:
+            raise ModelError(f"{error} The indexes were left as they were.") from error
+        self.store.set_settings({_EMBEDDER: _REINDEXING})
+        for stream in self.store.streams().values():
+            self.store.reindex(stream)
+        self.retriever.reindex()
+        self.store.set_settings(self._embedder_settings(by_name))
+        self.flush()
+
+    def flush(self, streams: Sequence[int] | None = None) -> None:
+        for worker in reversed(self._workers):  # What is captured needs vectors too.
+            worker.finish(streams)
+        self._chores()
+
+    def close(self, *, wait: bool) -> None:
+        try:
+            for worker in reversed(self._workers):
+                worker.close(wait=wait)
+        finally:
+            self.retriever.close()
+            self.store.database.close()
+
+    def _embedder_settings(self, by_name: bool) -> dict[str, str]:
+        name = self.retriever.embedder.name
+        return {_EMBEDDER: name, _LOADABLE: name if by_name else ""}
+
+    def _embed(self, view: View, after: int) -> int:
+        self.check_embedder()
+        return self.retriever.embed(view, after)
+
+    def _chores(self) -> None:
+        self.store.scrub()
+        self.retriever.sweep()
+
+    def _follow_write(self, stream: int, before: int, events: int) -> None:
+        for worker in reversed(self._workers):
+            if self._background:
+                worker.wake(stream, events)
+            else:
+                worker.follow(stream, before)
+
+
+def recorded_embedder(store: Store) -> str | None:
+    """The name or folder that the store's embedder loads from, unless it was a caller's object."""
+    return store.setting(_LOADABLE) or None

@@ -1,0 +1,160 @@
+"""What every route does around a model call: store the request, build a prompt, keep the reply."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import Literal, get_args
+
+from corecall.errors import ConflictError, CorecallWarning, ModelError, StoreError
+from corecall.handles import loops
+from corecall.handles.stream import DEFAULT_BUDGET, Stream
+from corecall.handles.turn import OpenTurn, Resent, Resumed
+from corecall.memory.changes.conversation import Sent
+from corecall.memory.records import values
+from corecall.memory.records.base import Message
+from corecall.memory.records.content import Json, Role
+from corecall.prompt import window
+from corecall.prompt.formats import Format
+from corecall.prompt.prompt import Context
+from corecall.prompt.request import STRATEGIES, Request, Strategy
+
+OnError = Literal["raise", "warn"]
+
+
+@dataclass(frozen=True)
+class Options:
+    """What every route takes, under these names. A wrong one is refused before any request."""
+
+    session: str | None = None
+    budget: int = DEFAULT_BUDGET
+    strategy: Strategy = "hybrid"
+    on_error: OnError = "raise"
+
+    def __post_init__(self) -> None:
+        if self.session is not None:
+            values.name(self.session, "session")
+        values.whole(self.budget, "budget")
+        values.choice(self.strategy, "strategy", STRATEGIES)
+        values.choice(self.on_error, "value of on_error", get_args(OnError))
+
+
+class Exchange:
+    """One request and its answer. Every method may wait for the store.
+
+    The request is a new message as text, or messages: the whole history, its end, or the newest
+    alone. Their system messages follow `system`, and are not stored. `tools` are the schemas that
+    the model will be sent, or None if a tool loop may follow with schemas unknown. `reserve`
+    counts the tokens of anything else that it will be sent, and may read the store to do so.
+
+    Once the store has failed under `on_error="warn"`, or something was erased, the exchange goes
+    on without memory: there is no prompt, and nothing more is stored.
+    """
+
+    def __init__(
+        self,
+        stream: Stream,
+        request: str | Sequence[Sent],
+        options: Options,
+        *,
+        format: Format = "chat",
+        system: str | None = None,
+        tools: Sequence[object] | None = (),
+        reserve: Callable[[], int] = int,
+    ) -> None:
+        self._stream, self._options = stream, options
+        self._session = stream.session(options.session)
+        self._turn: OpenTurn | None = None
+        self._opening: Context | None = None
+        sent = [{"role": "user", "content": request}] if isinstance(request, str) else request
+        system, said, self._prefill = _split(stream.messages(sent, self._session), system)
+        self._loop = loops.find(stream, said[-1]) if said else None
+        with self._guard():
+            if said and self._prefill and self._is_newest(self._prefill[-1]):
+                # A second agent goes on from the first's reply, which a failure must not lose.
+                said, self._prefill = [*said, *self._prefill], []
+            extra = reserve() + sum(stream.engine.count(values.dump(m.body)) for m in self._prefill)
+            shape: Json = {"session": self._session, "system": system, "format": format}
+            shape |= {"budget": options.budget, "strategy": options.strategy, "reserve": extra}
+            shape |= {"tools": tools or (), "now": None}
+            wanted = stream.request(**shape)
+            if said:
+                asked = self._asked(said, wanted, resent=not isinstance(request, str))
+                self._turn = OpenTurn(stream, wanted, asked, loop=tools is None or bool(tools))
+                self._leave()
+            else:  # The agent speaks first, so there is no turn to add its words to.
+                self._opening = stream.context(wanted, None)
+
+    @property
+    def remembers(self) -> bool:
+        """False once it has gone on without memory."""
+        return self._turn is not None
+
+    def prompt(self) -> Context | None:
+        """What to send to the model. None means no memory: send the caller's request as it is."""
+        with self._guard():
+            context = self._turn.context if self._turn else self._opening
+            begun = [message.body for message in self._prefill]
+            return context and replace(context, messages=[*context.messages, *begun])
+        return None
+
+    def record(self, step: Sequence[Sent]) -> None:
+        """Stores a reply, or the results of its calls. Call it only once the step is complete."""
+        if not step:
+            return
+        messages = self._stream.messages(step, self._session)
+        with self._guard():
+            if self._turn:
+                self._turn.commit([*self._prefill, *messages], contested=True)
+                self._prefill = []
+        self._leave(messages)
+
+    def _asked(
+        self, said: Sequence[Message], request: Request, *, resent: bool
+    ) -> Sequence[Message] | Resumed | Resent:
+        """What the request brings. One that is over the budget is refused before it is stored."""
+        stream = self._stream
+        stream.check_writable(alone=True)
+        if self._loop and (resumed := loops.resume(stream, self._loop, said)):
+            return resumed
+        for question in window.last_turn(reversed(said))[:1]:
+            stream.engine.builder.check(stream.sources(stream.view()), request, question)
+        return Resent(said) if resent and self._is_resent(said) else said
+
+    def _leave(self, step: Sequence[Message] = ()) -> None:
+        """Even unstored calls are noted, or their results would bring back an erased question."""
+        if turn := self._turn:
+            self._loop = loops.Loop(turn.began, [message.id for message in turn.messages])
+            step = turn.messages
+        if self._loop:
+            loops.leave(self._stream, step, self._loop)
+
+    def _is_resent(self, said: Sequence[Message]) -> bool:
+        """A new question alone skips the alignment, so that two at once cannot mix."""
+        return len(said) > 1 or said[0].role != "user" or self._is_newest(said[0], "user")
+
+    def _is_newest(self, sent: Message, role: Role | None = None) -> bool:
+        stored = self._stream.view().walk(Message, parent=sent.parent, newest_first=True, page=4)
+        last = next((message for message in stored if role in (None, message.role)), None)
+        return last is not None and last.fingerprint == sent.fingerprint
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            yield
+        except (StoreError, ModelError, ConflictError) as error:
+            # After an erasure the answer is still wanted. It only may not be stored.
+            if self._options.on_error == "raise" and not isinstance(error, ConflictError):
+                raise
+            self._turn = self._opening = None
+            warnings.warn(f"Going on without memory: {error}", CorecallWarning, stacklevel=4)
+
+
+def _split(sent: Sequence[Message], system: str | None) -> tuple[str, list[Message], list[Message]]:
+    """The system prompt, the conversation, and the start of a reply for the model to continue."""
+    instructions = [system, *(message.text for message in sent if message.role == "system")]
+    said = [message for message in sent if message.role != "system"]
+    begun = takewhile(lambda m: m.role == "assistant" and not m.content.calls, reversed(said))
+    end = len(said) - len(list(begun))
+    return "\n\n".join(filter(None, instructions)), said[:end], said[end:]

@@ -1,0 +1,150 @@
+"""The front door."""
+
+import os
+from collections.abc import Callable
+from datetime import timedelta
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from corecall.compression.summarizer import Summarizer
+from corecall.compression.tokens import load_counter
+from corecall.errors import InputError
+from corecall.handles.compaction import CompactionReport, compact
+from corecall.handles.engine import Engine, recorded_embedder
+from corecall.handles.owner import Owner, stream_of
+from corecall.handles.stream import Stream
+from corecall.handles.user import User
+from corecall.handles.world import World
+from corecall.memory import copy
+from corecall.memory.databases.location import Location, connect
+from corecall.memory.records import values
+from corecall.memory.store import WORLD, Store, user_stream
+from corecall.memory.verify import verify
+from corecall.models.llm import LLM
+from corecall.prompt.builder import Builder
+from corecall.retrieval.embedders import Embedder
+from corecall.retrieval.reranker import Reranker
+from corecall.retrieval.retriever import Retriever
+
+
+class Memory:
+    """Opens or creates a store. Safe to share between threads, and to use after a fork.
+
+    `embedder` defaults to the one that the store was built with. To switch, pass another with
+    `reindex=True`. With `background=False`, each write finishes its own follow-up work.
+    """
+
+    def __init__(
+        self,
+        location: Location,
+        *,
+        create: bool = True,
+        embedder: str | os.PathLike[str] | Embedder | None = None,
+        reindex: bool = False,
+        vectors: str = "exact",
+        reranker: str | os.PathLike[str] | Reranker | None = None,
+        counter: str | Callable[[str], int] = "o200k_base",
+        llm: LLM | None = None,
+        capture: bool = True,
+        background: bool = True,
+        models: str | os.PathLike[str] | None = None,
+        offline: bool = False,
+        recall_tokens: int = 4000,
+        captured_share: float = 0.15,
+        image_tokens: int = 1000,
+    ) -> None:
+        values.whole(recall_tokens, "recall_tokens", least=0)
+        values.whole(image_tokens, "image_tokens", least=0)
+        if not values.is_between(captured_share, 0, 1):
+            raise InputError(f"captured_share must be from 0 to 1, not {captured_share!r}.")
+        llm = llm if llm is None or isinstance(llm, LLM) else LLM(llm)
+        folder = None if models is None else values.path(models, "models folder")
+        count = load_counter(counter, models=folder, offline=offline)
+        if isinstance(embedder, str | os.PathLike) and os.path.isdir(embedder):  # noqa: PTH112
+            embedder = str(Path(embedder).resolve())  # The store must find it from any folder.
+
+        store = Store(connect(location, create=create))
+        try:
+            chosen = recorded_embedder(store) if embedder is None else embedder
+            retriever = Retriever(
+                store,
+                embedder=chosen,
+                vectors=vectors,
+                reranker=reranker,
+                models=folder,
+                offline=offline,
+            )
+        except BaseException:
+            store.database.close()
+            raise
+        summarizer = Summarizer(store, llm=llm)
+        builder = Builder(retriever, summarizer, count, recall_tokens, captured_share, image_tokens)
+        self._engine = Engine(store, builder, llm=llm, capture=capture, background=background)
+        try:
+            start = self._engine.reindex if reindex else self._engine.adopt_embedder
+            start(by_name=not isinstance(chosen, Embedder))
+        except BaseException:
+            self.close(wait=False)
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self.close(wait=error is None)
+
+    def user(self, id: str, *, scope: str | None = None) -> User:
+        """Ids are opaque, and compared exactly. A user exists from their first write."""
+        return User(self._engine, id, scope)
+
+    def users(self) -> list[str]:
+        """Every user's id, oldest first."""
+        prefix = user_stream("")
+        return [
+            s.removeprefix(prefix) for s in self._engine.store.streams() if s.startswith(prefix)
+        ]
+
+    @property
+    def world(self) -> World:
+        return World(Stream(self._engine, WORLD))
+
+    def flush(self) -> None:
+        """Waits for background work, and raises its failure."""
+        self._engine.flush()
+
+    def compact(
+        self, *, user: str | None = None, retention: timedelta | None = None, dry_run: bool = False
+    ) -> CompactionReport:
+        """Updates summaries, merges duplicate knowledge and prunes expired session state.
+
+        With `retention` it also erases, for good, messages and finished tasks older than that.
+        """
+        return compact(self._engine, user=user, retention=retention, dry_run=dry_run)
+
+    def verify(self) -> list[str]:
+        """Replays every log and compares it with the views. Returns what is wrong, in words."""
+        store = self._engine.store
+        return [
+            f"{name}: {problem}"
+            for name, stream in store.streams().items()
+            for problem in verify(store, stream)
+        ]
+
+    def backup(self, path: str | os.PathLike[str]) -> None:
+        """Copies the store to a new SQLite file, consistently, while others go on writing."""
+        copy.backup(self._engine.store.database, values.path(path, "backup"))
+
+    def close(self, *, wait: bool = True) -> None:
+        """With `wait`, first finishes the work that follows this process's writes."""
+        self._engine.close(wait=wait)
+
+
+def engine_of(handle: Memory | Owner) -> Engine:
+    """The way in for the package's own edges, such as the CLI and the server."""
+    return stream_of(handle).engine if isinstance(handle, Owner) else handle._engine  # noqa: SLF001

@@ -1,0 +1,102 @@
+"""A session's short-lived state: working memory, a scratchpad and tool results."""
+
+from datetime import timedelta
+from typing import Any, Literal
+
+from corecall.errors import InputError, NotFoundError
+from corecall.handles.stream import Stream
+from corecall.memory.changes import forgetting
+from corecall.memory.records import values
+from corecall.memory.records.base import Note, session_id
+
+HOUR = timedelta(hours=1)
+_LONGEST = timedelta(days=36_500)
+
+
+class Session:
+    """Entries are in the session's prompts until they expire or the session ends."""
+
+    def __init__(self, stream: Stream, name: str) -> None:
+        self._stream = stream
+        self.name = values.name(name, "session")
+
+    def set(self, key: str, value: object, *, ttl: timedelta = HOUR) -> None:
+        """Puts a JSON value in working memory."""
+        self._put("working", values.name(key, "key"), value, ttl)
+
+    def note(self, text: str, *, ttl: timedelta = HOUR) -> None:
+        """Adds a line to the scratchpad."""
+        self._put("scratchpad", None, values.text(text, "note"), ttl)
+
+    def cache(self, key: str, result: object, *, ttl: timedelta = HOUR) -> None:
+        """Keeps a tool's JSON result. It shares its keys with working memory."""
+        self._put("tool_result", values.name(key, "key"), result, ttl)
+
+    def get(self, key: str) -> Any:
+        """Raises `NotFoundError` if the key was never set, or has expired."""
+        return self._fresh(key).value
+
+    def remove(self, key: str) -> None:
+        with self._stream.write() as draft:
+            draft.remove(self._fresh(key))
+
+    def entries(self) -> list[Note]:
+        """Those that are fresh, oldest first."""
+        draft = self._stream.read()
+        now = self._stream.clock(draft.view)
+        return [n for n in draft.read(Note, parent=session_id(self.name)) if n.expires_at > now]
+
+    def end(self) -> None:
+        """Drops the entries. The messages stay."""
+        with self._stream.write() as draft:
+            for note in draft.read(Note, parent=session_id(self.name)):
+                draft.remove(note, "dropped")
+
+    def forget(self) -> bool:
+        """Erases its messages and entries, and all that was derived from them.
+
+        False if their bytes could not be cleared yet.
+        """
+        self._stream.check_writable(alone=True)
+        with self._stream.write() as draft:
+            if not (records := forgetting.session_records(draft.view, self.name)):
+                raise NotFoundError(f"There is no session {self.name!r}.")
+            forgetting.forget(draft, records)
+        return self._stream.engine.after_erasure(draft.view.stream)
+
+    def _id(self, key: str, scope: str | None) -> str:
+        return values.derived_id("note", scope, self.name, values.name(key, "key"))
+
+    def _fresh(self, key: str) -> Note:
+        draft = self._stream.read()
+        for scope in (self._stream.scope, None):
+            note = draft.get(Note, self._id(key, scope))
+            if note and note.expires_at > self._stream.clock(draft.view):
+                return note
+        raise NotFoundError(f"Session {self.name!r} has no fresh entry {key!r}.")
+
+    def _put(
+        self,
+        type: Literal["working", "scratchpad", "tool_result"],
+        key: str | None,
+        value: object,
+        ttl: timedelta,
+    ) -> None:
+        if not isinstance(ttl, timedelta) or not timedelta() < ttl <= _LONGEST:
+            raise InputError(
+                f"ttl must be a timedelta above zero and up to 100 years, not {ttl!r}."
+            )
+        value = values.json_copy(value, "value")
+        with self._stream.write() as draft:
+            now = draft.now()
+            note = Note(
+                id=values.new_id() if key is None else self._id(key, self._stream.scope),
+                at=now,
+                scope=self._stream.scope,
+                session=self.name,
+                type=type,
+                key=key,
+                value=value,
+                expires_at=now + ttl,
+            )
+            draft.put(note, "set")

@@ -1,0 +1,155 @@
+"""Lines up a history that a caller has sent again with what its session holds."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from corecall.memory.records.base import Message, Tombstone
+from corecall.memory.records.content import quotes_memory
+from corecall.memory.store import MODEL
+from corecall.memory.view import View
+
+_SLACK = 200  # How much more than was sent to read, before falling back to the whole session.
+_MAX_PREAMBLE = 1000
+
+
+class Alignment(NamedTuple):
+    retracted: list[Message]
+    new: list[Message]
+
+
+class _Run(NamedTuple):
+    """`size` messages that are the same, from these places in the stored and the sent."""
+
+    stored: int
+    sent: int
+    size: int
+
+
+def align(view: View, sent: Sequence[Message]) -> Alignment:
+    """What an edit or a regeneration took away, and what is new.
+
+    When in doubt it retracts nothing. A forgotten message is never new again.
+    """
+    if not sent:
+        return Alignment([], [])
+    sent = [m for m in sent if m is sent[-1] or not _is_injected(view, m)]
+    found = _align(view, sent)
+    # A gap that a model's `forget` has left would pass for an edit, and be filled again.
+    if (found.retracted or len(found.new) > 1) and (hidden := _withdrawn(view, sent[0].parent)):
+        asked = max((n for n, message in enumerate(sent) if message.role == "user"), default=0)
+        kept = [m for n, m in enumerate(sent) if n >= asked or m.fingerprint not in hidden]
+        return _align(view, kept)
+    return found
+
+
+def _is_injected(view: View, message: Message) -> bool:
+    """A caller may resend a prompt as its history. A user may also have pasted one, and sent it."""
+    text = message.content.text
+    if not (message.role == "user" and text[:1] + text[-1:] == "<>" and quotes_memory(text)):
+        return False
+    return not any(_same(message, said) for said in view.walk(Message, parent=message.parent))
+
+
+def _withdrawn(view: View, parent: str) -> set[str]:
+    """The fingerprints of what a model has taken out of the session, and is not there again."""
+    latest = {row.id: row for row in view.all_rows(Message, parent=parent)}
+    versions = [
+        row.version
+        for row in latest.values()
+        if row.until and any(e.actor == MODEL for e in view.events(after=row.until - 1, limit=1))
+    ]
+    hidden = {m.fingerprint for m in view.fetch(versions).values() if isinstance(m, Message)}
+    return hidden and hidden - {m.fingerprint for m in view.walk(Message, parent=parent)}
+
+
+def _align(view: View, sent: Sequence[Message]) -> Alignment:
+    parent = sent[0].parent
+    tombstones = view.read(Tombstone, parent=parent)
+    forgotten = {tombstone.fingerprint for tombstone in tombstones}
+    limit = len(sent) + _SLACK
+    stored = view.read(Message, parent=parent, newest_first=True, limit=limit)[::-1]
+    whole = len(stored) < limit
+    ends = _ends(stored, sent, forgotten, whole=whole)
+    if ends is None and not whole and len(sent) > 1:
+        stored = view.read(Message, parent=parent)
+        ends = _ends(stored, sent, forgotten, whole=True)
+
+    kept, known = ends or (len(stored), 0)
+    while kept < len(stored) and known < len(sent) and _same(stored[kept], sent[known]):
+        kept, known = kept + 1, known + 1
+    # Words forgotten before the last shared message are, after it, being said anew.
+    since = (stored[kept - 1].at, stored[kept - 1].version) if ends and kept else None
+    barred = Counter(t.fingerprint for t in tombstones if not since or (t.at, t.written) > since)
+    new = []
+    for message in sent[known:]:
+        barred[message.fingerprint] -= 1
+        if barred[message.fingerprint] < 0:
+            new.append(message)
+    late_copy = not new and sent[-1].role == "assistant"
+    return Alignment([] if late_copy else [m for m in stored[kept:] if m.role != "system"], new)
+
+
+def _ends(
+    stored: Sequence[Message], sent: Sequence[Message], forgotten: set[str], *, whole: bool
+) -> tuple[int, int] | None:
+    """Where the shared part ends in each.
+
+    Forgotten messages make no difference to it. Nor do the steps between a question and its
+    answer, which many callers leave out of their history.
+    """
+    ours, theirs = (
+        [
+            (n, m)
+            for n, m in enumerate(side)
+            if m.role != "system" and m.fingerprint not in forgotten
+        ]
+        for side in (stored, sent)
+    )
+    resent = {message.fingerprint for message in sent}
+    ours = [(n, m) for n, m in ours if m.fingerprint in resent or not _is_step(m)]
+    run = _shared([m for _, m in ours], [m for _, m in theirs], whole=whole)
+    if run is None:
+        return None
+    if whole and run.stored == run.sent > 0:
+        return 0, 0  # The very first message was edited.
+    return ours[run.stored + run.size - 1][0] + 1, theirs[run.sent + run.size - 1][0] + 1
+
+
+def _shared(stored: Sequence[Message], sent: Sequence[Message], *, whole: bool) -> _Run | None:
+    """The run from the first sent message that is known. A summary may stand before it."""
+    places: dict[str, list[int]] = {}
+    for place, message in enumerate(stored):
+        places.setdefault(message.fingerprint, []).append(place)
+    for start, first in enumerate(sent[:_MAX_PREAMBLE]):
+        best = _Run(0, start, 0)
+        for place in places.get(first.fingerprint, ()):
+            if len(stored) - place < best.size:
+                break
+            size, most = 1, min(len(stored) - place, len(sent) - start)
+            while size < most and _same(stored[place + size], sent[start + size]):
+                size += 1
+            if size >= best.size:
+                best = _Run(place, start, size)
+        if best.size > 1 or (best.size and not start and _convinces(best, stored, sent, whole)):
+            return best
+    return None
+
+
+def _convinces(run: _Run, stored: Sequence[Message], sent: Sequence[Message], whole: bool) -> bool:
+    """One shared message may be chance: people say "yes" more than once."""
+    after = stored[run.stored + 1 :]
+    if not after or sent[0].role != "user":  # Or only steps follow it, and this is their retry.
+        return True
+    newest = all(m.role != "user" for m in after)
+    return whole and not run.stored and (len(sent) > 1 or newest)
+
+
+def _is_step(message: Message) -> bool:
+    """A tool's call or result, or reasoning that came as an item of its own."""
+    said = message.content
+    return said.role == "tool" or bool(said.calls) or (bool(said.private) and not said.text)
+
+
+def _same(one: Message, other: Message) -> bool:
+    return one.fingerprint == other.fingerprint

@@ -1,0 +1,230 @@
+"""The things that a stream holds. Each is the payload of the event that wrote it."""
+
+import json
+from datetime import datetime
+from functools import cached_property, lru_cache
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from corecall.memory.records import content
+from corecall.memory.records.content import Content, Json, Role
+from corecall.memory.records.values import derived_id, new_id
+
+INDEXED_RESULT_CHARS = 2000
+# Parents of items and tasks, so that a prompt never reads the ones that no longer hold.
+CURRENT, ENDED = "", "ended"
+
+Origin = Literal["pinned", "captured"]
+CaptureMode = Literal["all", "no_tasks", "none"]
+
+
+def session_id(session: str) -> str:
+    """The `parent` of everything in a session."""
+    return derived_id("session", session)
+
+
+@lru_cache(maxsize=1024)
+def scope_id(scope: str | None) -> str:
+    """How the views name a scope, since they hold no text."""
+    return "" if scope is None else derived_id("scope", scope)
+
+
+class Record(BaseModel):
+    """A value in a stream. Writing another with the same `id` replaces it.
+
+    `version` is that of the event that wrote it, and 0 until then. `sources` are the ids of the
+    messages that it was derived from.
+    """
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    kind: ClassVar[str]
+    payload_version: ClassVar[int] = 1
+
+    id: str = Field(default_factory=new_id)
+    at: datetime
+    scope: str | None = None
+    sources: tuple[str, ...] = ()
+    version: int = 0
+
+    @property
+    def parent(self) -> str:
+        """The id of the session, task or run that this belongs to."""
+        return ""
+
+    @property
+    def searchable(self) -> str:
+        """The text that search indexes. Empty for a record that is never recalled."""
+        return ""
+
+    @property
+    def speaker(self) -> str:
+        """The label that recall puts before the text."""
+        return self.kind
+
+    @property
+    def label(self) -> str:
+        """How a conflict or a diff names this record."""
+        return f"{self.kind}:{self.id}"
+
+    def changed(self, changes: dict[str, Any]) -> Self:
+        return self.model_copy(update=changes)
+
+
+class InSession(Record):
+    session: str
+
+    @property
+    def parent(self) -> str:
+        return session_id(self.session)
+
+
+class Message(InSession):
+    """`body` is the provider's JSON, unaltered. `ref` is the caller's own id for it.
+
+    `position` is one more than that of the newest message in the session when it was stored.
+    """
+
+    kind = "message"
+
+    body: Json
+    position: int = 0
+    ref: str | None = None
+    metadata: Json | None = None
+    capture: CaptureMode = "all"
+
+    @cached_property
+    def content(self) -> Content:
+        return content.read(self.body)
+
+    @property
+    def role(self) -> Role:
+        """A tool's result has the role "tool", whichever role its provider gave it."""
+        return self.content.role
+
+    @property
+    def text(self) -> str:
+        """What was said, or what the tools returned."""
+        said = self.content
+        return "\n".join(r.text for r in said.results) if said.role == "tool" else said.text
+
+    @property
+    def searchable(self) -> str:
+        said = self.content
+        if said.role == "system":
+            return ""  # Instructions to the model are not something that anyone said.
+        if not said.results:
+            return "" if said.text.isspace() else said.text
+        # What a memory tool found is indexed where it was said. Copies would multiply.
+        found = (r.text for r in said.results if not content.quotes_memory(r.text))
+        results = (text[:INDEXED_RESULT_CHARS] for text in found)
+        return "\n".join(filter(str.strip, (said.text, *results)))
+
+    @property
+    def speaker(self) -> str:
+        return self.content.name or self.role
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for two messages that say the same, however a client wrote them out."""
+        said = self.content
+        return derived_id(
+            said.role,
+            said.text.strip(),
+            [(call.id, call.name) for call in said.calls],
+            [(result.call_id, result.text) for result in said.results],
+            json.dumps(said.media, sort_keys=True),
+        )
+
+
+class Statement(Record):
+    """Core state. It is pinned if the application set it, and otherwise captured.
+
+    `extractor` names the rules, classifier, LLM or tool that captured it, with their version.
+    """
+
+    origin: Origin = "pinned"
+    extractor: str | None = None
+
+    @property
+    def speaker(self) -> str:
+        return "user"
+
+
+class Item(Statement):
+    """A preference or a correction. One that is `superseded_by` another no longer holds."""
+
+    kind = "item"
+
+    type: Literal["preference", "correction"]
+    text: str
+    key: str | None = None
+    superseded_by: str | None = None
+
+    @property
+    def parent(self) -> str:
+        return ENDED if self.superseded_by else CURRENT
+
+    @property
+    def searchable(self) -> str:
+        return self.text if self.origin == "captured" and not self.superseded_by else ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.type}:{self.key or self.id}"
+
+
+class Note(InSession):
+    """Session state: a value in working memory, a scratchpad line or a cached tool result."""
+
+    kind = "note"
+
+    type: Literal["working", "scratchpad", "tool_result"]
+    key: str | None = None
+    value: Any = None
+    expires_at: datetime
+
+    @property
+    def label(self) -> str:
+        return f"{self.type}:{self.key or self.id}"
+
+
+class Knowledge(Record):
+    """A fact or document in the world's stream. `at` is when it was last updated."""
+
+    kind = "knowledge"
+
+    key: str
+    text: str
+    source: str | None = None
+
+    @property
+    def searchable(self) -> str:
+        return self.text
+
+    @property
+    def speaker(self) -> str:
+        return self.key
+
+    @property
+    def label(self) -> str:
+        return f"knowledge:{self.key}"
+
+
+class Tombstone(Record):
+    """Takes the id of something forgotten, so that a resend or an import cannot bring it back.
+
+    For a message it keeps the session's id and the fingerprint, which are hashes, and the
+    version at which it was `written`, which tells the summariser where the hole is.
+    """
+
+    kind = "tombstone"
+
+    within: str = ""
+    fingerprint: str = ""
+    written: int = 0
+
+    @property
+    def parent(self) -> str:
+        return self.within

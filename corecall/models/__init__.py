@@ -1,0 +1,1 @@
+"""The LLM client, and the files of local models."""
