@@ -12,20 +12,10 @@ from typing import Any
 from corecall.errors import InputError, StoreError
 from corecall.memory.databases.protocol import Database
 from corecall.memory.databases.sqlite import SQLite
+from corecall.memory.databases.tables import TABLES
 from corecall.memory.store import Store
 from corecall.memory.verify import verify
 
-# Each table with its key, which is also its first columns.
-TABLES = {
-    "meta": ("name",),
-    "payloads": ("id",),
-    "streams": ("id",),
-    "events": ("stream", "version"),
-    "records": ("stream", "version"),
-    "terms": ("stream", "version"),
-    "vectors": ("stream", "version"),
-    "cursors": ("stream", "job"),
-}
 _PAGE = 200
 _Rows = list[tuple[Any, ...]]
 
@@ -38,8 +28,8 @@ def copy(source: Database, target: Database, *, replay: bool = True) -> dict[str
     """
     with target.transaction():
         if target.path is None:  # Or a write that came after the check would be deleted below.
-            target.query("LOCK TABLE streams IN EXCLUSIVE MODE")
-        if target.query("SELECT id FROM streams LIMIT 1"):
+            target.query("LOCK TABLE heads IN EXCLUSIVE MODE")
+        if target.query("SELECT id FROM heads LIMIT 1"):
             raise InputError("The target store holds data already. Copy into a new or empty one.")
         for table in TABLES:
             target.query(f"DELETE FROM {table}")
@@ -107,7 +97,7 @@ def _tally(pages: Iterator[_Rows]) -> tuple[int, bytes]:
 
 def _settle(postgres: Database) -> None:
     """Its id counters and its planner have not noticed the new rows."""
-    for table in ("payloads", "streams"):
+    for table in ("payloads", "heads"):
         counter = f"pg_get_serial_sequence('{table}', 'id')"
         postgres.query(f"SELECT setval({counter}, MAX(id)) FROM {table}")
     postgres.query(f"ANALYZE {', '.join(TABLES)}")

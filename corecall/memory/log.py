@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 
 from corecall.memory.databases.protocol import Database, batches
+from corecall.memory.databases.tables import OF_A_RECORD, OF_A_STREAM
 from corecall.memory.draft import Draft
 from corecall.memory.records import values
 from corecall.memory.records.base import Record
@@ -53,7 +54,7 @@ def insert(head: View, events: Sequence[Event], terms: Analyser | None) -> None:
     )
     _project(head, events, payloads, terms)
     database.query(
-        "UPDATE streams SET version = ?, recorded_at = ? WHERE id = ?",
+        "UPDATE heads SET version = ?, recorded_at = ? WHERE id = ?",
         (events[-1].version, to_micros(events[-1].recorded_at), stream),
     )
 
@@ -82,7 +83,7 @@ def _project(
 
 def rebuild(head: View, terms: Analyser | None) -> None:
     database, stream = head.database, (head.stream,)
-    for table in ("records", "terms", "vectors"):
+    for table in OF_A_RECORD:
         database.query(f"DELETE FROM {table} WHERE stream = ?", stream)
     database.query("DELETE FROM cursors WHERE stream = ? AND job = 'vectors'", stream)
     _new_epoch(head)
@@ -103,11 +104,11 @@ def set_meta(database: Database, name: str, value: str, *, replace: bool = True)
 def erase_stream(view: View) -> None:
     database, stream = view.database, (view.stream,)
     payloads = database.query("SELECT payload FROM events WHERE stream = ?", stream)
-    payloads += database.query("SELECT name FROM streams WHERE id = ?", stream)
+    payloads += database.query("SELECT name FROM heads WHERE id = ?", stream)
     _erase_payloads(database, [id for (id,) in payloads if id is not None])
-    for table in ("events", "records", "terms", "vectors", "cursors"):
+    for table in OF_A_STREAM:
         database.query(f"DELETE FROM {table} WHERE stream = ?", stream)
-    database.query("DELETE FROM streams WHERE id = ?", stream)
+    database.query("DELETE FROM heads WHERE id = ?", stream)
 
 
 def _erase(head: View, ids: Sequence[str]) -> None:
@@ -119,14 +120,14 @@ def _erase(head: View, ids: Sequence[str]) -> None:
         where, parameters = f"WHERE stream = ? AND version IN ({marks})", [head.stream, *batch]
         payloads += database.query(f"SELECT payload FROM records {where}", parameters)
         database.query(f"UPDATE events SET subject = NULL, payload = NULL {where}", parameters)
-        for table in ("records", "terms", "vectors"):
+        for table in OF_A_RECORD:
             database.query(f"DELETE FROM {table} {where}", parameters)
     _erase_payloads(database, [id for (id,) in payloads])
     _new_epoch(head)
 
 
 def _new_epoch(head: View) -> None:
-    head.database.query("UPDATE streams SET epoch = epoch + 1 WHERE id = ?", (head.stream,))
+    head.database.query("UPDATE heads SET epoch = epoch + 1 WHERE id = ?", (head.stream,))
 
 
 def _erase_payloads(database: Database, ids: Sequence[int]) -> None:

@@ -46,7 +46,7 @@ class Store:
     def streams(self) -> dict[str, int]:
         """The id of each stream, by name, oldest first."""
         rows = self.database.query(
-            "SELECT p.body, s.id FROM streams s JOIN payloads p ON p.id = s.name ORDER BY s.id"
+            "SELECT p.body, s.id FROM heads s JOIN payloads p ON p.id = s.name ORDER BY s.id"
         )
         return {json.loads(name): id for name, id in rows}
 
@@ -135,7 +135,7 @@ class Store:
         """The streams that one of these jobs has not read to the end."""
         marks = ",".join("?" * len(jobs))
         rows = self.database.query(
-            "SELECT id FROM streams s WHERE ? > (SELECT COUNT(*) FROM cursors c "
+            "SELECT id FROM heads s WHERE ? > (SELECT COUNT(*) FROM cursors c "
             f"WHERE c.stream = s.id AND c.position >= s.version AND c.job IN ({marks}))",
             (len(jobs), *jobs),
         )
@@ -179,7 +179,7 @@ class Store:
     def _head(self, stream: str | int, *, lock: bool = False) -> tuple[View, datetime]:
         column, value = ("id", stream) if isinstance(stream, int) else ("digest", _digest(stream))
         rows = self.database.query(
-            f"SELECT id, version, epoch, recorded_at FROM streams WHERE {column} = ?"
+            f"SELECT id, version, epoch, recorded_at FROM heads WHERE {column} = ?"
             + (self.database.for_update if lock else ""),
             (value,),
         )
@@ -195,7 +195,7 @@ class Store:
     def _create(self, stream: str) -> None:
         [name] = self.database.add_payloads([values.dump(stream)])
         if not self.database.query(
-            "INSERT INTO streams (digest, name) VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING id",
+            "INSERT INTO heads (digest, name) VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING id",
             (_digest(stream), name),
         ):
             self.database.erase_payloads([name])  # Another machine created it first.

@@ -77,7 +77,7 @@ def test_every_table_is_copied_and_is_alike_on_both(open_store, tmp_path, postgr
 def test_the_copy_is_equal_and_takes_new_writes(stores):
     source, target = stores
     source.set_setting("chroma_server", "prefix")
-    assert copy(source.database, target.database)["streams"] == 2
+    assert copy(source.database, target.database)["heads"] == 2
     assert contents(target) == contents(source)
     assert target.setting("chroma_server") is None
     for name in ("user:new", "user:newer", "user:ada"):

@@ -21,20 +21,17 @@ def test_a_newer_format_is_refused_untouched(open_memory, tmp_path):
 
 
 def test_a_later_migration_runs_once_and_keeps_the_data(open_memory, tmp_path, monkeypatch):
-    path, runs = tmp_path / "memory.db", []
+    path = tmp_path / "memory.db"
+    fails_if_repeated = ("CREATE TABLE later (name)",)
     with open_memory(path) as memory:
         memory.user("ada").add(said("hello"))
-    monkeypatch.setattr(sqlite_schema, "MIGRATIONS", [*sqlite_schema.MIGRATIONS, runs.append])
+    monkeypatch.setattr(sqlite_schema, "MIGRATIONS", [*sqlite_schema.MIGRATIONS, fails_if_repeated])
     for _ in range(2):
         assert open_memory(path).user("ada").history()[0].text == "hello"
-    assert len(runs) == 1
 
 
 def test_a_failed_migration_changes_nothing(open_memory, tmp_path, monkeypatch):
-    def broken(database):
-        database.execute("DROP TABLE events")
-        database.execute("not SQL")
-
+    broken = ("DROP TABLE events", "not SQL")
     path = tmp_path / "memory.db"
     with open_memory(path) as memory:
         memory.user("ada").add(said("hello"))

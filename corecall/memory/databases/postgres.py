@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from corecall.errors import StoreError, missing_extra
-from corecall.memory.databases.postgres_schema import MIGRATIONS, SCHEMA
+from corecall.memory.databases.postgres_schema import MIGRATIONS, NOTICE, SCHEMA
+from corecall.memory.databases.tables import TABLES
 
 try:
     import psycopg
@@ -20,7 +21,7 @@ except ImportError:
 
 from corecall.memory.databases.postgres_pool import LOCKED, Connection, Pool, lock_key
 
-_TABLES = "payloads, streams, events, records, terms, vectors, cursors"
+_TABLES = ", ".join(TABLES)
 # A plan made for a tiny table can be quadratic on a large one, and autovacuum may take a minute to
 # notice a new store's first import. So the write that gets one of these ids renews the statistics.
 _GROWN = frozenset({256, 1024, 4096, 16384})
@@ -186,6 +187,8 @@ class Postgres:
                 connection.execute(f"CREATE SCHEMA {SCHEMA}")
             for step in MIGRATIONS[found:]:
                 connection.execute(step, prepare=False)
+            if found == 1:
+                connection.execute(NOTICE, prepare=False)
             self.query(f"UPDATE {SCHEMA}.format SET version = ?", (len(MIGRATIONS),))
 
     def _format(self) -> int:

@@ -3,9 +3,11 @@
 The tables have the same columns, in the same order, as SQLite's.
 """
 
+from corecall.memory.databases.tables import UPGRADED
+
 SCHEMA = "corecall"
 
-_CREATE = """
+_FORMAT_1 = """
 CREATE TABLE format (version INTEGER NOT NULL);
 INSERT INTO format VALUES (0);
 CREATE TABLE meta (name TEXT COLLATE "C" PRIMARY KEY, value TEXT NOT NULL);
@@ -45,4 +47,18 @@ ALTER TABLE vectors ALTER data SET STATISTICS 0, ALTER data SET STORAGE EXTERNAL
 ALTER TABLE records ALTER stream SET (n_distinct = 1);
 """
 
-MIGRATIONS = [_CREATE]
+_FORMAT_2 = """
+-- Release 1 begins every read and write at `streams`, so the new name stops any still running.
+-- This comes first: it waits for their open writes, which could otherwise deadlock with the rest.
+ALTER TABLE streams RENAME TO heads;
+"""
+
+MIGRATIONS = [_FORMAT_1, _FORMAT_2]
+
+# Tells release 1 why it was stopped.
+NOTICE = f"""
+CREATE FUNCTION upgraded() RETURNS TABLE (
+    id BIGINT, digest TEXT, name BIGINT, version BIGINT, epoch BIGINT, recorded_at BIGINT)
+    LANGUAGE plpgsql AS $$ BEGIN RAISE '{UPGRADED}'; END $$;
+CREATE VIEW streams AS SELECT * FROM upgraded();
+"""

@@ -187,9 +187,9 @@ class SQLite:
             raise StoreError(f"{self._file} is empty, not a Corecall store.")
         self._use_wal()
         with self._connection() as connection, self.transaction():
-            sqlite_schema.migrate(
-                connection, self._format()
-            )  # Another process may have got here first.
+            found = self._format()  # Another process may have got here first.
+            if found < len(sqlite_schema.MIGRATIONS):
+                sqlite_schema.migrate(connection, found)
 
     def _format(self) -> int:
         [(application, version, tables)] = self.query(

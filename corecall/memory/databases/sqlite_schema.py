@@ -1,15 +1,13 @@
 """The SQLite file format, as numbered migrations. A released one is never edited."""
 
 import sqlite3
-from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import sqlite_utils
+from corecall.memory.databases.sqlite_views import SQL_VIEWS
+from corecall.memory.databases.tables import UPGRADED
 
 APPLICATION_ID = 0x436F5265
 
-_TABLES = (
+_FORMAT_1 = (
     "CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID",
     # The only table with users' text in it.
     "CREATE TABLE payloads (id INTEGER PRIMARY KEY, body TEXT NOT NULL)",
@@ -39,25 +37,28 @@ _TABLES = (
         PRIMARY KEY (stream, job)) WITHOUT ROWID""",
 )
 
+_FORMAT_2 = (
+    # Release 1 begins every read and write at `streams`, so the new name stops any still running.
+    "ALTER TABLE streams RENAME TO heads",
+)
 
-def _create(database: "sqlite_utils.Database") -> None:
-    from corecall.memory.databases.sqlite_views import SQL_VIEWS
+MIGRATIONS: list[tuple[str, ...]] = [_FORMAT_1, _FORMAT_2]
 
-    for statement in _TABLES:
-        database.execute(statement)
-    for name, select in SQL_VIEWS.items():
-        database.create_view(name, select)
-
-
-MIGRATIONS: list[Callable[["sqlite_utils.Database"], None]] = [_create]
+# Tells release 1 why it was stopped. A view cannot RAISE, but SQLite quotes a bad JSON path.
+_NOTICE = f"""CREATE VIEW streams (id, digest, name, version, epoch, recorded_at) AS
+    SELECT 0, '', 0, 0, 0, 0 WHERE json_extract('{{}}', '{UPGRADED}')"""
 
 
 def migrate(connection: sqlite3.Connection, current: int) -> None:
-    """Applies the steps after `current`, inside the caller's write transaction."""
-    import sqlite_utils
-
-    database = sqlite_utils.Database(connection, execute_plugins=False, recursive_triggers=False)
+    """Applies the steps after format `current`, inside the caller's write transaction."""
+    for name in SQL_VIEWS:
+        connection.execute(f"DROP VIEW IF EXISTS {name}")
     for step in MIGRATIONS[current:]:
-        step(database)
+        for statement in step:
+            connection.execute(statement)
+    for name, select in SQL_VIEWS.items():
+        connection.execute(f"CREATE VIEW {name} AS {select}")
+    if current == 1:
+        connection.execute(_NOTICE)
     connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

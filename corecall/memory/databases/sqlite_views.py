@@ -24,7 +24,7 @@ def _utc(micros: str) -> str:
 
 
 def _holding(kind: str) -> str:
-    return f"""FROM streams s JOIN payloads n ON n.id = s.name
+    return f"""FROM heads s JOIN payloads n ON n.id = s.name
         JOIN records r ON r.stream = s.id AND r.kind = '{kind}' AND r.until IS NULL
         JOIN payloads p ON p.id = r.payload"""
 
@@ -48,7 +48,7 @@ SQL_VIEWS: dict[str, str] = {
         SELECT {_USER}, s.version, {_utc("s.recorded_at")} AS updated,
             (SELECT count(*) FROM records r
              WHERE r.stream = s.id AND r.kind = 'message' AND r.until IS NULL) AS messages
-        FROM streams s JOIN payloads n ON n.id = s.name WHERE {_STREAM} GLOB 'user:*'""",
+        FROM heads s JOIN payloads n ON n.id = s.name WHERE {_STREAM} GLOB 'user:*'""",
     "sessions": f"""
         SELECT {_USER}, {_field("session")} AS session, g.messages,
             {_utc("g.first")} AS first, {_utc("g.last")} AS last, {_field("scope")} AS scope
@@ -56,7 +56,7 @@ SQL_VIEWS: dict[str, str] = {
             SELECT stream, count(*) AS messages, min(at) AS first, max(at) AS last,
                 min(payload) AS payload
             FROM records WHERE kind = 'message' AND until IS NULL GROUP BY stream, parent) g
-        JOIN streams s ON s.id = g.stream JOIN payloads n ON n.id = s.name
+        JOIN heads s ON s.id = g.stream JOIN payloads n ON n.id = s.name
         JOIN payloads p ON p.id = g.payload""",
     "messages": f"""
         SELECT {_USER}, {_field("session")} AS session, {_AT}, {_ROLE} AS role,
@@ -79,6 +79,6 @@ SQL_VIEWS: dict[str, str] = {
     "log": f"""
         SELECT {_USER}, e.version, e.kind, e.actor, {_utc("e.at")} AS at,
             {_utc("e.recorded_at")} AS recorded_at, e.subject, p.body AS payload
-        FROM streams s JOIN payloads n ON n.id = s.name JOIN events e ON e.stream = s.id
+        FROM heads s JOIN payloads n ON n.id = s.name JOIN events e ON e.stream = s.id
         LEFT JOIN payloads p ON p.id = e.payload""",
 }
