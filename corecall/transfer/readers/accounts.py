@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-from corecall.transfer.readers.reading import BrokenError, Reading, quoted
+from corecall.transfer.readers.reading import BrokenError, Reading, quoted, words
 
 _CLOCK_SKEW = timedelta(minutes=1)
 
@@ -48,16 +48,6 @@ def tool_call(call_id: str, name: object, arguments: object) -> dict[str, Any]:
         "arguments": json.dumps(arguments, ensure_ascii=False),
     }
     return {"id": call_id, "type": "function", "function": function}
-
-
-def items(value: object) -> list[Any]:
-    """Read an optional JSON array."""
-    return value if isinstance(value, list) else []
-
-
-def words(value: object) -> str:
-    """Read an optional JSON string."""
-    return value if isinstance(value, str) else ""
 
 
 def titled(title: object) -> dict[str, Any] | None:

@@ -4,11 +4,19 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from corecall.transfer.readers.accounts import branch, in_turn, items, titled, tool_call, words
+from corecall.transfer.readers.accounts import branch, in_turn, titled, tool_call
 from corecall.transfer.readers.chatgpt_markup import as_shown
 from corecall.transfer.readers.identity import fingerprint
 from corecall.transfer.readers.names import find_role
-from corecall.transfer.readers.reading import BrokenError, Reading, ReadMessage, mapping, quoted
+from corecall.transfer.readers.reading import (
+    BrokenError,
+    Reading,
+    ReadMessage,
+    items,
+    mapping,
+    quoted,
+    words,
+)
 from corecall.transfer.readers.times import Times
 
 _SETTINGS = ("user_editable_context", "model_editable_context")

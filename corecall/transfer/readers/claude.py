@@ -6,10 +6,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from corecall.transfer.fences import fenced
-from corecall.transfer.readers.accounts import branch, in_turn, items, titled, tool_call, words
+from corecall.transfer.readers.accounts import branch, in_turn, titled, tool_call
 from corecall.transfer.readers.identity import fingerprint
 from corecall.transfer.readers.names import find_role
-from corecall.transfer.readers.reading import BrokenError, Reading, ReadMessage, mapping, quoted
+from corecall.transfer.readers.reading import (
+    BrokenError,
+    Reading,
+    ReadMessage,
+    items,
+    mapping,
+    quoted,
+    words,
+)
 from corecall.transfer.readers.times import Times
 
 # What `text` has in place of a tool call or an artifact.

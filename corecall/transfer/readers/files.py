@@ -17,7 +17,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, BinaryIO
 
 from corecall.errors import InputError
-from corecall.transfer.readers import limits
+from corecall.transfer.readers.reading import FREE_EXPANSION, MAX_BYTES, MAX_EXPANSION
 
 _CHUNK = 2**18
 _CONVERSATIONS = re.compile(r"conversations(-\d+)?\.jsonl?", re.IGNORECASE)
@@ -212,10 +212,10 @@ def _check_members(members: list[zipfile.ZipInfo], size: int, name: str) -> None
             raise InputError(f"{name} uses unusual compression. Unzip it, and import the folder.")
     packed = min(size, sum(member.compress_size for member in members))
     unpacked = sum(member.file_size for member in members)
-    if unpacked > max(limits.FREE_EXPANSION, packed * limits.MAX_EXPANSION):
+    if unpacked > max(FREE_EXPANSION, packed * MAX_EXPANSION):
         raise InputError(
             f"{name} would expand from {packed:,} to {unpacked:,} bytes, past the limit of "
-            f"{limits.MAX_EXPANSION} times. If you trust it, unzip it and import the folder."
+            f"{MAX_EXPANSION} times. If you trust it, unzip it and import the folder."
         )
     _check_size(unpacked, name)
 
@@ -242,8 +242,8 @@ def _choose(members: list[str], name: str) -> list[str]:
 
 
 def _check_size(size: int, name: str) -> None:
-    if size > limits.MAX_BYTES:
+    if size > MAX_BYTES:
         raise InputError(
-            f"{name} holds {size:,} bytes, past the limit of {limits.MAX_BYTES // 2**30} GiB "
+            f"{name} holds {size:,} bytes, past the limit of {MAX_BYTES // 2**30} GiB "
             "for one import. Split it."
         )

@@ -14,8 +14,7 @@ from typing import IO, Any, NamedTuple
 
 from corecall.errors import InputError
 from corecall.memory.records.values import MAX_DEPTH
-from corecall.transfer.readers import limits
-from corecall.transfer.readers.reading import BrokenError, Reading
+from corecall.transfer.readers.reading import MAX_RECORD, BrokenError, Reading
 
 _SMALL_OBJECT = 2**21
 _LONG_LISTS = ("messages", "conversations")
@@ -92,7 +91,7 @@ def _top_value(window: "_Window", files: ExitStack) -> Any:
             start = window.offset
             found[key] = window.value()
             held += window.offset - start + len(key)
-            if held > limits.MAX_RECORD:
+            if held > MAX_RECORD:
                 raise window.too_large()
     return found
 
@@ -144,7 +143,7 @@ class _Window:
                 raise self.error(f"',' or '{closer}' was expected")
 
     def value(self) -> Any:
-        value = self.value_within(limits.MAX_RECORD)
+        value = self.value_within(MAX_RECORD)
         if value is _TOO_LARGE:
             raise self.too_large()
         return value
@@ -199,7 +198,7 @@ class _Window:
 
     def too_large(self) -> InputError:
         return InputError(
-            f"{self.place()}: this value is past the limit of {limits.MAX_RECORD:,} characters "
+            f"{self.place()}: this value is past the limit of {MAX_RECORD:,} characters "
             "for one conversation or line. Split it."
         )
 

@@ -5,10 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from corecall.transfer.readers.accounts import words
 from corecall.transfer.readers.json_values import LongList
 from corecall.transfer.readers.names import find_fields, find_role
-from corecall.transfer.readers.reading import BrokenError, Reading, ReadMessage, mapping, quoted
+from corecall.transfer.readers.reading import (
+    BrokenError,
+    Reading,
+    ReadMessage,
+    mapping,
+    quoted,
+    words,
+)
 from corecall.transfer.readers.times import Times
 
 # The Responses API's items have a type and no role.

@@ -30,13 +30,13 @@ _ROLE_OF = {name: role for role, names in _ROLES.items() for name in names.split
 _PUNCTUATION = re.compile(r"[\W_]+")
 
 
-def plain(name: str) -> str:
+def folded(name: str) -> str:
     """Reduce `Created At`, `created_at` and `createdAt` to one spelling."""
-    return _plain(name[:100])
+    return _folded(name[:100])
 
 
 @lru_cache(maxsize=1024)
-def _plain(name: str) -> str:
+def _folded(name: str) -> str:
     return _PUNCTUATION.sub("", unicodedata.normalize("NFKC", name).casefold())
 
 
@@ -57,8 +57,10 @@ def find_fields(names: Iterable[str], chosen: Mapping[str, str]) -> Mapping[str,
 
 @lru_cache(maxsize=32)
 def _find_fields(names: tuple[str, ...], chosen: tuple[tuple[str, str], ...]) -> dict[str, str]:
-    free = {plain(name): name for name in reversed(names)}
-    found = {field: free.pop(plain(name)) for field, name in chosen if name and plain(name) in free}
+    free = {folded(name): name for name in reversed(names)}
+    found = {
+        field: free.pop(folded(name)) for field, name in chosen if name and folded(name) in free
+    }
     for field in FIELDS.keys() - dict(chosen).keys():
         if known := next((name for name in FIELDS[field].split() if name in free), None):
             found[field] = free[known]
@@ -69,8 +71,8 @@ def find_role(value: object, chosen: Mapping[str, str]) -> str:
     """The provider's role for a file's word. `chosen` adds to the usual words."""
     if not isinstance(value, str) or not value.strip():
         raise BrokenError("the message has no role")
-    word = plain(value)
-    role = next((role for name, role in chosen.items() if plain(name) == word), _ROLE_OF.get(word))
+    word = folded(value)
+    role = next((role for name, role in chosen.items() if folded(name) == word), _ROLE_OF.get(word))
     if role is None:
         example = quoted(f"{value.strip()}=user")
         raise BrokenError(f"{quoted(value)} is not a known role", f"Map it, as in --role {example}")

@@ -1,4 +1,4 @@
-"""What every reader shares: the options, the tally of what was left out, and what it yields."""
+"""What every reader shares: limits, options, the tally of what was left out, and what it yields."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -7,6 +7,21 @@ from datetime import UTC, datetime, tzinfo
 from typing import Any
 
 from corecall.errors import InputError
+
+MAX_BYTES = 20 * 2**30
+"""The most that one import reads, after unzipping."""
+
+MAX_RECORD = 64 * 2**20
+"""The most characters in one conversation or JSON line, which is held whole."""
+
+MAX_ROW = 16 * 2**20
+"""The most characters in a CSV row: twice the largest message."""
+
+MAX_EXPANSION = 500
+"""How many times its packed size a zip may unpack to. Chats reach 5 to 20."""
+
+FREE_EXPANSION = 32 * 2**20
+"""A zip that unpacks to fewer bytes than this is harmless at any ratio."""
 
 _PROBLEMS_KEPT = 20
 
@@ -84,3 +99,13 @@ def quoted(value: object) -> str:
 def mapping(value: object) -> dict[str, Any]:
     """Read an optional JSON object. Exports write null, or nothing, for an empty one."""
     return value if isinstance(value, dict) else {}
+
+
+def items(value: object) -> list[Any]:
+    """Read an optional JSON array."""
+    return value if isinstance(value, list) else []
+
+
+def words(value: object) -> str:
+    """Read an optional JSON string."""
+    return value if isinstance(value, str) else ""

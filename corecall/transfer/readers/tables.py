@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from corecall.errors import InputError
-from corecall.transfer.readers import limits
-from corecall.transfer.readers.names import find_fields, find_role, plain
-from corecall.transfer.readers.reading import BrokenError, Reading, ReadMessage, quoted
+from corecall.transfer.readers.names import find_fields, find_role, folded
+from corecall.transfer.readers.reading import MAX_ROW, BrokenError, Reading, ReadMessage, quoted
 from corecall.transfer.readers.times import Times, looks_dated
 
 _HEADER_WITHIN = 100
@@ -70,9 +69,9 @@ class _Lines:
                     pieces.clear()
                 pieces.append(piece)
                 self._length += len(piece) + 1
-                if self._length > limits.MAX_ROW:
+                if self._length > MAX_ROW:
                     raise InputError(
-                        f"{self.place}: this row is past the limit of {limits.MAX_ROW:,} "
+                        f"{self.place}: this row is past the limit of {MAX_ROW:,} "
                         "characters. Look for a quotation mark that is never closed."
                     )
         yield "".join(pieces)
@@ -103,7 +102,7 @@ def _find_header(lines: _Lines, name: str, reading: Reading) -> _Header:
 
 
 def _checked(header: _Header, place: str, reading: Reading) -> _Header:
-    names = [plain(name) for name in header.names]
+    names = [folded(name) for name in header.names]
     for field, name in reading.options.columns.items():
         if name and field not in header.columns:
             raise InputError(f"{place}: there is no column {name!r} for --column {field}.")
@@ -121,7 +120,7 @@ def _checked(header: _Header, place: str, reading: Reading) -> _Header:
 
 def _rows(lines: _Lines, separator: str, reading: Reading) -> Iterator[tuple[list[str], str]]:
     # The limit is the whole process's, and its default is shorter than a long message.
-    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_ROW))
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW))
     # Without `strict`, one stray quotation mark would swallow the following rows unnoticed.
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     while True:

@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from corecall.errors import InputError
-from corecall.transfer.readers import limits
+from corecall.transfer.readers.reading import FREE_EXPANSION
 from tests.transfer.samples import FIXTURES, contents, essence, fixture, read
 
 
@@ -88,14 +88,14 @@ def test_a_missing_file_is_named(tmp_path):
 
 
 def test_a_zip_that_expands_too_far_is_refused(save):
-    blank = {"conversations.json": " " * (limits.FREE_EXPANSION + 1)}
+    blank = {"conversations.json": " " * (FREE_EXPANSION + 1)}
     for members in (blank, {"conversations.zip": zipped(blank)}):
         with pytest.raises(InputError, match="limit of 500 times"):
             read(save(zipped(members)))
 
 
 def test_too_many_bytes_are_refused(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_BYTES", 100)
+    monkeypatch.setattr("corecall.transfer.readers.files.MAX_BYTES", 100)
     with pytest.raises(InputError, match="past the limit"):
         read(FIXTURES / "chat.csv")
 

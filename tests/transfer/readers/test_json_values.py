@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from corecall.errors import InputError
 from corecall.transfer.readers import json_values as module
-from corecall.transfer.readers import limits
 from corecall.transfer.readers.reading import Options, Reading
 
 JSON = st.recursive(
@@ -40,7 +39,7 @@ def test_an_array_is_read_no_further_than_needed():
 
 def test_a_long_list_in_an_object_is_not_held_and_later_keys_are_seen(monkeypatch):
     monkeypatch.setattr(module, "_SMALL_OBJECT", 20)
-    monkeypatch.setattr(limits, "MAX_RECORD", 100)
+    monkeypatch.setattr("corecall.transfer.readers.json_values.MAX_RECORD", 100)
     text = json.dumps({"messages": [{"n": n} for n in range(50)], "session": "late"})
     found = [(list(value.data["messages"]), value.data["session"]) for value in values(text)]
     assert found == [([{"n": n} for n in range(50)], "late")]
@@ -71,6 +70,6 @@ def test_skipping_a_broken_line_loses_no_other():
 
 
 def test_one_value_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_RECORD", 100)
+    monkeypatch.setattr("corecall.transfer.readers.json_values.MAX_RECORD", 100)
     with pytest.raises(InputError, match="limit of 100 characters"):
         list(values(json.dumps(["x" * 500])))

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 import pytest
 
 from corecall.errors import InputError
-from corecall.transfer.readers import limits
 from tests.transfer.samples import FIXTURES, contents, essence, fixture, read
 
 CLEAN = fixture("chat.csv")
@@ -99,7 +98,7 @@ def test_two_columns_of_one_name_are_refused(save):
 def test_a_long_cell_is_read_up_to_the_limit(save, monkeypatch):
     path = save(f"role,content\nuser,{'x' * 2_000_000}\n")
     assert contents(read(path)[0]) == ["x" * 2_000_000]
-    monkeypatch.setattr(limits, "MAX_ROW", 1_000_000)
+    monkeypatch.setattr("corecall.transfer.readers.tables.MAX_ROW", 1_000_000)
     with pytest.raises(InputError, match="line 2: this row is past the limit"):
         read(path)
 
