@@ -12,7 +12,7 @@ from corecall.capture import revision
 from corecall.errors import InputError, NotFoundError
 from corecall.handles.owner import stream_of
 from corecall.handles.user import User
-from corecall.memory.changes import undo
+from corecall.memory.changes import statements, undo
 from corecall.memory.draft import Draft
 from corecall.memory.records import values
 from corecall.memory.records.base import CURRENT, ENDED, Item, Message, Record, Statement
@@ -98,12 +98,13 @@ class Actions:
         """Keep something that is still to be done, until it is finished."""
         title = _checked(title, "title")
         with self._write() as draft:
-            for task in draft.read(Task, parent=CURRENT):
-                if task.title.casefold() == title.casefold():
-                    return f"That is already task {task.id}."
-            task = Task(at=draft.now(), scope=stream_of(self._user).scope, title=title)
-            draft.put(task.changed({"origin": "captured", "extractor": EXTRACTOR}), "captured")
-        return f"Added task {task.id}."
+            new = Task(at=draft.now(), scope=stream_of(self._user).scope, title=title)
+            task = statements.add_task(
+                draft,
+                new.changed({"origin": "captured", "extractor": EXTRACTOR}),
+                same=lambda held: held.title.casefold() == title.casefold(),
+            )
+        return f"Added task {task.id}." if task.id == new.id else f"That is already task {task.id}."
 
     def update_task(
         self, id: Id, status: TaskStatus | None = None, title: str | None = None
@@ -137,7 +138,7 @@ class Actions:
                 rivals = (h for h in others if h.origin == "captured" and h.scope == scope)
                 ended += [held for held in rivals if revision.replaces(held.text, text)]
             for held in (ended := [held for held in ended if not held.superseded_by]):
-                draft.put(held.changed({"superseded_by": item.id}), "superseded")
+                statements.supersede(draft, held, by=item)
         lead = f"Already kept as {item.id}." if same else f"Kept as {item.id}."
         return self._show([line(held) for held in ended], f"{lead} It replaces:" if ended else lead)
 

@@ -5,12 +5,12 @@ from datetime import timedelta
 from itertools import takewhile
 
 from corecall.errors import InputError, NotFoundError
-from corecall.memory.changes import forgetting
+from corecall.memory.changes import forgetting, statements
 from corecall.memory.draft import Draft
 from corecall.memory.records.base import Item, Message, Record, Statement
 from corecall.memory.records.events import Event
 from corecall.memory.records.summaries import Summary, dependents
-from corecall.memory.records.tasks import TASK_PARTS, Task
+from corecall.memory.records.tasks import Task
 from corecall.memory.reducer import Row
 from corecall.memory.store import MODEL
 from corecall.memory.view import View
@@ -20,12 +20,8 @@ def withdraw(draft: Draft, record: Message | Statement) -> None:
     """Takes the record out, with what came from it. Its own event is the first of the write."""
     if isinstance(record, Message):
         forgetting.retract(draft, [record])
-        return
-    draft.remove(record, "withdrawn")
-    forgetting.reinstate(draft, [record])
-    for model in TASK_PARTS if isinstance(record, Task) else ():
-        for part in draft.read(model, parent=record.id):
-            draft.remove(part, "withdrawn")
+    else:
+        statements.remove(draft, record, "withdrawn")
 
 
 def withdrawn(view: View) -> list[Record]:

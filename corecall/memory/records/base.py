@@ -13,9 +13,11 @@ from corecall.memory.records.values import derived_id, new_id
 
 INDEXED_RESULT_CHARS = 2000
 # Parents of items and tasks, so that a prompt never reads the ones that no longer hold.
-CURRENT, ENDED = "", "ended"
+CURRENT, POSSIBLE, ENDED = "", "possible", "ended"
 
 Origin = Literal["pinned", "captured"]
+ItemType = Literal["preference", "correction", "fact"]
+Importance = Literal["safety", "rule", "conditional rule", "fact", "taste"]
 CaptureMode = Literal["all", "no_tasks", "none"]
 
 
@@ -141,34 +143,56 @@ class Message(InSession):
 class Statement(Record):
     """Core state. It is pinned if the application set it, and otherwise captured.
 
-    `extractor` names the rules, classifier, LLM or tool that captured it, with their version.
+    `extractor` names the rules, model or tool that captured it, with their version, and
+    `confidence` is the extractor's own, from 0 to 1. A statement that is not `sure` is only
+    possible: it is left out of `state()`, and offered to a prompt when it bears on the question.
+    `said_by` is the name on its message. `before` is the sentence that came before it, kept when
+    it cannot be understood alone.
     """
 
     origin: Origin = "pinned"
     extractor: str | None = None
+    sure: bool = True
+    confidence: float | None = None
+    said_by: str | None = None
+    before: str | None = None
 
     @property
     def speaker(self) -> str:
-        return "user"
+        return self.said_by or "user"
+
+    def in_context(self, words: str) -> str:
+        """The statement's words, after the sentence that they need."""
+        return f"{self.before} {words}" if self.before else words
 
 
 class Item(Statement):
-    """A preference or a correction. One that is `superseded_by` another no longer holds."""
+    """A preference, a correction or a fact about the user.
+
+    One that is `superseded_by` another no longer holds. `followed_by` names later items that may
+    be on its subject: they all hold, but it is never shown without them. `importance` decides what
+    stands in every prompt when not everything fits.
+    """
 
     kind = "item"
 
-    type: Literal["preference", "correction"]
+    type: ItemType
     text: str
     key: str | None = None
     superseded_by: str | None = None
+    followed_by: tuple[str, ...] = ()
+    importance: Importance | None = None
 
     @property
     def parent(self) -> str:
-        return ENDED if self.superseded_by else CURRENT
+        if self.superseded_by:
+            return ENDED
+        return CURRENT if self.sure else POSSIBLE
 
     @property
     def searchable(self) -> str:
-        return self.text if self.origin == "captured" and not self.superseded_by else ""
+        indexed = self.origin == "captured" and not self.superseded_by
+        return self.in_context(self.text) if indexed else ""
 
     @property
     def label(self) -> str:

@@ -1,28 +1,49 @@
 """A task and its parts. Each part is a record, so agents can change different parts at once."""
 
+from datetime import date, datetime
 from typing import Any, Literal
 
-from corecall.memory.records.base import CURRENT, ENDED, Record, Statement
+from pydantic import field_validator
+
+from corecall.memory.records.base import CURRENT, ENDED, POSSIBLE, Record, Statement
 
 TaskStatus = Literal["active", "done", "cancelled"]
 SubtaskStatus = Literal["pending", "in_progress", "complete", "failed"]
 
 
 class Task(Statement):
-    """`at` is when it was added or, once it is no longer active, when it ended."""
+    """`at` is when it was added or, once it is no longer active, when it ended.
+
+    `due` is a date, or a time if one was given.
+    """
 
     kind = "task"
 
     title: str
     status: TaskStatus = "active"
+    due: datetime | date | None = None
+
+    @field_validator("due", mode="before")
+    @classmethod
+    def _keep_a_date(cls, due: object) -> object:
+        """Pydantic would read a stored date as that day's midnight."""
+        return date.fromisoformat(due) if isinstance(due, str) and "T" not in due else due
+
+    @property
+    def text(self) -> str:
+        """The title, under the name that every other statement has for its words."""
+        return self.title
 
     @property
     def parent(self) -> str:
-        return CURRENT if self.status == "active" else ENDED
+        if self.status != "active":
+            return ENDED
+        return CURRENT if self.sure else POSSIBLE
 
     @property
     def searchable(self) -> str:
-        return self.title if self.origin == "captured" and self.status == "active" else ""
+        indexed = self.origin == "captured" and self.status == "active"
+        return self.in_context(self.title) if indexed else ""
 
     @property
     def speaker(self) -> str:
