@@ -13,12 +13,12 @@ from corecall.handles.session import Session
 from corecall.handles.stream import DEFAULT_BUDGET, Stream, checked_scope
 from corecall.handles.task import TaskHandle
 from corecall.handles.turn import OpenTurn, Turn, resync
-from corecall.memory.changes import conversation, forgetting
+from corecall.memory.changes import conversation, forgetting, statements
 from corecall.memory.changes.conversation import Sent
 from corecall.memory.changes.statements import State, read_state
 from corecall.memory.draft import Draft
 from corecall.memory.records import values
-from corecall.memory.records.base import CURRENT, Item, Message, Statement, session_id
+from corecall.memory.records.base import Item, Message, Statement, session_id
 from corecall.memory.records.content import Role
 from corecall.memory.records.runs import RUN_KINDS
 from corecall.memory.records.tasks import TASK_PARTS, Task
@@ -252,11 +252,11 @@ class User(Owner):
         values.text(text, "correction")
         same = ("correction", text, self._stream.scope, "pinned")
         with self._stream.write() as draft:
-            for item in draft.read(Item, parent=CURRENT):
-                if (item.type, item.text, item.scope, item.origin) == same:
-                    return item.id
-            return draft.put(
-                Item(at=draft.now(), scope=self._stream.scope, type="correction", text=text)
+            item = Item(at=draft.now(), scope=self._stream.scope, type="correction", text=text)
+            return statements.add_item(
+                draft,
+                item,
+                same=lambda held: (held.type, held.text, held.scope, held.origin) == same,
             ).id
 
     def edit(self, item: str, text: str) -> None:
@@ -279,18 +279,14 @@ class User(Owner):
         """
         with self._stream.write() as draft:
             found = self._statement(draft, item)
-            draft.remove(found, "removed" if found.origin == "pinned" else "rejected")
-            if found.origin == "captured":
-                forgetting.reinstate(draft, [found])
-            for model in TASK_PARTS if isinstance(found, Task) else ():
-                for part in draft.read(model, parent=found.id):
-                    draft.remove(part)
+            statements.remove(draft, found, "removed" if found.origin == "pinned" else "rejected")
 
     def add_task(self, title: str) -> TaskHandle:
         """Pins an active task."""
         values.text(title, "title")
         with self._stream.write() as draft:
-            task = draft.put(Task(at=draft.now(), scope=self._stream.scope, title=title))
+            task = Task(at=draft.now(), scope=self._stream.scope, title=title)
+            statements.add_task(draft, task)
         return TaskHandle(self._stream, task.id)
 
     def task(self, id: str) -> TaskHandle:
@@ -300,7 +296,7 @@ class User(Owner):
 
     def tasks(self) -> list[Task]:
         """Finished ones too, oldest first."""
-        return self._stream.read().read(Task)
+        return [task for task in self._stream.read().read(Task) if task.sure]
 
     def forget(self, *ids: str) -> bool:
         """Erases messages, core items or tasks, with their past and all that came from them.
@@ -345,7 +341,7 @@ def _role(role: Role | None) -> Role | None:
 
 def _pinned(found: Statement) -> Statement:
     current = {"superseded_by": None} if isinstance(found, Item) else {}
-    return found.changed({"origin": "pinned", **current})
+    return found.changed({"origin": "pinned", "sure": True, **current})
 
 
 def _wording(found: Statement) -> Literal["title", "text"]:

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import cast
 
+from corecall.memory.changes.statements import reinstate
 from corecall.memory.draft import Draft
 from corecall.memory.records.base import (
-    ENDED,
     Item,
     Message,
     Note,
@@ -44,17 +44,6 @@ def retract(draft: Draft, messages: Sequence[Message]) -> None:
             draft.remove(record, "retracted")
             withdrawn.append(record)
     reinstate(draft, withdrawn)
-
-
-def reinstate(draft: Draft, withdrawn: Sequence[Record]) -> None:
-    """What these items superseded holds again, unless they had been superseded in turn."""
-    heirs = {item.id: item.superseded_by for item in withdrawn if isinstance(item, Item)}
-    for item in draft.read(Item, parent=ENDED) if heirs else ():
-        heir = item.superseded_by
-        for _ in heirs:
-            heir = heirs.get(heir or "", heir)
-        if heir != item.superseded_by:
-            draft.put(item.changed({"superseded_by": heir}), "changed" if heir else "reinstated")
 
 
 def forget(
