@@ -1,5 +1,6 @@
 """How much of the needed evidence reaches the prompt, for each token spent."""
 
+from corecall.bench.advice import Recommendation
 from corecall.bench.figures import Share
 from corecall.bench.histories import Session
 from corecall.bench.replaying import Replay, ReplayRow, replay
@@ -11,6 +12,7 @@ __all__ = [
     "Answers",
     "Outcome",
     "Reach",
+    "Recommendation",
     "Replay",
     "ReplayRow",
     "Report",

@@ -17,11 +17,13 @@ from pydantic import ValidationError
 from corecall.bench import formats
 from corecall.bench.histories import History
 from corecall.errors import InputError
-from corecall.transfer.readers.json_values import json_values
+from corecall.transfer.readers.json_values import Value, json_values
 from corecall.transfer.readers.reading import BrokenError, Reading
 
 BUILT_IN = Path(__file__).with_name("built-in.json")
 
+_BEAM_QUESTIONS = "probing_questions/probing_questions.json"
+_MEMORYCODE_DIALOGUES = "dialogue_*.json"
 _CHUNK = 2**20
 _PROBLEMS = {
     "missing": "it is missing",
@@ -32,7 +34,7 @@ _PROBLEMS = {
 
 
 class DataSet:
-    """A file that has been checked to its end, or to its `limit` of histories.
+    """A file or folder that has been checked to its end, or to its `limit` of histories.
 
     Iterating gives each history that has a scorable question, without its other questions.
     """
@@ -70,13 +72,34 @@ class _Strict(Reading):
 
 
 def _read(path: Path) -> Iterator[History]:
-    for number, value in enumerate(json_values(_chunks(path), str(path), _Strict()), 1):
+    for number, (place, record) in enumerate(_records(path), 1):
         try:
-            history = formats.history(value.data, number)
+            history = formats.history(record, number)
         except (InputError, ValidationError) as error:
-            record = f"record {number}{_label(value.data)}"
-            raise InputError(f"{value.place}, {record}: {_problem(error)}") from None
+            raise InputError(
+                f"{place}, record {number}{_label(record)}: {_problem(error)}"
+            ) from None
         yield history
+
+
+def _records(path: Path) -> Iterator[tuple[str, object]]:
+    """Each history's JSON, and its place. BEAM and MemoryCode are published as folders."""
+    if not path.is_dir():
+        for value in _values(path):
+            several = value.data.get("dialogues") if isinstance(value.data, dict) else None
+            for record in several if isinstance(several, list) else [value.data]:
+                yield value.place, record
+        return
+    for questions in sorted(path.rglob(_BEAM_QUESTIONS)):
+        chat = questions.parents[1] / "chat.json"
+        probes = next((value.data for value in _values(questions)), None)
+        yield str(chat.parent), {"chat": [v.data for v in _values(chat)], "questions": probes}
+    for dialogue in sorted(path.rglob(_MEMORYCODE_DIALOGUES)):
+        yield from _records(dialogue)
+
+
+def _values(path: Path) -> Iterator[Value]:
+    return json_values(_chunks(path), str(path), _Strict())
 
 
 def _chunks(path: Path) -> Iterator[str]:

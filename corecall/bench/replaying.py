@@ -15,10 +15,11 @@ from typing import Any, NamedTuple
 
 from corecall import Memory
 from corecall.bench import plot
+from corecall.bench.advice import Recommendation, recommend
 from corecall.bench.cache import Cache, CachedEmbedder, Journal, cache_folder, counter_identity
 from corecall.bench.figures import Share, milliseconds, number, percent, share, table
 from corecall.bench.histories import digest
-from corecall.bench.sweep import BUDGETS, Progress, checked_budgets
+from corecall.bench.sweep import BUDGETS, Progress, check_target, checked_budgets
 from corecall.bench.systems import message_tokens, scratch_store
 from corecall.bench.timeline import Moment, Pin, Pinner, timeline
 from corecall.errors import BudgetError, InputError, NotFoundError
@@ -26,20 +27,23 @@ from corecall.handles.memory import engine_of
 from corecall.memory.records import content, values
 from corecall.memory.records.base import Message
 from corecall.prompt.request import STRATEGIES, Strategy
+from corecall.types import State
 
 TURNS = 200
 
 _TOP_HITS = 5
+_CORE_STATEMENTS = 20
 _BATCH = 256
 _PROXY = (
     f"Top hits is the share of each turn's {_TOP_HITS} best search hits that its prompt quotes. "
-    "It is a proxy: nothing says that those hits were the ones needed."
+    "It is a proxy: nothing says that those hits were the ones needed. "
+    f"Core state is the share of the {_CORE_STATEMENTS} most important statements that it holds."
 )
 
 
 @dataclass(frozen=True)
 class ReplayRow:
-    """One budget. A figure is None if every turn overflowed, or no search had a hit."""
+    """One budget. A figure is None if every turn overflowed, or there was nothing to find."""
 
     budget: int
     tokens: float | None
@@ -48,6 +52,7 @@ class ReplayRow:
     cacheable: float | None
     overflows: int
     top_hits_proxy: Share | None
+    core_state: Share | None
     p50_ms: float
     p99_ms: float
 
@@ -58,6 +63,7 @@ class Replay:
     turns: int
     strategy: str
     counter: str
+    recommendation: Recommendation | None
     rows: Sequence[ReplayRow] = field(repr=False)
 
     def table(self) -> str:
@@ -66,7 +72,8 @@ class Replay:
             [
                 *map(number, (row.budget, row.tokens, row.total_tokens)),
                 *(percent(row.saving), percent(row.cacheable), row.overflows),
-                *(row.top_hits_proxy or "-", f"{row.p50_ms:.1f}", f"{row.p99_ms:.1f}"),
+                *(row.top_hits_proxy or "-", row.core_state or "-"),
+                *(f"{row.p50_ms:.1f}", f"{row.p99_ms:.1f}"),
             ]
             for row in self.rows
         )
@@ -74,9 +81,9 @@ class Replay:
             f"Users: {self.users:,}. Turns replayed: {self.turns:,}. Strategy: {self.strategy}. "
             f"Counted with {self.counter}."
         )
-        return (
-            f"{table(title, [*header, 'Top hits (proxy)', 'p50 ms', 'p99 ms'], rows)}\n\n{_PROXY}"
-        )
+        header += ["Top hits (proxy)", "Core state", "p50 ms", "p99 ms"]
+        advice = str(self.recommendation or "There is too little history to recommend a budget.")
+        return "\n\n".join([table(title, header, rows), _PROXY, advice])
 
     def json(self) -> str:
         return json.dumps(asdict(self), indent=2)
@@ -95,6 +102,7 @@ def replay(
     budgets: Sequence[int] = BUDGETS,
     strategy: Strategy = "hybrid",
     limit: int = TURNS,
+    target: float = 0.8,
     cache: Cache = True,
     resume: bool = True,
     progress: Progress | None = None,
@@ -109,6 +117,7 @@ def replay(
         raise InputError(f"replay needs an open Memory, not {memory!r}.")
     budgets, limit = checked_budgets(budgets), values.whole(limit, "limit")
     values.choice(strategy, "strategy", STRATEGIES)
+    check_target(target)
     if user is not None and not memory.user(user).version:
         raise NotFoundError(f"There is no user {user!r}.")
     users = [memory.user(id) for id in (memory.users() if user is None else [user])]
@@ -145,7 +154,8 @@ def replay(
     if not turns:
         raise InputError("There is no user's message to replay. Add or import some first.")
     rows = [_row(budget, [_Sent(*turn[n]) for turn in turns]) for n, budget in enumerate(budgets)]
-    return Replay(speakers, len(turns), strategy, counter.name, rows)
+    advice = recommend({row.budget: (row.top_hits_proxy, row.core_state) for row in rows}, target)
+    return Replay(speakers, len(turns), strategy, counter.name, advice, rows)
 
 
 def _settings(memory: Memory) -> dict[str, Any]:
@@ -161,12 +171,13 @@ def _settings(memory: Memory) -> dict[str, Any]:
 
 
 class _Sent(NamedTuple):
-    """One turn at one budget. `tokens` is None if it overflowed, and `hits` if there were none."""
+    """One turn at one budget. A figure is None if it overflowed, or there was nothing to find."""
 
     tokens: int | None
     cached: int
     full: int
     hits: float | None
+    core: float | None
     seconds: float
 
 
@@ -219,6 +230,7 @@ class _Player:
     def _ask(self, question: Message) -> list[_Sent]:
         user, now = self._user.in_scope(question.scope), question.at
         hits = {hit.id for hit in user.search(question.text, limit=_TOP_HITS, now=now)}
+        core = _most_important(user.state())
         full = sum(self._history_tokens[scope] for scope in {None, question.scope})
         sent = []
         for budget in self._budgets:
@@ -233,13 +245,15 @@ class _Player:
                     strategy=self._strategy,
                 )
             except BudgetError:
-                sent.append(_Sent(None, 0, 0, 0 if hits else None, time.perf_counter() - began))
+                missed = (_part(hits, set()), _part(core, set()))
+                sent.append(_Sent(None, 0, 0, *missed, time.perf_counter() - began))
                 continue
             seconds, receipt = time.perf_counter() - began, context.receipt
-            fitted = len(hits & {entry.id for entry in receipt.included}) / (len(hits) or 1)
+            shown = {entry.id for entry in receipt.included}
+            found = (_part(hits, shown), _part(core, shown))
             cached = self._repeated(question.session, budget, context.messages)
             whole = full + sum(receipt.tokens.get(p, 0) for p in ("pinned", "question", "wrappers"))
-            sent.append(_Sent(context.tokens, cached, whole, fitted if hits else None, seconds))
+            sent.append(_Sent(context.tokens, cached, whole, *found, seconds))
         return sent
 
     def _repeated(self, session: str, budget: int, messages: list[Any]) -> int:
@@ -250,9 +264,19 @@ class _Player:
         return sum(self._tokens(message) for message, _ in same)
 
 
+def _most_important(state: State) -> set[str]:
+    statements = [*state.corrections, *state.tasks, *state.preferences]
+    return {statement.id for statement in statements[:_CORE_STATEMENTS]}
+
+
+def _part(wanted: set[str], shown: set[str | None]) -> float | None:
+    return len(wanted & shown) / len(wanted) if wanted else None
+
+
 def _row(budget: int, turns: Sequence[_Sent]) -> ReplayRow:
     sizes = [turn.tokens for turn in turns if turn.tokens is not None]
     hits = [turn.hits for turn in turns if turn.hits is not None]
+    core = [turn.core for turn in turns if turn.core is not None]
     seconds = [turn.seconds for turn in turns]
     return ReplayRow(
         budget=budget,
@@ -262,6 +286,7 @@ def _row(budget: int, turns: Sequence[_Sent]) -> ReplayRow:
         cacheable=sum(turn.cached for turn in turns) / sum(sizes) if sizes else None,
         overflows=len(turns) - len(sizes),
         top_hits_proxy=share(hits) if hits else None,
+        core_state=share(core) if core else None,
         p50_ms=milliseconds(seconds, 50),
         p99_ms=milliseconds(seconds, 99),
     )

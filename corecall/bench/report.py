@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from statistics import fmean
 
 from corecall.bench import plot
+from corecall.bench.advice import Recommendation, recommend
 from corecall.bench.data import DataSet
 from corecall.bench.figures import Share, milliseconds, number, percent, printable, share, table
 from corecall.errors import NotFoundError
@@ -75,6 +76,7 @@ class Report:
     """`retention` has the rows of the planted statements, and `outcomes` every prompt's scores.
 
     `resumed` is the number of questions that were scored by an earlier, interrupted run.
+    `recommendation` is for the first system that has a budget.
     """
 
     data: str
@@ -87,6 +89,7 @@ class Report:
     model: str | None
     target: float
     resumed: int
+    recommendation: Recommendation | None
     rows: Sequence[Row] = field(repr=False)
     smallest_budgets: Sequence[Reach] = field(repr=False)
     retention: Sequence[Row] = field(repr=False)
@@ -143,6 +146,8 @@ class Report:
             )
         if self.retention:
             yield _retention(self.retention)
+        if self.recommendation:
+            yield str(self.recommendation)
 
 
 def summarize(
@@ -157,7 +162,7 @@ def summarize(
     model: str | None,
     resumed: int,
 ) -> Report:
-    rows = _rows(outcomes)
+    rows, retention = _rows(outcomes), _rows(planted)
     reached: dict[tuple[str, str | None], int | None] = {}
     for row in rows:
         if row.budget is not None and not reached.get((row.system, row.kind)):
@@ -173,11 +178,27 @@ def summarize(
         model=model,
         target=target,
         resumed=resumed,
+        recommendation=_recommendation(rows, retention, target),
         rows=rows,
         smallest_budgets=[Reach(*key, budget) for key, budget in reached.items()],
-        retention=_rows(planted),
+        retention=retention,
         outcomes=outcomes,
     )
+
+
+def _recommendation(
+    rows: Sequence[Row], retention: Sequence[Row], target: float
+) -> Recommendation | None:
+    system = next((row.system for row in rows if row.budget), None)
+    recall, core = (
+        {
+            r.budget: r.all_evidence
+            for r in each
+            if r.budget and (r.system, r.kind) == (system, None)
+        }
+        for each in (rows, retention)
+    )
+    return recommend({budget: (recall[budget], core.get(budget)) for budget in recall}, target)
 
 
 def _rows(outcomes: Sequence[Outcome]) -> list[Row]:

@@ -66,8 +66,7 @@ def run(
     An interrupted run goes on where it stopped, if it is given the same data and settings.
     """
     budgets, named = checked_budgets(budgets), chosen(systems)
-    if not values.is_between(target, 0, 1):
-        raise InputError(f"The target must be from 0 to 1, such as 0.8, not {target!r}.")
+    check_target(target)
     llm = llm if llm is None or isinstance(llm, LLM) else LLM(llm)
     options = dict(options or {})
     for name in options:
@@ -127,6 +126,11 @@ def checked_budgets(budgets: Sequence[int]) -> list[int]:
     if isinstance(budgets, str) or not isinstance(budgets, Sequence) or not budgets:
         raise InputError(f"budgets must be a list of numbers, not {reprlib.repr(budgets)}.")
     return sorted({values.whole(budget, "budget") for budget in budgets})
+
+
+def check_target(target: float) -> None:
+    if not values.is_between(target, 0, 1):
+        raise InputError(f"The target must be from 0 to 1, such as 0.8, not {target!r}.")
 
 
 def _name(reranker: object) -> str | None:

@@ -20,7 +20,7 @@ from corecall.prompt.request import Strategy
 if TYPE_CHECKING:
     from corecall.bench import Replay, Report
 
-_FOR_DATA = ("data", "systems", "target", "retention", "by_kind", "llm", "llm_model", "reranker")
+_FOR_DATA = ("data", "systems", "retention", "by_kind", "llm", "llm_model", "reranker")
 _FOR_REPLAY = ("user", "strategy")
 
 
@@ -54,7 +54,7 @@ _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
     help="hybrid, in_context, retrieval, stateless, last_turns, vectors, keywords, full_history, "
     "or your own as FILE.py:NAME or MODULE:NAME. Repeat it for several.  [default: all eight]",
 )
-@click.option("--target", default=0.8, show_default=True, help="The recall to find a budget for.")
+@click.option("--target", default=0.8, show_default=True, help="The share to find a budget for.")
 @click.option("--limit", type=int, help="The first N histories, or each user's last N turns (200).")
 @click.option("--retention/--no-retention", default=True, help="Also plant preferences, to find.")
 @click.option("--llm", metavar="URL", help="An OpenAI-compatible endpoint, to answer and judge.")
@@ -78,8 +78,8 @@ _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 def bench(plot: Path | None, save: Path | None, as_json: bool, **given: Any) -> None:
     """Measure how much of the needed evidence reaches the prompt, at each token budget.
 
-    DATA is LoCoMo, LongMemEval or your own questions, as JSON or JSON Lines, plain or gzipped.
-    Without it, a small built-in set is used.
+    DATA is LoCoMo, LongMemEval or your own questions, as JSON or JSON Lines, plain or gzipped,
+    or a folder of BEAM or MemoryCode. Without it, a small built-in set is used.
     """
     replaying = given["db"] is not None
     context = click.get_current_context()
@@ -112,6 +112,7 @@ def _measure(given: dict[str, Any], progress: Any) -> "tuple[Report | Replay, st
         "cache": False if given["no_cache"] else given["cache"] or True,
         "resume": not given["restart"],
         "progress": progress,
+        "target": given["target"],
     }
     shared |= {} if given["limit"] is None else {"limit": given["limit"]}
     if given["db"] is not None:
@@ -128,7 +129,6 @@ def _measure(given: dict[str, Any], progress: Any) -> "tuple[Report | Replay, st
         shared["systems"] = [_system(name) for name in given["systems"]]
     report = run(
         given["data"],
-        target=given["target"],
         retention=given["retention"],
         options=settings | {"reranker": given["reranker"]},
         **shared,
