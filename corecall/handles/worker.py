@@ -1,7 +1,6 @@
 """Runs the work that follows a write: embedding, capture by a model, and summaries."""
 
 import atexit
-import os
 import threading
 import time
 import warnings
@@ -14,6 +13,7 @@ from functools import cache
 from corecall.errors import CorecallError, CorecallWarning
 from corecall.memory.store import StaleError, Store
 from corecall.memory.view import View
+from corecall.process.forks import Part, on_fork
 
 Job = Callable[[View, int], int]
 """Does one bounded batch after a version, and returns the version reached. It may run twice."""
@@ -250,8 +250,5 @@ def _stop_all() -> None:
 
 @cache
 def _watch_forks() -> None:
-    """Not at import: the last hook registered runs first, and a batch needs the others' locks."""
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(
-            before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child
-        )
+    """Not at import: by now more libraries are loaded, and this must run before their hooks."""
+    on_fork(Part.BACKGROUND_WORK, before=_before_fork, in_parent=_in_parent, in_child=_in_child)

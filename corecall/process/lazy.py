@@ -1,6 +1,5 @@
 """A model or connection that opens on first use, once in each process."""
 
-import os
 import threading
 import time
 import weakref
@@ -8,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from corecall.errors import CorecallError
+from corecall.process.forks import Part, on_fork
 
 T = TypeVar("T")
 
@@ -58,5 +58,4 @@ def _after_fork() -> None:
         lazy.value, lazy.lock = None, threading.Lock()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+on_fork(Part.MODELS, in_child=_after_fork)

@@ -20,6 +20,7 @@ from psycopg.types.numeric import Int8BinaryDumper
 
 from corecall.errors import StoreError
 from corecall.memory.databases.postgres_schema import SCHEMA
+from corecall.process.forks import Part, on_fork
 
 T = TypeVar("T")
 Connection = psycopg.Connection[tuple[Any, ...]]
@@ -252,5 +253,4 @@ def _after_fork() -> None:
         pool.disown()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+on_fork(Part.POSTGRES, in_child=_after_fork)

@@ -4,13 +4,13 @@ SQLite tracks its file locks per process. A child that inherited an open connect
 that it held the parent's locks, and the parent could then delete the WAL from under it.
 """
 
-import os
 import sqlite3
 import threading
 import weakref
 from collections.abc import Callable
 
 from corecall.errors import StoreError
+from corecall.process.forks import Part, on_fork
 
 _MAX_IDLE = 8
 _pools: "weakref.WeakSet[Connections]" = weakref.WeakSet()
@@ -85,9 +85,9 @@ def _after_fork(restart: Callable[[Connections], None]) -> None:
     _forking.release()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork,
-        after_in_parent=lambda: _after_fork(Connections.resume),
-        after_in_child=lambda: _after_fork(Connections.reset),
-    )
+on_fork(
+    Part.SQLITE,
+    before=_before_fork,
+    in_parent=lambda: _after_fork(Connections.resume),
+    in_child=lambda: _after_fork(Connections.reset),
+)
