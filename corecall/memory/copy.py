@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from corecall.errors import InputError, StoreError
+from corecall.memory.databases.live_files import refuse_live
 from corecall.memory.databases.protocol import Database
 from corecall.memory.databases.sqlite import SQLite
 from corecall.memory.databases.tables import TABLES
@@ -49,6 +50,7 @@ def backup(source: Database, target: Path) -> None:
     """Writes a new SQLite store, which appears whole or not at all."""
     if target.exists():
         raise InputError(f"{target} exists already. Back up to a new file.")
+    refuse_live(target)
     if not os.access(target.parent, os.W_OK):
         raise InputError(f"The folder {target.parent} is missing or read-only.")
     with TemporaryDirectory(prefix=f"{target.name}.partial", dir=target.parent) as folder:

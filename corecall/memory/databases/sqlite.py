@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from corecall.errors import StoreError
-from corecall.memory.databases import sqlite_schema
+from corecall.memory.databases import live_files, sqlite_schema
 from corecall.memory.databases.sqlite_pool import Connections
 
 _BUSY_SECONDS = 60
@@ -23,10 +23,11 @@ class SQLite:
     for_update = ""  # A transaction locks the whole file.
 
     def __init__(self, path: Path, *, create: bool) -> None:
+        live_files.refuse_alias(path)
         self.path: Path | None = path
         self._file = path
         self._mode = "rwc" if create else "rw"
-        self._connections = Connections(self._connect)
+        self._connections = Connections(path, self._connect)
         self._thread = threading.local()
         # Threads queue here, since SQLite's own wait is a series of long sleeps.
         self._writer = threading.Lock()

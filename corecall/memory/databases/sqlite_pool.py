@@ -8,6 +8,7 @@ import sqlite3
 import threading
 import weakref
 from collections.abc import Callable
+from pathlib import Path
 
 from corecall.errors import StoreError
 from corecall.process.forks import Part, on_fork
@@ -19,7 +20,8 @@ _forking = threading.Lock()
 
 
 class Connections:
-    def __init__(self, connect: Callable[[], sqlite3.Connection]) -> None:
+    def __init__(self, file: Path, connect: Callable[[], sqlite3.Connection]) -> None:
+        self.file = file
         self._connect = connect
         self._closed = False
         self.reset()
@@ -31,6 +33,10 @@ class Connections:
         self._idle: list[sqlite3.Connection] = []
         self._lent = 0
         self._draining = False
+
+    @property
+    def in_use(self) -> bool:
+        return not self._closed or self._lent > 0
 
     def take(self) -> sqlite3.Connection:
         with self._changed:
@@ -70,6 +76,12 @@ class Connections:
         with self._changed:
             self._draining = False
             self._changed.notify_all()
+
+
+def open_stores() -> set[Path]:
+    """The file of each SQLite store that this process has open."""
+    with _forking:
+        return {pool.file for pool in _pools if pool.in_use}
 
 
 def _before_fork() -> None:
