@@ -31,12 +31,12 @@ class Hit:
 
 def hit(match: Match) -> Hit:
     record = match.record
-    start, end = match.spans[0] if match.spans else (0, len(record.searchable))
+    start, end = match.spans[0] if match.spans else (0, len(match.text))
     return Hit(
         id=record.id,
         kind=record.kind,
-        text=record.text if isinstance(record, Message) else record.searchable,
-        passage=record.searchable[start:end],
+        text=(record.text if isinstance(record, Message) else "") or match.text,
+        passage=match.text[start:end],
         speaker=record.speaker,
         role=record.role if isinstance(record, Message) else None,
         session=record.session if isinstance(record, InSession) else None,

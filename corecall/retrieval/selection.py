@@ -1,6 +1,7 @@
 """Which records a search may return, and which of the scored ones it does."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,8 +10,10 @@ from corecall.memory.records.values import to_micros
 from corecall.retrieval.arrays import Floats, Ints, Mask, best
 from corecall.retrieval.index import Index
 from corecall.retrieval.index_format import ROLES
-from corecall.retrieval.query import Query
+from corecall.retrieval.meaning import UNKNOWN
+from corecall.retrieval.query import Match, Query
 from corecall.retrieval.ranking import Ranking
+from corecall.retrieval.record_cache import Found
 
 LINE_TOKENS = 8
 """What a quotation costs besides its text: the speaker, and often a date heading."""
@@ -21,6 +24,21 @@ _QUOTE_TOKENS = 400
 # A match this far behind the best is noise. A long question can score without limit, so the
 # best counts only up to a point.
 _HOPELESS, _CERTAIN = 11.0, 16.0
+
+
+class Choice(NamedTuple):
+    """A match before its record is read."""
+
+    version: int
+    passages: list[int]
+    score: float
+    signals: dict[str, float]
+    cosine: float
+
+    def match(self, found: Found) -> Match:
+        spans = tuple(map(found.spans.__getitem__, self.passages))
+        cosine = self.cosine if self.cosine > UNKNOWN else None
+        return Match(found.record, found.text, spans, self.score, self.signals, cosine)
 
 
 def allowed_by(query: Query, index: Index, visible: Mask) -> Mask:
@@ -41,6 +59,21 @@ def allowed_by(query: Query, index: Index, visible: Mask) -> Mask:
         places = index["version"].searchsorted(versions).clip(max=len(index) - 1)
         allowed[places[index["version"][places] == versions]] = False
     return allowed
+
+
+def choose(ranking: Ranking, query: Query, allowed: Mask, limit: int) -> list[Choice]:
+    signals = ranking.signals(query)
+    places = select(ranking, query, signals, allowed, limit)
+    table = np.array([signal[places] for signal in signals.values()], np.float64)
+    rounded = table.round(3).T + 0  # Adding 0 keeps "-0.0" off receipts.
+    fields = (
+        ranking.index["version"][places].tolist(),
+        ranking.passages(places),
+        table.sum(axis=0).tolist(),
+        [dict(zip(signals, row, strict=True)) for row in rounded.tolist()],
+        ranking.meaning.cosines[places].tolist(),
+    )
+    return list(map(Choice, *fields))
 
 
 def select(
