@@ -9,7 +9,9 @@ from collections.abc import Iterator, Sequence
 
 from corecall.compression.clauses import one_line, sentences, tighten
 from corecall.memory.records.base import Message
+from corecall.memory.records.searchable import spoken_text
 from corecall.memory.records.summaries import Line, place_of
+from corecall.text.redaction import redact
 
 _OWN = re.compile(r"\b(?:i|my|me|we|our)\b")
 _LISTENER = re.compile(r"\byour?\b")
@@ -29,7 +31,7 @@ _LEAD_IN = re.compile(r"(?:Here(?:['’]s| is| are)|For (?:example|instance))\b"
 
 _FEW_SENTENCES = 6  # Each sentence of a longer message counts for less.
 _SHORT_ANSWER = 40  # Characters. An answer this short means nothing without its question.
-_TOOL_TEXT = 200
+_TOOL_TEXT, _TOOL_READ = 200, 1000
 
 
 def quote(messages: Sequence[Message], *, final: bool = False) -> list[Line]:
@@ -38,7 +40,7 @@ def quote(messages: Sequence[Message], *, final: bool = False) -> list[Line]:
     lines = []
     question, asker = None, None
     for message, following in zip(said, [*said[1:], None], strict=False):
-        spoken = sentences(message.content.text)
+        spoken = sentences(spoken_text(message.content))
         unanswered = _leaves_open(message, following) if following else final
         weighed = _weigh(spoken, question if asker != message.speaker else None, unanswered)
         speaker = one_line(message.speaker, 60)
@@ -113,10 +115,11 @@ def _leaves_open(message: Message, following: Message) -> bool:
 def _tools(message: Message) -> Iterator[tuple[str, str, float]]:
     """Calls are what was done. Results are dense with ids, and would crowd out the talk."""
     for call in message.content.calls[:_FEW_SENTENCES]:
-        text = f"Called {one_line(call.name, 60)}({one_line(call.arguments, _TOOL_TEXT)})."
+        arguments = one_line(redact(call.arguments[:_TOOL_READ]), _TOOL_TEXT)
+        text = f"Called {one_line(call.name, 60)}({arguments})."
         yield one_line(message.speaker, 60), text, 0.9
     for result in message.content.results[:_FEW_SENTENCES]:
-        if text := one_line(result.text, _TOOL_TEXT):
+        if text := one_line(redact(result.text[:_TOOL_READ]), _TOOL_TEXT):
             yield (
                 "tool",
                 f"Failed: {text}" if result.failed else text,

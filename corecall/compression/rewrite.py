@@ -8,7 +8,7 @@ from corecall.compression.clauses import LONGEST, one_line
 from corecall.compression.extract import estimate
 from corecall.compression.levels import KEPT
 from corecall.errors import ModelError
-from corecall.memory.records.base import INDEXED_RESULT_CHARS, Message
+from corecall.memory.records.base import Message
 from corecall.memory.records.summaries import Line, place_of
 from corecall.models.llm import LLM
 
@@ -45,9 +45,7 @@ def transcript(messages: Sequence[Message]) -> list[Line]:
     """A line for each message, whole but for long tool results."""
     lines = []
     for message in messages:
-        said = message.content
-        calls = (f"Called {c.name}({c.arguments[:INDEXED_RESULT_CHARS]})." for c in said.calls)
-        if text := " ".join((message.searchable, *calls)).strip():
+        if text := message.searchable.strip():
             lines.append(
                 Line(place_of(message), 0, message.id, one_line(message.speaker, 60), text)
             )

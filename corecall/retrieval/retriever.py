@@ -3,7 +3,6 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,27 +18,17 @@ from corecall.retrieval.chroma import Chroma, ChromaServer, EmbeddedChroma, ask_
 from corecall.retrieval.embedders import Embedder
 from corecall.retrieval.encoder import Encoder
 from corecall.retrieval.index import Cache, Index
-from corecall.retrieval.meaning import UNKNOWN, Probe
+from corecall.retrieval.meaning import Probe
 from corecall.retrieval.query import HeadStart, Match, Query
 from corecall.retrieval.ranking import Ranking
-from corecall.retrieval.record_cache import Found, Shelf
+from corecall.retrieval.record_cache import Shelf
 from corecall.retrieval.reranker import DEPTH, CrossEncoder, Reranker
-from corecall.retrieval.selection import allowed_by, select
+from corecall.retrieval.selection import allowed_by, choose
 
 _BATCH = 96
 _CANDIDATES = 200
 _STREAMS_PER_SWEEP = 20
 _MOST_UNCOPIED = 10_000
-
-
-class _Choice(NamedTuple):
-    """A match before its record is read."""
-
-    version: int
-    passages: list[int]
-    score: float
-    signals: dict[str, float]
-    cosine: float
 
 
 class Retriever:
@@ -112,10 +101,10 @@ class Retriever:
                 return []
             ranking = self._rank(view, query, index, visible, allowed)
             depth = max(limit, DEPTH) if self._reranker else limit
-            choices = _choose(ranking, query, allowed, depth)
+            choices = choose(ranking, query, allowed, depth)
         head = self._store.view(view.stream)
         found = self._shelf.get().fetch(head, [choice.version for choice in choices])
-        matches = [_match(c, found[c.version]) for c in choices if c.version in found]
+        matches = [c.match(found[c.version]) for c in choices if c.version in found]
         if self._reranker and matches:
             asked = f"{ranking.question.earlier} {ranking.question.whole}".strip()
             matches = self._reranker.rerank(asked, matches)
@@ -222,24 +211,3 @@ def _chroma(store: Store, vectors: str) -> Chroma | None:
     if store.database.path is None:
         raise InputError("Embedded Chroma needs a store in a file. Give a Chroma server's URL.")
     return EmbeddedChroma(store, store.database.path)
-
-
-def _choose(ranking: Ranking, query: Query, allowed: Mask, limit: int) -> list[_Choice]:
-    signals = ranking.signals(query)
-    places = select(ranking, query, signals, allowed, limit)
-    table = np.array([signal[places] for signal in signals.values()], np.float64)
-    rounded = table.round(3).T + 0  # Adding 0 keeps "-0.0" off receipts.
-    fields = (
-        ranking.index["version"][places].tolist(),
-        ranking.passages(places),
-        table.sum(axis=0).tolist(),
-        [dict(zip(signals, row, strict=True)) for row in rounded.tolist()],
-        ranking.meaning.cosines[places].tolist(),
-    )
-    return list(map(_Choice, *fields))
-
-
-def _match(choice: _Choice, found: Found) -> Match:
-    spans = tuple(map(found.spans.__getitem__, choice.passages))
-    cosine = choice.cosine if choice.cosine > UNKNOWN else None
-    return Match(found.record, found.text, spans, choice.score, choice.signals, cosine)

@@ -9,9 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from corecall.memory.records import content
 from corecall.memory.records.content import Content, Json, Role
+from corecall.memory.records.searchable import searchable
 from corecall.memory.records.values import derived_id, new_id
 
-INDEXED_RESULT_CHARS = 2000
 # Parents of items and tasks, so that a prompt never reads the ones that no longer hold.
 CURRENT, POSSIBLE, ENDED = "", "possible", "ended"
 
@@ -111,17 +111,9 @@ class Message(InSession):
         said = self.content
         return "\n".join(r.text for r in said.results) if said.role == "tool" else said.text
 
-    @property
+    @cached_property
     def searchable(self) -> str:
-        said = self.content
-        if said.role == "system":
-            return ""  # Instructions to the model are not something that anyone said.
-        if not said.results:
-            return "" if said.text.isspace() else said.text
-        # What a memory tool found is indexed where it was said. Copies would multiply.
-        found = (r.text for r in said.results if not content.quotes_memory(r.text))
-        results = (text[:INDEXED_RESULT_CHARS] for text in found)
-        return "\n".join(filter(str.strip, (said.text, *results)))
+        return searchable(self.content)
 
     @property
     def speaker(self) -> str:
