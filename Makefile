@@ -2,7 +2,7 @@ PYTHON ?= python3
 # Containers often set this, and then each process that a test starts compiles every import again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint clean
+.PHONY: demo quick test lowest lint docs clean
 
 # Each environment is made on first use, and again when pyproject.toml changes.
 .venv-demo/ready: pyproject.toml
@@ -21,6 +21,21 @@ demo: .venv-demo/ready
 test: .venv/ready
 	.venv/bin/python -m pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
 
+quick: .venv/ready
+	.venv/bin/python -m pytest --numprocesses=auto --maxprocesses=4 -m "not slow" $(ARGS)
+
+# The tests, with each direct dependency at the lowest version that pyproject.toml allows.
+lowest:
+	$(PYTHON) -m venv .venv-lowest
+	sed -n '/^dependencies/,/^dev /p' pyproject.toml | grep -oE '[a-z][a-z0-9-]*(\[[a-z]+\])?>=[0-9.]+' \
+	  | sed -E 's/\[.*\]//; s/>=/==/' > .venv-lowest/pins.txt
+	.venv-lowest/bin/python -m pip install --quiet --no-compile --constraint .venv-lowest/pins.txt --editable '.[dev]'
+	.venv-lowest/bin/python -m pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
+
+docs: .venv/ready
+	.venv/bin/python -m docs.generate
+	.venv/bin/python -m tests.test_public_api > tests/public_api.txt
+
 lint: .venv/ready
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
@@ -28,4 +43,4 @@ lint: .venv/ready
 	.venv/bin/lint-imports
 
 clean:
-	rm -rf .venv .venv-demo build dist
+	rm -rf .venv .venv-demo .venv-lowest build dist

@@ -1,10 +1,10 @@
-"""The docs' examples run, their links lead somewhere, and every command is documented."""
+"""The docs' examples run, their links lead somewhere, and the reference is complete."""
 
 import re
 
 import pytest
 
-from corecall.cli import cli
+from docs import generate
 from tests.fakes import ROOT, python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -36,6 +36,23 @@ def test_the_readme_lists_every_page():
     assert [page for page in PAGES[1:] if page.relative_to(ROOT).as_posix() not in readme] == []
 
 
-def test_every_command_is_documented():
-    page = (ROOT / "docs" / "reference" / "cli.md").read_text("utf-8")
-    assert [name for name in cli.list_commands(None) if not re.search(rf"`{name}\b", page)] == []
+@pytest.mark.parametrize("page", generate.PAGES, ids=lambda page: page.name)
+def test_the_generated_reference_is_current(page):
+    assert page.read_text("utf-8") == generate.PAGES[page](), "Run `make docs`."
+
+
+def test_every_public_class_and_method_is_described():
+    public = {}
+    for module in set(generate.MODULES) - {"corecall.aio"}:
+        for name, value in generate.exports(module).items():
+            inner = generate.members(value) if isinstance(value, type) else {}
+            public |= {name: value} | {f"{name}.{n}": v for n, v in inner.items() if "(" in n}
+    # A dataclass with no docstring gets its signature as one.
+    bare = [n for n, v in public.items() if (v.__doc__ or "").partition("(")[0] in ("", v.__name__)]
+    assert sorted(bare) == []
+
+
+def test_every_environment_variable_is_listed():
+    source = "".join(file.read_text("utf-8") for file in (ROOT / "corecall").rglob("*.py"))
+    page = (ROOT / "docs" / "reference" / "environment.md").read_text("utf-8")
+    assert set(re.findall(r"\bCORECALL_\w+", source)) == set(re.findall(r"\bCORECALL_\w+", page))
