@@ -1,16 +1,16 @@
 """`corecall world`: knowledge that all users share."""
 
 import functools
-import json
+from pathlib import Path
 from typing import BinaryIO
 
 import click
 
 from corecall import InputError, World
 from corecall.cli import options
-from corecall.cli.output import print_json, say, table, when
+from corecall.cli.output import one_line, print_json, say, table, when
+from corecall.handles.folders import read_text
 from corecall.memory.records import values
-from corecall.memory.records.values import MAX_BYTES
 
 _key = click.argument("key", callback=options.filled)
 
@@ -24,7 +24,7 @@ def _text_or_file(command: options.Command) -> options.Command:
     def run(text: str | None, file: BinaryIO | None, **given: object) -> None:
         if (text is None) == (file is None):
             raise InputError("Give either TEXT or --file.")
-        command(text=values.text(_read(file) if file else text, "text"), **given)
+        command(text=values.text(read_text(file) if file else text, "text"), **given)
 
     return run
 
@@ -43,6 +43,32 @@ def world() -> None:
 def set_(shared: World, key: str, text: str, source: str | None) -> None:
     """Add an entry, or replace the one with its KEY."""
     shared.set(key, text, source=source)
+
+
+@world.command()
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--name", callback=options.filled, help="What keys start with.  [default: FOLDER's]")
+@click.option("--source", callback=options.filled, metavar="URL", help="Where it is published.")
+@click.option("--dry-run", is_flag=True, help="Only say what would change.")
+@options.as_json
+@options.with_world(create=True)
+def add(
+    shared: World, folder: Path, name: str | None, source: str | None, dry_run: bool, as_json: bool
+) -> None:
+    """Load FOLDER's Markdown and text files. Again, to update them and remove what went."""
+    report = shared.add_folder(folder, name=name, source=source, dry_run=dry_run)
+    if as_json:
+        print_json(report)
+        return
+    changes = {"added": report.added, "updated": report.updated, "removed": report.removed}
+    for verb, keys in changes.items():
+        for key in keys:
+            say(one_line(f"{verb} {key}"))
+    for key, why in report.skipped.items():
+        click.echo(one_line(f"skipped {key}: {why}"), err=True)
+    counts = [f"{len(keys):,} {verb}" for verb, keys in changes.items()]
+    ending = " This was a dry run: nothing changed." if dry_run else ""
+    say(f"{', '.join(counts)}, {report.unchanged:,} unchanged.{ending}")
 
 
 @world.command()
@@ -83,7 +109,8 @@ def search(shared: World, query: str, limit: int, as_json: bool) -> None:
     if as_json:
         print_json(hits)
     else:
-        table(("key", "updated", "passage"), ((h.speaker, when(h.at), h.passage) for h in hits))
+        rows = ((h.speaker, when(h.at), h.passage, " > ".join(h.headings)) for h in hits)
+        table(("key", "updated", "passage", "headings"), rows)
 
 
 @world.command()
@@ -103,14 +130,3 @@ def forget(shared: World, key: str, yes: bool) -> None:
     """Erase an entry and its past values."""
     options.confirm(f"Erase the entry {key!r} for good?", yes)
     shared.forget(key)
-
-
-def _read(file: BinaryIO) -> str:
-    if len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
-        raise InputError(f"The file is over the limit of {MAX_BYTES >> 20} MiB. Split it up.")
-    try:
-        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError as error:
-        raise InputError(
-            f"The file is not Unicode text at byte {error.start}. Save it as UTF-8."
-        ) from None

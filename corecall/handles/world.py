@@ -1,8 +1,11 @@
 """Knowledge that all users share."""
 
+import os
 from datetime import UTC, datetime
 
 from corecall.errors import NotFoundError
+from corecall.handles import folders
+from corecall.handles.folders import FolderReport
 from corecall.handles.owner import Owner
 from corecall.memory.changes import forgetting
 from corecall.memory.draft import Draft
@@ -13,7 +16,7 @@ from corecall.retrieval.query import Query
 
 
 class World(Owner):
-    """Facts and documents by key. Nothing enters it except through `set`."""
+    """Facts and documents by key. Nothing enters it except through `set` and `add_folder`."""
 
     def set(self, key: str, text: str, *, source: str | None = None) -> None:
         """Adds an entry, or replaces the one with its key, in search too."""
@@ -23,6 +26,22 @@ class World(Owner):
             verb = "changed" if draft.get(Knowledge, id) else "added"
             at, scope = draft.now(), self._stream.scope
             draft.put(Knowledge(id=id, at=at, scope=scope, key=key, text=text, source=source), verb)
+
+    def add_folder(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        name: str | None = None,
+        source: str | None = None,
+        dry_run: bool = False,
+    ) -> FolderReport:
+        """Loads the Markdown and text files under a folder, each with the key "NAME/PATH".
+
+        A later call updates what changed and removes what went. `name` defaults to the folder's
+        own. `source` is where the files are published, such as a URL, and each path is added to it.
+        """
+        folder = folders.read(values.path(path, "folder"), name)
+        return folders.mirror(self._stream, folder, source=source, dry_run=dry_run)
 
     def get(self, key: str) -> Knowledge:
         """The entry, with its `text`, its `source`, and `at`, the time of its last update."""
