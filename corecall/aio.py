@@ -228,6 +228,7 @@ class _AsyncOwner(_Twin[H]):
 
 class AsyncWorld(_AsyncOwner[World]):
     set = _threaded(World.set)
+    add_folder = _threaded(World.add_folder)
     get = _threaded(World.get)
     entries = _threaded(World.entries)
     search = _threaded(World.search)

@@ -1,6 +1,7 @@
 """What calls return, for type annotations. Their constructors are not public."""
 
 from corecall.handles.compaction import CompactionReport
+from corecall.handles.folders import FolderReport
 from corecall.handles.owner import Difference
 from corecall.handles.session import Session
 from corecall.handles.task import TaskHandle, TaskState
@@ -19,6 +20,7 @@ __all__ = [
     "Entry",
     "Event",
     "Failure",
+    "FolderReport",
     "Hit",
     "Item",
     "Knowledge",

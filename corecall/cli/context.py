@@ -6,6 +6,7 @@ import click
 
 from corecall import Context, User
 from corecall.cli import options
+from corecall.cli.metadata import metadata_filter
 from corecall.cli.output import print_json, say, table
 from corecall.handles.stream import DEFAULT_BUDGET
 from corecall.prompt.formats import Format
@@ -22,6 +23,7 @@ _BAR = 40
 @click.option("--strategy", type=click.Choice(get_args(Strategy)), default="hybrid")
 @click.option("--format", type=click.Choice(get_args(Format)), default="chat", help="For --json.")
 @click.option("--now", metavar="TIME", help='Anchors phrases such as "last week".')
+@metadata_filter("--recall-metadata", "Recall only messages with this value.")
 @click.option("--receipt", is_flag=True, help="Also show what went in, and what was left out.")
 @options.as_of
 @options.as_json
@@ -35,6 +37,7 @@ def context(
     strategy: Strategy,
     format: Format,
     now: str | None,
+    recall_metadata: dict[str, object],
     receipt: bool,
     as_json: bool,
 ) -> None:
@@ -47,6 +50,7 @@ def context(
         strategy=strategy,
         format=format,
         now=now,
+        recall_metadata=recall_metadata,
     )
     if as_json:
         print_json(built)

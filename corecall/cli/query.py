@@ -13,6 +13,7 @@ import click
 from corecall import Memory, NotFoundError, User
 from corecall.cli import options
 from corecall.cli.excerpts import Excerpt, excerpt, print_excerpts
+from corecall.cli.metadata import metadata_filter
 from corecall.cli.output import one_line, print_json, table, when
 from corecall.cli.periods import Dates, with_dates
 from corecall.handles.display import like_text, like_words, session_title
@@ -36,6 +37,8 @@ _filters = options.combined(
     with_dates,
     click.option("--session", help="Only this conversation."),
     click.option("--role", type=click.Choice(get_args(Role), case_sensitive=False)),
+    metadata_filter("--metadata", "Only messages with this value."),
+    click.option("--all-scopes", is_flag=True, help="Look in every scope of the user's."),
     click.option("--page", type=click.IntRange(1, 10**9), default=1, help="Of --limit results."),
     click.option(
         "-C",
@@ -66,6 +69,8 @@ def search(
     dates: Dates,
     session: str | None,
     role: Role | None,
+    metadata: dict[str, object],
+    all_scopes: bool,
     page: int,
     context: int,
     as_json: bool,
@@ -81,6 +86,8 @@ def search(
         until=dates.until,
         min_similarity=min_similarity,
         by=by,
+        metadata=metadata,
+        all_scopes=all_scopes,
     )
     found = [(hit, _around(user, hit.id, context)) for hit in hits]
     if as_json:
@@ -114,6 +121,8 @@ def history(
     dates: Dates,
     session: str | None,
     role: Role | None,
+    metadata: dict[str, object],
+    all_scopes: bool,
     page: int,
     context: int,
     as_json: bool,
@@ -124,7 +133,7 @@ def history(
     parent = None if session is None else session_id(session)
     walk = (
         stream_of(user)
-        .view()
+        .filtered(metadata, all_scopes)
         .walk(
             Message, parent=parent, since=dates.since, until=dates.until, newest_first=newest_first
         )
@@ -248,7 +257,10 @@ def _message(user: User, id: str) -> Message:
 
 def _around(user: User, id: str, turns: int) -> Around:
     """The turns of the same session on each side, whatever the filters."""
-    if not turns or (message := (view := stream_of(user).view()).get(Message, id)) is None:
+    if (
+        not turns
+        or (message := (view := stream_of(user).view().everywhere()).get(Message, id)) is None
+    ):
         return [], []
     place, parent = (message.at, message.version), message.parent
     before = view.read(Message, parent=parent, before=place, newest_first=True, limit=turns)

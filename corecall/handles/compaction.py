@@ -128,7 +128,8 @@ class _Compaction:
             yield draft if draft.view.stream == self._start.stream else Draft(self._view)
 
     def _merge(self) -> None:
-        for group in duplicates(self._view.walk(Knowledge)):
+        # An entry that was loaded from a folder stays for as long as its file does.
+        for group in duplicates(e for e in self._view.walk(Knowledge) if not e.folder):
             kept, *dropped = group
             with self._draft() as draft:
                 if not all(_is_current(draft, entry) for entry in group):

@@ -13,6 +13,7 @@ from corecall.memory.records.base import Message
 from corecall.memory.store import Store
 from corecall.memory.view import View
 from corecall.models.llm import LLM
+from corecall.process.tracing import private, traced
 from corecall.prompt.builder import Builder
 from corecall.prompt.prompt import HeldPrompts
 from corecall.retrieval.query import Match, Query
@@ -39,6 +40,7 @@ class Engine:
         # Two threads, so that vectors never wait for an LLM, and embedding overlaps the rest.
         vectors = Worker(store, {"vectors": self._embed}, chores=self._chores)
         self._workers = [vectors, Worker(store, words, follower=vectors if background else None)]
+        self.jobs = ["vectors", *words]
         store.terms = self.retriever.terms
         store.on_commit = self._follow_write
 
@@ -52,7 +54,10 @@ class Engine:
 
     def search(self, view: View, query: Query, *, limit: int) -> list[Match]:
         self.before_search(view)
-        return self.retriever.search(view, query, limit=limit)
+        with traced("search", by=query.by, **private(query=query.text)) as facts:
+            matches = self.retriever.search(view, query, limit=limit)
+            facts["hits"] = len(matches)
+        return matches
 
     def before_search(self, view: View) -> None:
         if view.epoch:  # Another process may have reindexed since this one opened the store.

@@ -67,7 +67,7 @@ class Owner:
         finally:
             stream.batch, stream.batch_ended = None, True
         with self._stream.engine.store.rebase(stream.name, draft, actor=agent) as latest:
-            latest.view = latest.view.within(self._stream.scope)
+            latest.view = self._stream.in_scope(latest.view)
             # Only now, so that neither a retry nor what is captured from them can conflict.
             conversation.check_reuse(latest, draft.deferred)
             self._stream.engine.add(latest, draft.deferred)

@@ -7,14 +7,17 @@ from datetime import UTC, datetime
 
 from corecall.errors import InputError
 from corecall.handles.engine import Engine
+from corecall.memory import labels
 from corecall.memory.changes import conversation
 from corecall.memory.changes.conversation import Sent
 from corecall.memory.draft import Draft
+from corecall.memory.labels import Labels, Metadata
 from corecall.memory.records import values
 from corecall.memory.records.base import Message
 from corecall.memory.records.values import When
 from corecall.memory.store import APPLICATION, WORLD
 from corecall.memory.view import View
+from corecall.process.tracing import private, traced
 from corecall.prompt import window
 from corecall.prompt.builder import Sources
 from corecall.prompt.formats import Format
@@ -29,7 +32,8 @@ class Stream:
     """`actor` is who the log says made each write.
 
     A stream on the past has the version `past`, and `past_time` if it was asked for by time.
-    Within a batch, writes gather in the draft `batch`.
+    Within a batch, writes gather in the draft `batch`. A stream that is `confined` to some scopes
+    sees no other, and sees the unscoped only if None is among them.
     """
 
     engine: Engine
@@ -40,6 +44,7 @@ class Stream:
     past_time: datetime | None = None
     batch: Draft | None = None
     batch_ended: bool = False
+    confined: frozenset[str | None] | None = None
 
     def ids(self, given: str) -> list[str]:
         """What an id or a key may name, the nearest scope first."""
@@ -54,8 +59,25 @@ class Stream:
         """What this handle sees: its scope, at its version."""
         if self.batch:
             return self.batch.view
-        view = self.engine.store.view(self.name).within(self.scope)
+        view = self.in_scope(self.engine.store.view(self.name))
         return view if self.past is None else view.as_of(min(self.past, view.version))
+
+    def in_scope(self, view: View) -> View:
+        sees_unscoped = self.confined is None or None in self.confined
+        return view.within(self.scope) if sees_unscoped else view.among([self.scope])
+
+    def filtered(self, metadata: Metadata | None, all_scopes: bool) -> View:
+        """The view for a search or a listing."""
+        view = self.view().having(self.labels(metadata))
+        if not all_scopes:
+            return view
+        return view.everywhere() if self.confined is None else view.among(self.confined)
+
+    def labels(self, metadata: Metadata | None) -> Labels:
+        """What the messages that pass this filter have."""
+        if found := labels.wanted(metadata):
+            self.engine.store.complete_labels(self.name)
+        return found
 
     def read(self) -> Draft:
         """The view, with the changes of the open batch if there is one."""
@@ -68,9 +90,13 @@ class Stream:
         if self.batch:
             yield self.batch
             return
-        with self.engine.store.write(self.name, actor=self.actor) as draft:
-            draft.view = draft.view.within(self.scope)
+        with (
+            traced("write", **private(owner=self.name)) as facts,
+            self.engine.store.write(self.name, actor=self.actor) as draft,
+        ):
+            draft.view = self.in_scope(draft.view)
             yield draft
+            facts |= {"changes": len(draft.changes), "erasures": len(draft.erasures)}
 
     def check_writable(self, *, alone: bool = False) -> None:
         """`alone` is for a call that cannot be part of a batch."""

@@ -1,7 +1,7 @@
 """One user's memory."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
 from typing import Literal, cast, get_args
@@ -110,15 +110,18 @@ class User(Owner):
         format: Format = "chat",
         tools: Sequence[object] = (),
         reserve: int = 0,
+        recall_metadata: Mapping[str, object] | None = None,
     ) -> Context:
         """A prompt of at most `budget` tokens, `tools` and the reply's `reserve` included.
 
         `query` is the incoming message: it goes last, and is not stored. Without it the stored
-        session continues. `now` anchors phrases such as "last week". It writes nothing.
+        session continues. `now` anchors phrases such as "last week". With `recall_metadata`,
+        only messages that have all of those values are recalled. It writes nothing.
         """
         request = self._stream.request(
             budget, session, system, now, strategy, format, tools, reserve
         )
+        request = replace(request, recall_labels=self._stream.labels(recall_metadata))
         return self._stream.context(request, query)
 
     def turn(
@@ -134,6 +137,7 @@ class User(Owner):
         tools: Sequence[object] | None = None,
         reserve: int = 0,
         id: str | None = None,
+        recall_metadata: Mapping[str, object] | None = None,
     ) -> Turn:
         """Stores the question once, and offers a prompt for each step of the answer.
 
@@ -144,6 +148,7 @@ class User(Owner):
         request = self._stream.request(
             budget, session, system, now, strategy, format, tools or (), reserve
         )
+        request = replace(request, recall_labels=self._stream.labels(recall_metadata))
         asked = [] if message is None else [self._stream.question(message, session, id)]
         for question in asked:
             self._stream.engine.builder.check(
@@ -164,12 +169,14 @@ class User(Owner):
         min_similarity: float | None = None,
         by: By = "both",
         now: When | None = None,
+        metadata: Mapping[str, object] | None = None,
+        all_scopes: bool = False,
     ) -> list[Hit]:
-        """Messages and parts of tasks, best first. `since` is inclusive and `until` exclusive."""
+        """Messages and parts of tasks, best first. The filters are those of `history`."""
         values.choice(by, "kind of search", get_args(By))
         if not (min_similarity is None or values.is_between(min_similarity, -1, 1)):
             raise InputError(f"min_similarity must be from -1 to 1, not {min_similarity!r}.")
-        view = self._stream.view()
+        view = self._stream.filtered(metadata, all_scopes)
         asked = Query(
             text=values.string(query, "query"),
             now=values.optional_moment(now) or self._stream.clock(view),
@@ -196,10 +203,15 @@ class User(Owner):
         limit: int | None = None,
         offset: int = 0,
         newest_first: bool = False,
+        metadata: Mapping[str, object] | None = None,
+        all_scopes: bool = False,
     ) -> list[Message]:
-        """The stored messages, oldest first. `since` is inclusive and `until` exclusive."""
+        """The stored messages, oldest first. `since` is inclusive and `until` exclusive.
+
+        A message must have all the values in `metadata`. `all_scopes` looks beyond this scope.
+        """
         role, start = _role(role), values.whole(offset, "offset", least=0)
-        messages = self._stream.view().walk(
+        messages = self._stream.filtered(metadata, all_scopes).walk(
             Message,
             parent=None if session is None else session_id(values.name(session, "session")),
             since=values.optional_moment(since),

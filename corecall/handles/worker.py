@@ -14,6 +14,7 @@ from corecall.errors import CorecallError, CorecallWarning
 from corecall.memory.store import StaleError, Store
 from corecall.memory.view import View
 from corecall.process.forks import Part, on_fork
+from corecall.process.tracing import traced
 
 Job = Callable[[View, int], int]
 """Does one bounded batch after a version, and returns the version reached. It may run twice."""
@@ -200,7 +201,7 @@ class Worker:
         for name, job in self._jobs.items():
             after = positions[name]
             try:
-                position = job(view, after) if after < view.version else after
+                position = _traced(name, job, view, after) if after < view.version else after
             except StaleError:
                 raise
             except Exception as error:  # noqa: BLE001 - One job's failure must not stop the others.
@@ -223,6 +224,11 @@ class Worker:
             self._warned.add(cause)
             message = f"Background work failed and will be tried again. {cause}: {error}"
             warnings.warn(message, CorecallWarning, stacklevel=1)
+
+
+def _traced(name: str, job: Job, view: View, after: int) -> int:
+    with traced("background", job=name, behind=view.version - after):
+        return job(view, after)
 
 
 def _before_fork() -> None:

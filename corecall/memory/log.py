@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 
+from corecall.memory import labels
 from corecall.memory.databases.protocol import Database, batches
 from corecall.memory.databases.tables import OF_A_RECORD, OF_A_STREAM
 from corecall.memory.draft import Draft
@@ -73,6 +74,7 @@ def _project(
         "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
         [(stream, *row, payloads[row.version]) for row in rows if row.version in payloads],
     )
+    labels.write(head, ((event.version, event.payload) for event in events))
     if terms:
         records = ((event.version, event.payload) for event in events)
         database.execute_many(

@@ -7,7 +7,7 @@ from datetime import datetime
 from hashlib import blake2b
 
 from corecall.errors import ConflictError
-from corecall.memory import log
+from corecall.memory import labels, log
 from corecall.memory.databases.protocol import Database
 from corecall.memory.draft import Draft
 from corecall.memory.records import values
@@ -175,6 +175,12 @@ class Store:
         """Rebuilds a stream's rows and keyword entries from its log, and drops its vectors."""
         with self.database.transaction():
             log.rebuild(self._head(stream, lock=True)[0], self.terms)
+
+    def complete_labels(self, stream: str) -> None:
+        """Labels the messages that format 1 stored. It writes only the first time."""
+        while labels.unknown(self.view(stream)):
+            with self.database.transaction():
+                labels.write_unknown(self._head(stream, lock=True)[0])
 
     def _head(self, stream: str | int, *, lock: bool = False) -> tuple[View, datetime]:
         column, value = ("id", stream) if isinstance(stream, int) else ("digest", _digest(stream))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from corecall.errors import NotFoundError
 from corecall.memory.databases.protocol import Database, batches
 from corecall.memory.records import values
-from corecall.memory.records.base import Record, scope_id
+from corecall.memory.records.base import Message, Record, scope_id
 from corecall.memory.records.events import Event, decode
 from corecall.memory.records.values import When, from_micros, to_micros
 from corecall.memory.reducer import Row
@@ -35,7 +35,7 @@ class View:
 
     `stream` is never reused, and is 0 for a stream that does not exist. `epoch` rises whenever
     something is erased or reindexed, so a cache must go when it changes. `scopes` are the scope
-    ids in sight, or None for all of them.
+    ids in sight, or None for all of them. A message is in sight only if it has all the `labels`.
     """
 
     database: Database
@@ -43,10 +43,22 @@ class View:
     version: int = 0
     epoch: int = 0
     scopes: tuple[str, ...] | None = None
+    labels: tuple[int, ...] = ()
 
     def within(self, scope: str | None) -> "View":
         """Sees that scope and the unscoped."""
         return replace(self, scopes=("",) if scope is None else ("", scope_id(scope)))
+
+    def among(self, scopes: Collection[str | None]) -> "View":
+        """Sees only these, of which there must be one at least. None is the unscoped."""
+        return replace(self, scopes=tuple(sorted(map(scope_id, scopes))))
+
+    def having(self, labels: tuple[int, ...]) -> "View":
+        return replace(self, labels=labels)
+
+    def labelled(self) -> list[int]:
+        """The versions of the messages that have all of this view's labels."""
+        return [version for (version,) in self.database.query(*self._labelled())]
 
     def everywhere(self) -> "View":
         return replace(self, scopes=None)
@@ -274,7 +286,16 @@ class View:
         kind, more = _of(model, parent)
         parameters = [self.stream, self.version, self.version, *more, *(self.scopes or ())]
         scopes = f" AND r.scope IN ({','.join('?' * len(self.scopes))})" if self.scopes else ""
-        return where + kind + scopes, parameters
+        if not self.labels:
+            return where + kind + scopes, parameters
+        labelled, more = self._labelled()
+        having = f" AND (r.kind <> '{Message.kind}' OR r.version IN ({labelled}))"
+        return where + kind + scopes + having, parameters + more
+
+    def _labelled(self) -> tuple[str, list[object]]:
+        each = f"SELECT version FROM labels{self.database.using('labels_by_label')} "
+        sql = " INTERSECT ".join([each + "WHERE stream = ? AND label = ?"] * len(self.labels))
+        return sql, [value for label in self.labels for value in (self.stream, label)]
 
     def _records(self, where: str, parameters: Sequence[object], index: str = "") -> list[Record]:
         rows = self.database.query(

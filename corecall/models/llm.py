@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, ValidationError
 
 from corecall.errors import InputError, ModelError
+from corecall.process.tracing import traced
 
 Messages = list[dict[str, str]]
 _Shape = TypeVar("_Shape", bound=BaseModel)
@@ -120,7 +121,8 @@ class LLM:
         while True:
             tries += 1
             try:
-                return attempt()
+                with traced("llm"):
+                    return attempt()
             except _TransientError as error:
                 if tries > self._retries:
                     raise ModelError(f"The model {self.name} failed: {error}.") from error

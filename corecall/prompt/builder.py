@@ -16,6 +16,7 @@ from corecall.memory.changes.statements import State, read_state
 from corecall.memory.draft import Draft
 from corecall.memory.records.base import Message
 from corecall.memory.view import View
+from corecall.process.tracing import private, traced
 from corecall.prompt import core, formats, recall, summaries
 from corecall.prompt.blocks import Block
 from corecall.prompt.fitting import REPLY_TOKENS, Meter
@@ -73,7 +74,11 @@ class Builder:
         """
         searches = request.uses.search and turn
         head_start = self.retriever.anticipate(sources.user, turn[0].text) if searches else None
-        return _Assembly(self, sources, request, turn).run(headroom, head_start)
+        with traced("prompt", budget=request.budget, strategy=request.strategy) as facts:
+            facts |= private(question=turn[0].text) if turn else {}
+            prompt = _Assembly(self, sources, request, turn).run(headroom, head_start)
+            facts |= {f"tokens.{part}": size for part, size in prompt.tokens.items() if size}
+        return prompt
 
     def check(self, sources: Sources, request: Request, question: Message) -> None:
         """Raises the `BudgetError` that `build` would, so that the question need not be stored."""
@@ -242,9 +247,9 @@ class _Assembly:
             exclude=self.shown,
             head_start=head_start,
         )
-        sources = self.sources
+        user = self.view.having(self.request.recall_labels)
         block = recall.recall(
-            self.builder.retriever, sources.user, sources.world, query, budget, self.count
+            self.builder.retriever, user, self.sources.world, query, budget, self.count
         )
         self.late.add("recall", block, first=True)
 

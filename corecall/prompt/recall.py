@@ -11,6 +11,7 @@ from corecall.memory.records.base import ENDED, Item, Knowledge, Message
 from corecall.memory.view import View
 from corecall.prompt.blocks import Block, delimit, quote
 from corecall.prompt.receipt import Entry
+from corecall.retrieval.documents import Document
 from corecall.retrieval.index_format import rough_tokens
 from corecall.retrieval.passages import Span
 from corecall.retrieval.query import Match, Query
@@ -108,6 +109,9 @@ class _Quote:
             paid = paid or size
 
     def write(self, spans: Sequence[Span]) -> str:
+        if isinstance(self.match.record, Knowledge):
+            document = Document(self.match.record)
+            return quote(f"{document.name}: {document.excerpt(spans, GAP)}")
         parts, reached = [], 0
         for start, end in spans:
             parts += [f" {GAP} " if start > reached else "", self.text[start:end]]
@@ -130,8 +134,6 @@ class _Quote:
 
     def _label(self) -> str:
         record = self.match.record
-        if isinstance(record, Knowledge) and record.source:
-            return f"{record.key} ({record.source})"
         if isinstance(record, Item):
             return f"noted {record.type}"  # Its words may be a model's, not the user's own.
         return f"{record.speaker} {SUPERSEDED}" if self.superseded else record.speaker

@@ -35,6 +35,8 @@ class Request:
     tools: str = ""
     reserve: int = 0
     now: datetime | None = None
+    recall_labels: tuple[int, ...] = ()
+    """Only messages with all of these are recalled. See `memory.labels`."""
 
     def __post_init__(self) -> None:
         values.whole(self.budget, "budget")

@@ -1,10 +1,13 @@
 """What a search returns."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from corecall.memory.records.base import InSession, Message
+from corecall.memory.records.base import InSession, Knowledge, Message
+from corecall.memory.records.content import Json
+from corecall.retrieval.documents import Document
 from corecall.retrieval.query import Match
 
 
@@ -14,6 +17,7 @@ class Hit:
 
     `text` is all of it and `passage` the part that matched best. `score` ranks the hits of one
     search, and `signals` are its parts. `similarity` is the cosine, once there is a vector.
+    A message has its `metadata`. An entry has its `source`, and the `headings` above the passage.
     """
 
     id: str
@@ -27,6 +31,10 @@ class Hit:
     score: float
     similarity: float | None
     signals: Mapping[str, float] = field(repr=False)
+    scope: str | None = None
+    metadata: Json | None = None
+    source: str | None = None
+    headings: tuple[str, ...] = ()
 
 
 def hit(match: Match) -> Hit:
@@ -44,4 +52,8 @@ def hit(match: Match) -> Hit:
         score=match.score,
         similarity=match.similarity,
         signals=match.signals,
+        scope=record.scope,
+        metadata=deepcopy(record.metadata) if isinstance(record, Message) else None,
+        source=record.source if isinstance(record, Knowledge) else None,
+        headings=Document(record).headings((start, end)) if isinstance(record, Knowledge) else (),
     )

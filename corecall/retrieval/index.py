@@ -88,6 +88,8 @@ class Index:
 
     def visible(self, view: View) -> Mask:
         holds = (self["version"] <= view.version) & (self["until"] > view.version)
+        if view.labels:
+            holds &= np.isin(self["version"], view.labelled())
         return holds if view.scopes is None else holds & self.among("scope", view.scopes)
 
     def best_of_sittings(self, values: Floats) -> Floats:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from corecall.memory.records.base import Knowledge, Message, Record
 from corecall.retrieval import cues
 from corecall.retrieval.arrays import Ints
+from corecall.retrieval.documents import Document
 from corecall.retrieval.passages import LONGEST, split
 from corecall.text.periods import period
 from corecall.text.terms import terms
@@ -56,9 +57,10 @@ class Entries(NamedTuple):
 
 def write(record: Record) -> bytes:
     text = record.searchable
-    passages = [set(terms(text[start:end])) for start, end in split(text)]
     if isinstance(record, Knowledge):
-        passages[0].update(terms(record.key))
+        passages = [set(terms(passage)) for passage in Document(record).indexed()]
+    else:
+        passages = [set(terms(text[start:end])) for start, end in split(text)]
     words = [word for passage in passages for word in (_BREAK, *sorted(passage))]
     return _header(record, text) + struct.pack(f"<{len(words)}I", *words)
 
@@ -83,6 +85,9 @@ def embedded(passages: int) -> Sequence[int]:
 
 
 def texts_to_embed(record: Record) -> list[str]:
+    if isinstance(record, Knowledge):
+        passages = Document(record).indexed()
+        return [passages[n] for n in embedded(len(passages))]
     text = record.searchable
     spans = split(text)
     return [f"{record.speaker}: {text[slice(*spans[n])].strip()}" for n in embedded(len(spans))]

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from corecall.memory.records.base import Message, Record
 from corecall.memory.view import View
-from corecall.retrieval.passages import Span, split
+from corecall.retrieval.documents import spans_of
+from corecall.retrieval.passages import Span
 
 _MOST_RECORDS = 2000
 _LONGEST = 6000
@@ -33,8 +34,7 @@ class Shelf:
                     found[version] = held
                     self._held.move_to_end(key)
         for version, record in head.fetch([v for v in versions if v not in found]).items():
-            text = record.searchable
-            found[version] = Found(record, text, split(text))
+            found[version] = Found(record, record.searchable, spans_of(record))
             if _is_small(record):
                 self._keep((head.stream, head.epoch, version), found[version])
         return found

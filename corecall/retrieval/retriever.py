@@ -110,6 +110,11 @@ class Retriever:
             matches = self._reranker.rerank(asked, matches)
         return matches[:limit]
 
+    def history_tokens(self, view: View) -> int:
+        """An estimate of the size of all the messages in sight, made without reading them."""
+        with self._cache.get().open(view) as index:
+            return int(index["tokens"][index.visible(view) & (index["role"] > 0)].sum())
+
     def forget(self, stream: int) -> bool:
         """Drops what is held of a stream outside the store, after an erasure.
 

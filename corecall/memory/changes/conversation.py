@@ -101,8 +101,10 @@ def last_said(draft: Draft, session: str) -> Message | None:
 
 def _check_scope(message: Message, stored: Message) -> None:
     if stored.scope != message.scope:
+        # One tenant must not learn another's name.
+        owner = "another scope" if stored.scope and message.scope else _named(stored.scope)
         raise InputError(
-            f"Session {message.session!r} belongs to {_named(stored.scope)}, "
+            f"Session {message.session!r} belongs to {owner}, "
             f"not {_named(message.scope)}. Use another session."
         )
 

@@ -51,6 +51,14 @@ _FORMAT_2 = """
 -- Release 1 begins every read and write at `streams`, so the new name stops any still running.
 -- This comes first: it waits for their open writes, which could otherwise deadlock with the rest.
 ALTER TABLE streams RENAME TO heads;
+
+CREATE TABLE labels (
+    stream BIGINT, version BIGINT, label BIGINT, PRIMARY KEY (stream, version, label));
+CREATE INDEX labels_by_label ON labels (stream, label, version);
+ALTER TABLE labels ALTER label SET STATISTICS 0, ALTER stream SET (n_distinct = 1);
+-- Label 0 marks a message to be labelled when its user's metadata is first filtered.
+INSERT INTO labels SELECT r.stream, r.version, 0 FROM records r JOIN payloads p
+    ON p.id = r.payload WHERE r.kind = 'message' AND strpos(p.body, '"metadata":{') > 0;
 """
 
 MIGRATIONS = [_FORMAT_1, _FORMAT_2]

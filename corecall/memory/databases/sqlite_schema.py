@@ -40,6 +40,13 @@ _FORMAT_1 = (
 _FORMAT_2 = (
     # Release 1 begins every read and write at `streams`, so the new name stops any still running.
     "ALTER TABLE streams RENAME TO heads",
+    """CREATE TABLE labels (
+        stream INTEGER, version INTEGER, label INTEGER,
+        PRIMARY KEY (stream, version, label)) WITHOUT ROWID""",
+    "CREATE INDEX labels_by_label ON labels (stream, label, version)",
+    # Label 0 marks a message to be labelled when its user's metadata is first filtered.
+    """INSERT INTO labels SELECT r.stream, r.version, 0 FROM records r JOIN payloads p
+        ON p.id = r.payload WHERE r.kind = 'message' AND instr(p.body, '"metadata":{') > 0""",
 )
 
 MIGRATIONS: list[tuple[str, ...]] = [_FORMAT_1, _FORMAT_2]

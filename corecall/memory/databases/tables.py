@@ -9,6 +9,7 @@ TABLES: dict[str, tuple[str, ...]] = {
     "records": ("stream", "version"),
     "terms": ("stream", "version"),
     "vectors": ("stream", "version"),
+    "labels": ("stream", "version", "label"),
     "cursors": ("stream", "job"),
 }
 

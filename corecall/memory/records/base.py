@@ -207,13 +207,17 @@ class Note(InSession):
 
 
 class Knowledge(Record):
-    """A fact or document in the world's stream. `at` is when it was last updated."""
+    """A fact or document in the world's stream. `at` is when it was last updated.
+
+    One that was loaded from a folder has a hash of that folder's path in `folder`.
+    """
 
     kind = "knowledge"
 
     key: str
     text: str
     source: str | None = None
+    folder: str | None = None
 
     @property
     def searchable(self) -> str:
