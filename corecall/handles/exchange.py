@@ -3,13 +3,13 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import takewhile
-from typing import Literal, get_args
 
 from corecall.errors import ConflictError, CorecallWarning, ModelError, StoreError
 from corecall.handles import loops
-from corecall.handles.stream import DEFAULT_BUDGET, Stream
+from corecall.handles.options import Options
+from corecall.handles.stream import Stream
 from corecall.handles.turn import OpenTurn, Resent, Resumed
 from corecall.memory.changes.conversation import Sent
 from corecall.memory.records import values
@@ -18,26 +18,7 @@ from corecall.memory.records.content import Json, Role
 from corecall.prompt import window
 from corecall.prompt.formats import Format
 from corecall.prompt.prompt import Context
-from corecall.prompt.request import STRATEGIES, Request, Strategy
-
-OnError = Literal["raise", "warn"]
-
-
-@dataclass(frozen=True)
-class Options:
-    """What every route takes, under these names. A wrong one is refused before any request."""
-
-    session: str | None = None
-    budget: int = DEFAULT_BUDGET
-    strategy: Strategy = "hybrid"
-    on_error: OnError = "raise"
-
-    def __post_init__(self) -> None:
-        if self.session is not None:
-            values.name(self.session, "session")
-        values.whole(self.budget, "budget")
-        values.choice(self.strategy, "strategy", STRATEGIES)
-        values.choice(self.on_error, "value of on_error", get_args(OnError))
+from corecall.prompt.request import Request
 
 
 class Exchange:
@@ -68,7 +49,8 @@ class Exchange:
         self._turn: OpenTurn | None = None
         self._opening: Context | None = None
         sent = [{"role": "user", "content": request}] if isinstance(request, str) else request
-        system, said, self._prefill = _split(stream.messages(sent, self._session), system)
+        system, said, self._prefill = _split(self._messages(sent), system)
+        now = options.time()
         self._loop = loops.find(stream, said[-1]) if said else None
         with self._guard():
             if said and self._prefill and self._is_newest(self._prefill[-1]):
@@ -77,11 +59,13 @@ class Exchange:
             extra = reserve() + sum(stream.engine.count(values.dump(m.body)) for m in self._prefill)
             shape: Json = {"session": self._session, "system": system, "format": format}
             shape |= {"budget": options.budget, "strategy": options.strategy, "reserve": extra}
-            shape |= {"tools": tools or (), "now": None}
+            shape |= {"tools": tools or (), "now": now}
             wanted = stream.request(**shape)
             if said:
                 asked = self._asked(said, wanted, resent=not isinstance(request, str))
-                self._turn = OpenTurn(stream, wanted, asked, loop=tools is None or bool(tools))
+                self._turn = OpenTurn(
+                    stream, wanted, asked, loop=tools is None or bool(tools), clock=options.time
+                )
                 self._leave()
             else:  # The agent speaks first, so there is no turn to add its words to.
                 self._opening = stream.context(wanted, None)
@@ -93,22 +77,31 @@ class Exchange:
 
     def prompt(self) -> Context | None:
         """What to send to the model. None means no memory: send the caller's request as it is."""
+        context = None
         with self._guard():
             context = self._turn.context if self._turn else self._opening
-            begun = [message.body for message in self._prefill]
-            return context and replace(context, messages=[*context.messages, *begun])
-        return None
+        if context is None:
+            return None
+        if self._options.on_receipt:
+            self._options.on_receipt(context.receipt)
+        begun = [message.body for message in self._prefill]
+        return replace(context, messages=[*context.messages, *begun])
 
     def record(self, step: Sequence[Sent]) -> None:
         """Stores a reply, or the results of its calls. Call it only once the step is complete."""
         if not step:
             return
-        messages = self._stream.messages(step, self._session)
-        with self._guard():
+        messages: list[Message] = []
+        # The reply has been paid for, so under "warn" no fault here may keep it from the caller.
+        with self._guard(Exception):
+            messages = self._messages(step)
             if self._turn:
                 self._turn.commit([*self._prefill, *messages], contested=True)
                 self._prefill = []
         self._leave(messages)
+
+    def _messages(self, sent: Sequence[Sent]) -> list[Message]:
+        return self._stream.messages(sent, self._session, metadata=self._options.metadata)
 
     def _asked(
         self, said: Sequence[Message], request: Request, *, resent: bool
@@ -140,10 +133,10 @@ class Exchange:
         return last is not None and last.fingerprint == sent.fingerprint
 
     @contextmanager
-    def _guard(self) -> Iterator[None]:
+    def _guard(self, *also: type[Exception]) -> Iterator[None]:
         try:
             yield
-        except (StoreError, ModelError, ConflictError) as error:
+        except (StoreError, ModelError, ConflictError, *also) as error:
             # After an erasure the answer is still wanted. It only may not be stored.
             if self._options.on_error == "raise" and not isinstance(error, ConflictError):
                 raise

@@ -1,6 +1,7 @@
 """One question and its tool loop."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from datetime import datetime
 from itertools import chain, count
 from types import TracebackType
 from typing import Any, NamedTuple, Self
@@ -45,8 +46,10 @@ class OpenTurn:
         asked: Sequence[Message] | Resumed | Resent,
         *,
         loop: bool,
+        clock: Callable[[], datetime | None] = lambda: None,
     ) -> None:
-        self._stream, self._request = stream, request
+        """`clock` gives the time at which messages are said, or None for the store's own."""
+        self._stream, self._request, self._clock = stream, request, clock
         self._headroom = LOOP_SHARE if loop else 0
         with stream.write() as draft:
             if isinstance(asked, Resumed):
@@ -83,7 +86,7 @@ class OpenTurn:
                 own = {m.id for m in window.current_turn(draft.view, self._request.session)}
                 check_reuse(draft, [message for message in step if message.id not in own])
             step = _unless_overtaken(draft.view, step, last) if contested else step
-            added = self._stream.engine.add(draft, dated(draft, step, after=last))
+            added = self._stream.engine.add(draft, self._dated(draft, step, last))
         self.messages += added
         self._context = None
 
@@ -92,7 +95,7 @@ class OpenTurn:
         current = window.current_turn(draft.view, self._request.session)
         if asked and not _is_retry(asked[0], current):
             newest = current[-1] if current else None
-            if added := self._stream.engine.add(draft, dated(draft, asked, after=newest)):
+            if added := self._stream.engine.add(draft, self._dated(draft, asked, newest)):
                 return added
             raise ConflictError(f"The turn with id {asked[0].ref!r} is over, or was forgotten.")
         if not current:
@@ -103,25 +106,30 @@ class OpenTurn:
     def _catch_up(self, draft: Draft, sent: Sequence[Message]) -> list[Message]:
         """One write, so that a refusal undoes it all and no other request gets between."""
         engine, parent = self._stream.engine, session_id(self._request.session)
-        added = resync(engine, draft, sent)
+        added = resync(engine, draft, sent, self._clock())
         stored = draft.view.walk(Message, parent=parent, newest_first=True, page=16)
         kept = (message for message in stored if not draft.touches(message.id))
         current = window.last_turn(chain(reversed(added), kept))
         if sent[-1].role == "user" and not _is_retry(sent[-1], current):  # It was once forgotten.
             newest = current[-1] if current else None
-            return engine.add(draft, dated(draft, sent[-1:], after=newest))
+            return engine.add(draft, self._dated(draft, sent[-1:], newest))
         if not current:
             raise self._unasked()
         if all(message.role == "tool" for message in sent):
             _check_called(sent[-1], current)
         return current
 
+    def _dated(
+        self, draft: Draft, messages: Sequence[Message], after: Message | None
+    ) -> list[Message]:
+        return _said_at(self._clock(), draft, messages, after)
+
     def _unasked(self) -> InputError:
         return InputError(f"Session {self._request.session!r} has no user message to answer.")
 
     def _resume(self, draft: Draft, turn: Resumed) -> list[Message]:
         check_unerased(turn.began, draft.view)
-        results = dated(draft, turn.results, after=turn.stored[-1])
+        results = self._dated(draft, turn.results, turn.stored[-1])
         return [*turn.stored, *self._stream.engine.add(draft, results)]
 
     def _refresh(self) -> Context:
@@ -192,12 +200,23 @@ class Turn:
         return self._turn.add(messages, ids)
 
 
-def resync(engine: Engine, draft: Draft, sent: Sequence[Message]) -> list[Message]:
+def resync(
+    engine: Engine, draft: Draft, sent: Sequence[Message], now: datetime | None = None
+) -> list[Message]:
     """Makes a session agree with its resent history, and returns what was new."""
     retracted, new = alignment.align(draft.view, sent)
     forgetting.retract(draft, retracted)
     last = last_said(draft, new[0].session) if new else None
-    return engine.add(draft, dated(draft, new, after=last))
+    return engine.add(draft, _said_at(now, draft, new, last))
+
+
+def _said_at(
+    now: datetime | None, draft: Draft, messages: Sequence[Message], after: Message | None
+) -> list[Message]:
+    """Dated `now` if that is given, but never before the message that they follow."""
+    if now is None:
+        return dated(draft, messages, after=after)
+    return [message.changed({"at": max(now, after.at) if after else now}) for message in messages]
 
 
 def check_unerased(began: View, view: View) -> None:

@@ -11,7 +11,8 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from corecall.errors import CorecallWarning, InputError
-from corecall.integrations.replies import STREAMED, StreamedReply, format_of, plain, whole
+from corecall.integrations.replies import format_of, plain, whole
+from corecall.integrations.streams import STREAMED, StreamedReply
 from corecall.memory.records.content import Json, quotes_memory, read
 
 Record = Callable[[list[Json]], None]

@@ -1,10 +1,11 @@
 """One call for a client, a function or a `process(input)` agent."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import TypeVar, cast
 
 from corecall.errors import InputError
-from corecall.handles.exchange import OnError, Options
+from corecall.handles.options import Now, OnError, OnReceipt, Options, Zone
 from corecall.handles.stream import DEFAULT_BUDGET
 from corecall.integrations import binding, clients
 from corecall.integrations.functions import FunctionCall, wrap_function
@@ -22,14 +23,22 @@ def with_memory(
     budget: int = DEFAULT_BUDGET,
     strategy: Strategy = "hybrid",
     on_error: OnError = "raise",
+    metadata: Mapping[str, object] | None = None,
+    now: Now | None = None,
+    timezone: Zone | None = None,
+    on_receipt: OnReceipt | None = None,
 ) -> A:
     """The agent with this user's memory, to be called as before. The original is unchanged.
 
     `agent` is an `openai` or `anthropic` client, a function of text or of messages, or an object
     with `process(input)`. That last kind can take the whole memory in place of a user, and then
     reads the user from each input's metadata. Wrapping reads nothing, so do it for each request.
+
+    `metadata` is stored with each message. `now`, or a function that gives it, and `timezone` set
+    the user's clock, for the prompt's date and the messages' times. `on_receipt` is called with
+    the receipt of each prompt, before it is sent.
     """
-    options = Options(session, budget, strategy, on_error)
+    options = Options(session, budget, strategy, on_error, metadata, now, timezone, on_receipt)
     if clients.is_client(agent):
         return cast(A, clients.wrap_client(agent, binding.bound(user), options))
     if isinstance(agent, type):

@@ -1,12 +1,16 @@
 """Finds whose memory a request is for, and the framework that a module needs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
 from uuid import UUID
 
 from corecall.aio import AsyncMemory, AsyncUser
 from corecall.errors import CorecallError, InputError, missing_extra
 from corecall.handles.memory import Memory
+from corecall.handles.options import Options
+from corecall.handles.owner import stream_of
 from corecall.handles.user import User
 
 AnyUser = User | AsyncUser
@@ -38,7 +42,27 @@ def source(memory: AnyMemory | AnyUser) -> Memory | User:
     return given if isinstance(given, Memory) else bound(given)
 
 
-def named(memory: Memory | User, id: object, where: str) -> User:
+def requested(
+    memory: Memory | User, options: Options, wishes: Mapping[str, Any], where: str
+) -> tuple[User, Options]:
+    """The user and the options for a request that carries its own, in a dict called `where`."""
+    user = _named(memory, wishes.get("user_id"), f"{where}['user_id']")
+    changes = {k: wishes[k] for k in ("now", "timezone", "on_receipt") if wishes.get(k) is not None}
+    if (metadata := wishes.get("metadata")) is not None:
+        if not isinstance(metadata, Mapping):
+            raise InputError(f"{where}['metadata'] must be a dict.")
+        changes["metadata"] = {**(options.metadata or {}), **metadata}
+    return _scoped(user, wishes.get("scope"), f"{where}['scope']"), replace(options, **changes)
+
+
+def _scoped(user: User, scope: object, where: str) -> User:
+    scope, own = name(scope), stream_of(user).scope
+    if own is not None and scope not in (None, own):
+        raise InputError(f"{where} is {scope!r}, but this memory is bound to scope {own!r}.")
+    return user if scope is None else user.in_scope(scope)
+
+
+def _named(memory: Memory | User, id: object, where: str) -> User:
     """No request falls back to a shared user, or is answered from another's memory."""
     id = name(id)
     if isinstance(memory, Memory):

@@ -8,6 +8,7 @@ import asyncio
 import copy
 import inspect
 import json
+from codecs import BOM_UTF8
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
 from contextlib import aclosing
 from functools import partial
@@ -15,15 +16,18 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from corecall.errors import InputError
-from corecall.handles.exchange import Exchange, Options
-from corecall.handles.owner import stream_of
+from corecall.handles.options import Options
 from corecall.handles.user import User
-from corecall.integrations.replies import STREAMED, plain, whole
-from corecall.memory.records.content import Json, read
+from corecall.integrations.calls import ModelCall
+from corecall.integrations.replies import plain
+from corecall.memory.records.content import Json
 from corecall.prompt.formats import Format
-from corecall.prompt.prompt import Context
 
+# The fields that memory reads. They may hold the client's own objects, or iterators.
+_READ = (
+    *("messages", "input", "system", "instructions", "tools", "functions"),
+    *("conversation", "cache_control"),
+)
 _PATHS: Mapping[str, Format] = {
     "/chat/completions": "chat",
     "/responses": "responses",
@@ -94,32 +98,18 @@ class _Call:
 
     def __init__(self, user: User, settings: Options, options: Any, format: Format) -> None:
         body = dict(options.json_data)
-        keys = ("messages", "input", "system", "instructions", "tools", "conversation", "stream")
-        given = plain({key: body[key] for key in keys if key in body})
-        body |= given  # An iterator among them has now been used up.
-        if given.get("conversation"):
-            raise InputError("`conversation` would keep the injected memory. Use `session` alone.")
-        system = given.get("system") or given.get("instructions")
-        self._exchange = Exchange(
-            stream_of(user),
-            given.get("input" if format == "responses" else "messages", []),
-            settings,
-            format=format,
-            system=system and read({"role": "system", "content": system}).text,
-            tools=given.get("tools") or (),
-        )
-        prompt = self._exchange.prompt()
+        body |= plain({key: body[key] for key in _READ if key in body})
+        body |= plain({k: v for k, v in (options.extra_json or {}).items() if k == "cache_control"})
+        self._call = ModelCall(user, body, format, settings)
         self.options = copy.copy(options)
-        self.options.json_data = _with_prompt(body, prompt, format) if prompt else body
-        self._format, self._streams = format, bool(given.get("stream"))
-        self._reply = STREAMED[format]()
+        self.options.json_data = self._call.request
+        self._streams = body.get("stream") is True
         self._pending = bytearray()
-        self._recorded = False
 
     def finish(self, result: Any) -> None:
         raw = getattr(result, "http_response", None)
         body = plain(result) if raw is None else _parsed(raw.content)
-        self._exchange.record(whole(body, self._format) if isinstance(body, dict) else [])
+        self._call.finish(body if isinstance(body, dict) else {})
 
     def tap(
         self, chunks: Callable[..., Iterator[bytes]], *args: Any, **kwargs: Any
@@ -127,9 +117,10 @@ class _Call:
         """The body a line at a time, so that nothing is stored for a reader who stops early."""
         for chunk in chunks(*args, **kwargs):
             for piece in chunk.splitlines(keepends=True) if self._streams else [chunk]:
-                self._exchange.record(self._read(piece))
+                if self._completes(piece):
+                    self._call.finish()
                 yield piece
-        self._exchange.record(self._rest())
+        self._finish_rest()
 
     async def tap_async(
         self, chunks: Callable[..., AsyncGenerator[bytes, None]], *args: Any, **kwargs: Any
@@ -137,27 +128,24 @@ class _Call:
         async with aclosing(chunks(*args, **kwargs)) as body:
             async for chunk in body:
                 for piece in chunk.splitlines(keepends=True) if self._streams else [chunk]:
-                    if reply := self._read(piece):
-                        await asyncio.to_thread(self._exchange.record, reply)
+                    if self._completes(piece):
+                        await asyncio.to_thread(self._call.finish)
                     yield piece
-        if reply := self._rest():
-            await asyncio.to_thread(self._exchange.record, reply)
+        await asyncio.to_thread(self._finish_rest)
 
-    def _read(self, piece: bytes) -> list[Json]:
-        """The reply, once, when this piece ends the event that completes it."""
-        if self._recorded:
-            return []
+    def _completes(self, piece: bytes) -> bool:
+        """Whether this piece ends the event that ends a streamed reply."""
         self._pending += piece
         if not (self._streams and piece.endswith((b"\n", b"\r"))):
-            return []
-        self._reply.feed(_parsed(self._pending.removeprefix(b"data:")))
-        self._pending.clear()
-        messages = self._reply.messages()
-        self._recorded = bool(messages)
-        return messages
+            return False
+        line, self._pending = self._pending, bytearray()
+        return self._call.feed(_parsed(line.removeprefix(BOM_UTF8).removeprefix(b"data:")))
 
-    def _rest(self) -> list[Json]:
-        return self._read(b"\n") if self._streams else whole(_parsed(self._pending), self._format)
+    def _finish_rest(self) -> None:
+        if not self._streams:
+            self._call.finish(_parsed(self._pending))
+        elif self._completes(b"\n"):
+            self._call.finish()
 
 
 _Begin = Callable[[Any, Format], _Call]
@@ -167,26 +155,6 @@ def _parsed(data: bytes | bytearray) -> Json:
     """Empty for what is no JSON object. The client decides whether that is an error."""
     try:
         value = json.loads(data)
-    except ValueError:
+    except (ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}
-
-
-def _with_prompt(body: Json, prompt: Context, format: Format) -> Json:
-    if format == "chat":
-        return body | {"messages": prompt.messages}
-    if format == "anthropic":
-        system = {"system": _system(prompt.system, body.get("system"))} if prompt.system else {}
-        return body | system | {"messages": prompt.messages}
-    # The session holds the earlier turns. The provider's copy would repeat them, past the budget.
-    body = {key: value for key, value in body.items() if key != "previous_response_id"}
-    if not prompt.system:
-        return body | {"input": prompt.messages}
-    return body | {"instructions": prompt.system, "input": prompt.messages[1:]}
-
-
-def _system(text: str, given: object) -> str | list[Json]:
-    """A caller who had the system prompt cached keeps that."""
-    blocks = given if isinstance(given, list) else []
-    marks = [block["cache_control"] for block in blocks if block.get("cache_control")]
-    return [{"type": "text", "text": text, "cache_control": marks[-1]}] if marks else text

@@ -8,7 +8,8 @@ from functools import wraps
 from typing import Any, Protocol
 
 from corecall.errors import InputError
-from corecall.handles.exchange import Exchange, Options
+from corecall.handles.exchange import Exchange
+from corecall.handles.options import Options
 from corecall.handles.owner import stream_of
 from corecall.handles.user import User
 from corecall.integrations import answers

@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from corecall.handles.exchange import Exchange, OnError, Options
+from corecall.handles.exchange import Exchange
+from corecall.handles.options import Now, OnError, OnReceipt, Options, Zone
 from corecall.handles.owner import stream_of
 from corecall.handles.stream import DEFAULT_BUDGET
 from corecall.integrations import binding
@@ -34,7 +35,8 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
     """Changes what the model is sent, and never the graph's state.
 
     Given the whole memory, it reads each run's user from `user_id` in the config's
-    `configurable`. Unless `session` is given, the session is the `thread_id` there.
+    `configurable`. Unless `session` is given, the session is the `thread_id` there. A run may
+    also give its own `scope`, `metadata`, `now`, `timezone` and `on_receipt` there.
     """
 
     def __init__(
@@ -45,10 +47,16 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         budget: int = DEFAULT_BUDGET,
         strategy: Strategy = "hybrid",
         on_error: OnError = "raise",
+        metadata: Mapping[str, object] | None = None,
+        now: Now | None = None,
+        timezone: Zone | None = None,
+        on_receipt: OnReceipt | None = None,
     ) -> None:
         super().__init__()
         self._memory = binding.source(user)
-        self._options = Options(session, budget, strategy, on_error)
+        self._options = Options(
+            session, budget, strategy, on_error, metadata, now, timezone, on_receipt
+        )
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -97,8 +105,8 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
     def _call(
         self, config: RunnableConfig, messages: Sequence[BaseMessage], tools: Sequence[Any]
     ) -> "_Call":
-        named, options = config.get("configurable") or {}, self._options
-        user = binding.named(self._memory, named.get("user_id"), "configurable['user_id']")
+        named = config.get("configurable") or {}
+        user, options = binding.requested(self._memory, self._options, named, "configurable")
         if options.session is None:
             options = replace(options, session=binding.name(named.get("thread_id")))
         schemas = [t if isinstance(t, Mapping) else convert_to_openai_tool(t) for t in tools]

@@ -2,11 +2,13 @@
 
 import asyncio
 import inspect
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from corecall.errors import InputError
-from corecall.handles.exchange import Exchange, OnError, Options
+from corecall.handles.exchange import Exchange
+from corecall.handles.options import Now, OnError, OnReceipt, Options, Zone
 from corecall.handles.owner import stream_of
 from corecall.handles.stream import DEFAULT_BUDGET
 from corecall.integrations import binding
@@ -44,9 +46,15 @@ class MemoryHooks(RunHooks[Any]):
         budget: int = DEFAULT_BUDGET,
         strategy: Strategy = "hybrid",
         on_error: OnError = "raise",
+        metadata: Mapping[str, object] | None = None,
+        now: Now | None = None,
+        timezone: Zone | None = None,
+        on_receipt: OnReceipt | None = None,
     ) -> None:
         self._user = binding.bound(user)
-        self._options = Options(session, budget, strategy, on_error)
+        self._options = Options(
+            session, budget, strategy, on_error, metadata, now, timezone, on_receipt
+        )
         self._context: RunContextWrapper[Any] | None = None
         self._exchange: Exchange | None = None
         self._results: list[Json] = []

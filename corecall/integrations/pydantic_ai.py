@@ -2,11 +2,12 @@
 
 import asyncio
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-from corecall.handles.exchange import Exchange, OnError, Options
+from corecall.handles.exchange import Exchange
+from corecall.handles.options import Now, OnError, OnReceipt, Options, Zone
 from corecall.handles.owner import stream_of
 from corecall.handles.stream import DEFAULT_BUDGET
 from corecall.integrations import binding
@@ -55,10 +56,16 @@ class MemoryCapability(AbstractCapability[Any]):
         budget: int = DEFAULT_BUDGET,
         strategy: Strategy = "hybrid",
         on_error: OnError = "raise",
+        metadata: Mapping[str, object] | None = None,
+        now: Now | None = None,
+        timezone: Zone | None = None,
+        on_receipt: OnReceipt | None = None,
     ) -> None:
         super().__init__()
         self._user = binding.bound(user)
-        self._options = Options(session, budget, strategy, on_error)
+        self._options = Options(
+            session, budget, strategy, on_error, metadata, now, timezone, on_receipt
+        )
         self._exchange: Exchange | None = None
         self._called = False
 

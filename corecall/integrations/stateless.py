@@ -10,8 +10,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from corecall.errors import InputError
-from corecall.handles.exchange import Exchange, Options
+from corecall.handles.exchange import Exchange
 from corecall.handles.memory import Memory
+from corecall.handles.options import Now, OnReceipt, Options, Zone
 from corecall.handles.owner import stream_of
 from corecall.handles.stream import DEFAULT_BUDGET
 from corecall.handles.user import User
@@ -31,15 +32,23 @@ def export_metadata(
     session: str | None = None,
     budget: int = DEFAULT_BUDGET,
     strategy: Strategy = "hybrid",
+    now: Now | None = None,
+    timezone: Zone | None = None,
+    on_receipt: OnReceipt | None = None,
 ) -> Json:
     """A user's context as JSON, for the metadata of a request. It writes nothing.
 
     `preferences` are the pinned ones. `history` is the prompt up to `query`, in Chat Completions
     form. With the query, the two fit the budget. `prompt` is all of it as one string.
     """
-    user, options = binding.bound(user), Options(session, budget, strategy)
+    user = binding.bound(user)
+    options = Options(session, budget, strategy, now=now, timezone=timezone, on_receipt=on_receipt)
     preferences, cost = _preferences(user, options)
-    context = user.context(query, session=session, budget=budget, strategy=strategy, reserve=cost)
+    context = user.context(
+        query, session=session, budget=budget, now=options.time(), strategy=strategy, reserve=cost
+    )
+    if on_receipt:
+        on_receipt(context.receipt)
     return _metadata(user, options, preferences, context, asked=query is not None)
 
 
@@ -50,10 +59,21 @@ async def export_metadata_async(
     session: str | None = None,
     budget: int = DEFAULT_BUDGET,
     strategy: Strategy = "hybrid",
+    now: Now | None = None,
+    timezone: Zone | None = None,
+    on_receipt: OnReceipt | None = None,
 ) -> Json:
     """`export_metadata`, without blocking the event loop."""
     return await asyncio.to_thread(
-        export_metadata, user, query, session=session, budget=budget, strategy=strategy
+        export_metadata,
+        user,
+        query,
+        session=session,
+        budget=budget,
+        strategy=strategy,
+        now=now,
+        timezone=timezone,
+        on_receipt=on_receipt,
     )
 
 
@@ -73,7 +93,7 @@ class _ProcessCall:
         message, given = _get(request, "message"), _get(request, "metadata") or {}
         if not isinstance(message, str) or not isinstance(given, Mapping):
             raise InputError("The input needs a text `message`, and `metadata` a dict or None.")
-        user = binding.named(memory, given.get("user_id"), "metadata['user_id']")
+        user, options = binding.requested(memory, options, given, "metadata")
         if (session := binding.name(given.get("conversation_id"))) is not None:
             options = replace(options, session=session)
         preferences: Json = {}

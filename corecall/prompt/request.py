@@ -1,6 +1,6 @@
 """What a caller asks of a prompt."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple, get_args
 
@@ -34,7 +34,7 @@ class Request:
     format: Format = "chat"
     tools: str = ""
     reserve: int = 0
-    now: datetime | None = None
+    now: datetime | None = field(default=None, compare=False)  # It moves on within a turn.
     recall_labels: tuple[int, ...] = ()
     """Only messages with all of these are recalled. See `memory.labels`."""
 

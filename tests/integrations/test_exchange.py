@@ -1,7 +1,8 @@
 import pytest
 
 from corecall import BudgetError, CorecallWarning, InputError, StoreError
-from corecall.handles.exchange import Exchange, Options
+from corecall.handles.exchange import Exchange
+from corecall.handles.options import Options
 from corecall.handles.owner import stream_of
 from tests.fakes import called, replied, returned, said
 from tests.prompt.rules import CHECKS
