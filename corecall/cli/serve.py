@@ -84,7 +84,7 @@ def serve(
     quiet: bool,
 ) -> None:
     """Serve the JSON API and, with --upstream, an OpenAI-compatible proxy that adds memory."""
-    from corecall.handles.exchange import Options
+    from corecall.handles.options import Options
     from corecall.server import process
     from corecall.server.access import Access, read_tokens
     from corecall.server.app import create_app

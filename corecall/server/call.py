@@ -7,10 +7,11 @@ from itertools import takewhile
 from prometheus_client import Counter
 
 from corecall import Context, InputError, StoreError, User
-from corecall.handles.exchange import Exchange, Options
+from corecall.handles.exchange import Exchange
+from corecall.handles.options import Options
 from corecall.handles.owner import stream_of
 from corecall.integrations.originals import restore
-from corecall.integrations.replies import ChatReply
+from corecall.integrations.streams import ChatReply
 from corecall.memory.records.content import Json
 from corecall.server.events import event_data, json_object
 from corecall.server.responses import log

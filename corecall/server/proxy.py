@@ -14,7 +14,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from starlette.types import Receive, Scope, Send
 
 from corecall import CorecallError, InputError
-from corecall.handles.exchange import Options
+from corecall.handles.options import Options
 from corecall.memory.records import values
 from corecall.memory.records.content import Json
 from corecall.server.call import Call, whole_reply

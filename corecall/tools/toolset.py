@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, get_args
 
 from corecall.errors import CorecallWarning, InputError, ModelError, StoreError
-from corecall.handles.exchange import OnError
+from corecall.handles.options import OnError
 from corecall.handles.owner import stream_of
 from corecall.integrations.binding import AnyUser, bound
 from corecall.memory.changes import undo

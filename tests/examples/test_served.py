@@ -10,7 +10,7 @@ import pytest
 
 from corecall import Memory
 from corecall.compression.tokens import load_counter
-from corecall.handles.exchange import Options
+from corecall.handles.options import Options
 from corecall.server.proxy import Proxy
 from corecall.server.upstream import Upstream
 from tests.fakes import ROOT, count_words, python, said

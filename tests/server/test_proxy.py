@@ -11,7 +11,7 @@ import openai
 import pytest
 
 from corecall import CorecallWarning, InputError, StoreError
-from corecall.handles.exchange import Options
+from corecall.handles.options import Options
 from corecall.server.access import Access
 from corecall.server.proxy import Proxy
 from corecall.server.upstream import Upstream

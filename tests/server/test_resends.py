@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from corecall.handles.exchange import Options
+from corecall.handles.options import Options
 from corecall.server.call import Call
 from tests.fakes import called, replied, returned, said
 from tests.prompt.rules import check_chat
