@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 from corecall.capture.capturer import Capturer
 from corecall.compression.summarizer import Summarizer
@@ -34,14 +35,17 @@ class Engine:
         self.captures = capture
         self._background = background
         embedder = self.retriever.embedder
-        self._capturer = Capturer(store, embed=embedder.embed, embedder=embedder.name, llm=llm)
+        self._capturer = Capturer(
+            store, embed=self.retriever.encoder.embed, embedder=embedder.name, llm=llm
+        )
 
         words: dict[str, Job] = {"capture": self._capturer.step, "summaries": self.summarizer.step}
         # Two threads, so that vectors never wait for an LLM, and embedding overlaps the rest.
-        vectors = Worker(store, {"vectors": self._embed}, chores=self._chores)
+        indexing = {name: self._checked(job) for name, job in self.retriever.jobs().items()}
+        vectors = Worker(store, indexing, chores=self._chores)
         self._workers = [vectors, Worker(store, words, follower=vectors if background else None)]
         self.jobs = ["vectors", *words]
-        store.terms = self.retriever.terms
+        store.terms = self.retriever.rules.entry
         store.on_commit = self._follow_write
 
     def add(self, draft: Draft, messages: Sequence[Message]) -> list[Message]:
@@ -96,11 +100,12 @@ class Engine:
         if self.store.setting(_EMBEDDER) is None:
             self.store.set_settings(self._embedder_settings(by_name), replace=False)
         self.check_embedder()
+        self.retriever.upkeep.notice_rules()
 
     def reindex(self, *, by_name: bool) -> None:
         """Rebuilds every view and index from the log, with this engine's embedder."""
         try:
-            self.retriever.embedder.embed(["Is the model there?"])
+            self.retriever.encoder.embed(["Is the model there?"])
         except ModelError as error:
             raise ModelError(f"{error} The indexes were left as they were.") from error
         self.store.set_settings({_EMBEDDER: _REINDEXING})
@@ -108,17 +113,32 @@ class Engine:
             self.store.reindex(stream)
         self.retriever.reindex()
         self.store.set_settings(self._embedder_settings(by_name))
+        self.retriever.upkeep.notice_rules()
         self.flush()
 
     def flush(self, streams: Sequence[int] | None = None) -> None:
+        self.retriever.notice()
         for worker in reversed(self._workers):  # What is captured needs vectors too.
             worker.finish(streams)
         self._chores()
+        self.retriever.save()
+
+    def stale(self, stream: int) -> list[str]:
+        """What in a stream's indexes is out of date, in words."""
+        counts = self.retriever.upkeep.stale(self.store.view(stream))
+        return [
+            f"The index is stale: {count:,} of its {what} must be made again. That happens in the "
+            "background, or now with `corecall reindex --pending`."
+            for what, count in counts.items()
+        ]
 
     def close(self, *, wait: bool) -> None:
         try:
             for worker in reversed(self._workers):
                 worker.close(wait=wait)
+            if wait:
+                with suppress(StoreError):  # A snapshot only saves time.
+                    self.retriever.save()
         finally:
             self.retriever.close()
             self.store.database.close()
@@ -127,12 +147,18 @@ class Engine:
         name = self.retriever.embedder.name
         return {_EMBEDDER: name, _LOADABLE: name if by_name else ""}
 
-    def _embed(self, view: View, after: int) -> int:
-        self.check_embedder()
-        return self.retriever.embed(view, after)
+    def _checked(self, job: Job) -> Job:
+        """Another process may reindex at any time, and two models' vectors must never mix."""
+
+        def checked(view: View, after: int) -> int:
+            self.check_embedder()
+            return job(view, after)
+
+        return checked
 
     def _chores(self) -> None:
         self.store.scrub()
+        self.retriever.notice()
         self.retriever.sweep()
 
     def _follow_write(self, stream: int, before: int, events: int) -> None:

@@ -21,6 +21,8 @@ class Column:
         self.values = self._room
 
     def append(self, more: NDArray[Any]) -> None:
+        if not len(more):
+            return
         used = len(self.values)
         size = used + len(more)
         if size > len(self._room):
@@ -29,6 +31,10 @@ class Column:
                 self._room[:used] = self.values
         self._room[used:size] = more
         self.values = self._room[:size]
+
+    def restore(self, saved: bytes | bytearray, *width: int) -> None:
+        """Takes the bytes without copying them. Only a `bytearray`'s can then be changed."""
+        self._room = self.values = np.frombuffer(saved, self._room.dtype).reshape(-1, *width)
 
     @property
     def nbytes(self) -> int:
@@ -64,6 +70,12 @@ class Pairs:
         seconds: Ints = np.concatenate(list(parts)) & 0xFFFFFFFF
         return seconds
 
+    def tobytes(self) -> bytes:
+        return _merged(self._settled, self._recent).tobytes()
+
+    def restore(self, saved: bytes) -> None:
+        self._settled = np.frombuffer(saved, np.int64)
+
     @property
     def nbytes(self) -> int:
         return self._settled.nbytes + self._recent.nbytes
@@ -75,12 +87,12 @@ def paired(firsts: NDArray[Any], seconds: NDArray[Any]) -> Ints:
 
 
 class Vectors:
-    """8-bit vectors, each with the passage that it stands for, in log order."""
+    """8-bit vectors, each with the passage that it stands for, in the order they were made."""
 
     def __init__(self) -> None:
         self.rows = Column(np.int8)
         self.passages = Column(np.int64)
-        self._norms = Column(np.float32)
+        self.norms = Column(np.float32)
 
     def __len__(self) -> int:
         return len(self.passages.values)
@@ -92,7 +104,7 @@ class Vectors:
 
     def add(self, rows: NDArray[np.int8], passages: Ints) -> None:
         wide = rows.astype(np.float32)
-        self._norms.append(np.sqrt(np.einsum("ij,ij->i", wide, wide)).clip(min=1))
+        self.norms.append(np.sqrt(np.einsum("ij,ij->i", wide, wide)).clip(min=1))
         self.rows.append(rows)
         self.passages.append(passages)
 
@@ -104,12 +116,8 @@ class Vectors:
         for start in range(0, len(rows), _BLOCK):
             block = slice(start, start + _BLOCK)
             np.dot(rows[block].astype(np.float32), wide, out=products[block])
-        products /= self._norms.values[among] * max(float(np.sqrt(wide @ wide)), 1)
+        products /= self.norms.values[among] * max(float(np.sqrt(wide @ wide)), 1)
         return products
-
-    @property
-    def nbytes(self) -> int:
-        return self.rows.nbytes + self.passages.nbytes + self._norms.nbytes
 
 
 def best(scores: NDArray[Any], count: int) -> Ints:

@@ -1,7 +1,8 @@
 """A copy of the vectors in Chroma, embedded or on a server, for finding neighbours quickly.
 
 The store stays the truth. Each stream has a collection whose ids are the numbers of its vectors
-in log order, so a collection's size says how far it has got. It never holds text.
+in its index, so a collection's size says how far it has got. The index's `origin` says whether
+those numbers still mean the same. A collection never holds text.
 """
 
 import secrets
@@ -42,7 +43,7 @@ _INDEX = {"hnsw": {"space": "cosine"}}
 @dataclass
 class _Copy:
     collection: Any
-    epoch: int
+    origin: str
     size: int
 
 
@@ -77,10 +78,12 @@ class Chroma(ABC):
             return True
         return False
 
-    def nearest(self, view: View, query: NDArray[np.int8], count: int) -> tuple[Ints, int]:
+    def nearest(
+        self, view: View, origin: str, query: NDArray[np.int8], count: int
+    ) -> tuple[Ints, int]:
         """The numbers of the nearest vectors, and how many vectors were searched."""
         with self._attempt():
-            copy = self._copy(view)
+            copy = self._copy(view, origin)
             if size := copy.size:
                 [ids] = copy.collection.query(
                     query_embeddings=query[None].astype(np.float32),
@@ -90,11 +93,11 @@ class Chroma(ABC):
                 return np.array(ids, np.int64), size
         return np.empty(0, np.int64), 0
 
-    def extend(self, view: View, vectors: NDArray[np.int8]) -> int | None:
+    def extend(self, view: View, origin: str, vectors: NDArray[np.int8]) -> int | None:
         """Copies one batch of the stream's vectors. Returns how many are left, or None if down."""
         left = None
         with self._attempt():
-            copy = self._copy(view)
+            copy = self._copy(view, origin)
             start = copy.size = copy.collection.count()
             if len(batch := vectors[start : start + BATCH]):
                 ids = [str(number) for number in range(start, start + len(batch))]
@@ -152,21 +155,21 @@ class Chroma(ABC):
             state.client = state.client or self._connect(state)
             return state.client
 
-    def _copy(self, view: View) -> _Copy:
+    def _copy(self, view: View, origin: str) -> _Copy:
         copies, client = self._state.get().copies, self._client()
-        if (copy := copies.get(view.stream)) and copy.epoch == view.epoch:
+        if (copy := copies.get(view.stream)) and copy.origin == origin:
             return copy
         if not self._current(view.stream, view.epoch):
             raise _UnavailableError
         name = self._name(view)
-        options = {"metadata": {"epoch": view.epoch}, "configuration": _INDEX}
+        options = {"metadata": {"epoch": view.epoch, "origin": origin}, "configuration": _INDEX}
         collection = client.get_or_create_collection(name, embedding_function=None, **options)
-        if collection.metadata["epoch"] != view.epoch:
+        if collection.metadata.get("origin") != origin:
             client.delete_collection(name)
             collection = client.get_or_create_collection(name, embedding_function=None, **options)
         if len(copies) >= _MOST_HANDLES:
             copies.clear()
-        copy = copies[view.stream] = _Copy(collection, view.epoch, collection.count())
+        copy = copies[view.stream] = _Copy(collection, origin, collection.count())
         return copy
 
     @contextmanager

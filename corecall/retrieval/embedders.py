@@ -3,22 +3,39 @@
 import importlib.util
 import json
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corecall.errors import InputError, ModelError
-from corecall.models.hub import Source, copy_files, first_line, needs_extra
+from corecall.models.hub import Source, copy_files, fingerprint, first_line, needs_extra
 from corecall.process.lazy import Lazy
 
-DEFAULT = "Xenova/all-MiniLM-L6-v2"
-_FILES = ("onnx/model_quantized.onnx", "tokenizer.json")
-_MOST_TOKENS = 256
+
+class OnnxModel(NamedTuple):
+    """A model on the hub whose token vectors are averaged."""
+
+    name: str
+    revision: str
+    files: tuple[str, str]
+    """The graph and the tokenizer."""
+    most_tokens: int
+
+
+MINI_LM = OnnxModel(
+    "Xenova/all-MiniLM-L6-v2",
+    "751bff37182d3f1213fa05d7196b954e230abad9",
+    ("onnx/model_quantized.onnx", "tokenizer.json"),
+    256,
+)
+DEFAULT = MINI_LM.name
+
 _MOST_THREADS = 8
 
 
@@ -34,25 +51,40 @@ class Embedder(Protocol):
         """One row for each text. Raise `ModelError` to have it tried again later."""
 
 
-class OnnxEmbedder:
-    """all-MiniLM-L6-v2 in 8 bits, which needs no PyTorch. A text always gets the same vector."""
+class LocalEmbedder(ABC):
+    """A model whose files are on this machine, or are downloaded to it."""
 
-    name = DEFAULT
-
-    def __init__(self, source: Source | None = None) -> None:
-        self._source = source or Source()
-        self._model = _shared_model(self._source)
-
+    @abstractmethod
     def check(self) -> None:
         """Raises `ModelError` if the model is not to be had."""
-        self._source.files(DEFAULT, _FILES)
+
+    @abstractmethod
+    def fingerprint(self) -> int | None:
+        """A checksum of its files, or None while they are not here."""
+
+
+class OnnxEmbedder(LocalEmbedder):
+    """Runs a model without PyTorch. A text always gets the same vector."""
+
+    def __init__(self, source: Source | None = None, model: OnnxModel = MINI_LM) -> None:
+        self.name = model.name
+        self._source, self._spec = source or Source(), model
+        self._model = _shared_model(self._source, model)
+
+    def check(self) -> None:
+        self._source.files(self.name, self._spec.files, self._spec.revision)
+
+    def fingerprint(self) -> int | None:
+        files = self._source.at_hand(self.name, self._spec.files, self._spec.revision)
+        return fingerprint(files) if files else None
 
     def embed(self, texts: Sequence[str], *, query: bool = False) -> NDArray[np.float32]:
         # One text a run. In a batch, 8-bit scaling would let each text move the others' vectors,
         # and separate runs on separate cores are no slower.
         tokenizer, session = self._model.get()
         # The threads do nothing but run the model, since each step in Python waits for the GIL.
-        inputs = [_inputs(tokenizer.encode(encodable(text)).ids) for text in texts]
+        most = self._spec.most_tokens
+        inputs = [_inputs(tokenizer.encode(encodable(text)).ids, most) for text in texts]
         run = partial(session.run, None)
         threads = min(len(texts) // 4, _cores(), _MOST_THREADS)
         if threads < 2:
@@ -65,8 +97,8 @@ class OnnxEmbedder:
             return _pooled(outputs)
 
 
-def _inputs(ids: list[int]) -> dict[str, NDArray[np.int64]]:
-    row = np.array([ids[:-1][: _MOST_TOKENS - 1] + ids[-1:]], np.int64)
+def _inputs(ids: list[int], most: int) -> dict[str, NDArray[np.int64]]:
+    row = np.array([ids[:-1][: most - 1] + ids[-1:]], np.int64)
     return {
         "input_ids": row,
         "attention_mask": np.ones_like(row),
@@ -79,19 +111,24 @@ def _pooled(outputs: Iterable[list[NDArray[np.float32]]]) -> NDArray[np.float32]
     return np.array([mean / np.linalg.norm(mean) for mean in means], np.float32)
 
 
-class SentenceTransformerEmbedder:
+class SentenceTransformerEmbedder(LocalEmbedder):
     """Any sentence-transformers model, by name or folder, with the prompts it asks for."""
 
     def __init__(self, name: str, source: Source | None = None) -> None:
         if importlib.util.find_spec("sentence_transformers") is None:
             raise needs_extra(name)
         self.name = name
-        place = source or Source()
+        self._source = place = source or Source()
         self._model = Lazy(lambda: place.sentence_transformer("SentenceTransformer", name))
 
     def check(self) -> None:
-        """Raises `ModelError` if the model is not to be had."""
         self._model.get()
+
+    def fingerprint(self) -> int | None:
+        for folder in self._source.folders(self.name):
+            if weights := sorted(folder.glob("*.safetensors")) or sorted(folder.glob("*.bin")):
+                return fingerprint(weights)
+        return None
 
     def embed(self, texts: Sequence[str], *, query: bool = False) -> NDArray[np.float32]:
         model = self._model.get()
@@ -134,7 +171,7 @@ def download(
 
 def _download(folder: Path, embedder: str | None, reranker: str | None) -> list[Path]:
     default = embedder in (None, "default", DEFAULT)
-    saved = [copy_files(DEFAULT, _FILES, folder)] if default else []
+    saved = [copy_files(DEFAULT, MINI_LM.files, folder, MINI_LM.revision)] if default else []
     others = {"SentenceTransformer": None if default else embedder, "CrossEncoder": reranker}
     for kind, name in others.items():
         if name and Path(name).is_dir():
@@ -157,9 +194,9 @@ def _cores() -> int:
 
 
 @cache
-def _shared_model(source: Source) -> Lazy[tuple[Any, Any]]:
+def _shared_model(source: Source, model: OnnxModel) -> Lazy[tuple[Any, Any]]:
     """One copy of the model serves every store in the process."""
-    return Lazy(lambda: _load(*source.files(DEFAULT, _FILES)))
+    return Lazy(lambda: _load(*source.files(model.name, model.files, model.revision)))
 
 
 def _load(model: Path, vocabulary: Path) -> tuple[Any, Any]:

@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 from corecall.errors import CorecallWarning, ModelError
 from corecall.models.hub import first_line
 from corecall.process.lazy import Lazy
-from corecall.retrieval.embedders import DEFAULT, Embedder, OnnxEmbedder
-from corecall.retrieval.index_format import to_bytes
+from corecall.retrieval.embedders import DEFAULT, Embedder, LocalEmbedder, OnnxEmbedder
 from corecall.retrieval.meaning import Probe
 from corecall.retrieval.query import HeadStart
+from corecall.retrieval.vector_format import ANY_MODEL, to_bytes
+
+REFUSED = -128
+"""Fills the row of a text that the embedder will not take. No real vector holds this value."""
 
 _BLEND = np.array([[1, 0.7]], np.float32)  # A follow-up, and the turns before it.
 
@@ -30,26 +33,61 @@ _UNRELATED = (
 _ahead = Lazy(lambda: ThreadPoolExecutor(1, "corecall-question"))
 
 
+class _MalformedError(ModelError):
+    """The embedder answered, but not with vectors."""
+
+
 class Encoder:
-    """Gives None, after one warning, while the model is not to be had."""
+    """Gives None, after one warning, while the embedder is failing, whatever it raises."""
 
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
         self._baseline = 0.0 if embedder.name == DEFAULT else None
-        self._warned = False
+        self._fingerprint = ANY_MODEL
+        self._warned: set[str] = set()
         self._last: tuple[list[str], Probe] | None = None
 
+    def fingerprint(self) -> int:
+        """A checksum of the model's files, once they are on this machine. It loads nothing."""
+        if self._fingerprint == ANY_MODEL and isinstance(self._embedder, LocalEmbedder):
+            self._fingerprint = self._embedder.fingerprint() or ANY_MODEL
+        return self._fingerprint
+
+    def embed(self, texts: Sequence[str], *, query: bool = False) -> NDArray[np.float32]:
+        """The embedder's own vectors, checked. Every failure is a `ModelError`."""
+        name = self._embedder.name
+        try:
+            vectors = np.asarray(self._embedder.embed(texts, query=query), np.float32)
+        except ModelError:
+            raise
+        except Exception as error:  # The embedder may be the application's own.
+            raise ModelError(f"The embedder {name} failed: {first_line(error)}.") from error
+        if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size:
+            raise _MalformedError(
+                f"The embedder {name} must return one row for each text, but gave the shape "
+                f"{vectors.shape} for {len(texts)}."
+            )
+        if not np.isfinite(vectors).all():
+            raise _MalformedError(f"The embedder {name} returned NaN or infinity.")
+        return vectors
+
     def passages(self, texts: Sequence[str]) -> NDArray[np.int8] | None:
-        vectors = self._embed(texts, query=False)
-        return None if vectors is None else to_bytes(vectors)
+        """A row for each text. An embedder that never gives vectors is a bug, and so an error."""
+        try:
+            return self._without_refused(texts)
+        except _MalformedError:
+            raise
+        except ModelError as error:
+            self._warn_of_outage(error)
+            return None
 
     def begin(self, text: str) -> HeadStart | None:
-        """Only with the local model, once it has served a search: a wrong guess must be cheap."""
+        """Only with a model on ONNX, once it has served a search: a wrong guess must be cheap."""
         last = self._last
         if not isinstance(self._embedder, OnnxEmbedder) or last is None or last[0] == [text]:
             return None
         try:
-            return HeadStart(text, _ahead.get().submit(self._embed, [text], query=True))
+            return HeadStart(text, _ahead.get().submit(self._for_search, [text], query=True))
         except RuntimeError:  # Python is exiting, and starts no more threads.
             return None
 
@@ -61,43 +99,55 @@ class Encoder:
             begun = None
         if (last := self._last) and last[0] == texts:
             return last[1]
-        vectors = begun.vectors.result() if begun else self._embed(texts, query=True)
+        vectors = begun.vectors.result() if begun else self._for_search(texts, query=True)
         if vectors is None:
             return None
         if self._baseline is None:
-            if (unrelated := self._embed(_UNRELATED, query=False)) is None:
+            if (unrelated := self._for_search(_UNRELATED, query=False)) is None:
                 return None
             self._baseline = _mean_cosine(unrelated)
-        probe = Probe(to_bytes(_BLEND[:, : len(texts)] @ _units(vectors))[0], self._baseline)
+        blended = to_bytes(_BLEND[:, : len(texts)] @ _units(vectors))[0]
+        probe = Probe(blended, self._baseline, self._embedder.name)
         self._last = (texts, probe)
         return probe
 
     def forget(self) -> None:
         self._last = None
 
-    def _embed(self, texts: Sequence[str], *, query: bool) -> NDArray[np.float32] | None:
-        name = self._embedder.name
+    def _for_search(self, texts: Sequence[str], *, query: bool) -> NDArray[np.float32] | None:
         try:
-            vectors = np.asarray(self._embedder.embed(texts, query=query), np.float32)
+            return self.embed(texts, query=query)
         except ModelError as error:
-            if not self._warned:
-                self._warned = True
-                warnings.warn(
-                    f"{error} Search is by keyword alone for now; the vectors will catch up.",
-                    CorecallWarning,
-                    stacklevel=2,
-                )
+            self._warn_of_outage(error)
             return None
-        except Exception as error:  # The embedder may be the application's own.
-            raise ModelError(f"The embedder {name} failed: {first_line(error)}") from error
-        if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size:
-            raise ModelError(
-                f"The embedder {name} must return one row for each text, but gave the shape "
-                f"{vectors.shape} for {len(texts)}."
-            )
-        if not np.isfinite(vectors).all():
-            raise ModelError(f"The embedder {name} returned NaN or infinity.")
-        return vectors
+
+    def _without_refused(self, texts: Sequence[str]) -> NDArray[np.int8]:
+        """Halves a batch that fails until the texts to blame are found.
+
+        A text is to blame only if it fails both before and after a harmless one succeeds. If the
+        harmless one fails too, the embedder is down, and that error is raised.
+        """
+        try:
+            return to_bytes(self.embed(texts))
+        except ModelError:
+            width = self.embed(_UNRELATED[:1]).shape[1]
+        if half := len(texts) // 2:
+            parts = [self._without_refused(part) for part in (texts[:half], texts[half:])]
+            return np.concatenate(parts)
+        try:
+            return to_bytes(self.embed(texts))
+        except ModelError as error:
+            self.embed(_UNRELATED[:1])
+            self._warn(error, "A passage that it refuses is found by its keywords alone.")
+            return np.full((1, width), REFUSED, np.int8)
+
+    def _warn_of_outage(self, error: ModelError) -> None:
+        self._warn(error, "Search is by keyword alone for now; the vectors will catch up.")
+
+    def _warn(self, error: ModelError, result: str) -> None:
+        if result not in self._warned:
+            self._warned.add(result)
+            warnings.warn(f"{error} {result}", CorecallWarning, stacklevel=3)
 
 
 def _units(vectors: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -1,22 +1,25 @@
-"""One stream's entries and vectors in memory, and the cache that holds the recent ones."""
+"""One stream's keyword entries and vectors in memory."""
 
+import json
 import threading
-from collections import OrderedDict
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corecall.errors import StoreError
+from corecall.memory import indexes
+from corecall.memory.indexes import StoredVectors
 from corecall.memory.records.base import Message
 from corecall.memory.reducer import Row
 from corecall.memory.view import View
-from corecall.retrieval import index_format
+from corecall.retrieval import format_1, index_format
 from corecall.retrieval.arrays import Column, Floats, Ints, Mask, Pairs, Vectors, paired
+from corecall.retrieval.rules import Rules
+from corecall.retrieval.vector_format import Label
 
-CACHE_BYTES = 128 * 1024 * 1024
 NOBODY = -1
 
 _PAGE = 5000
@@ -40,16 +43,28 @@ _COLUMNS = {
 }
 
 
+def origin(epoch: int, rules: Rules, model: int) -> str:
+    """Equal for two indexes of a stream only if they hold the same, as far as each has read."""
+    return f"{epoch}-{rules.stamp.hex()}-{model:08x}"
+
+
 class Index:
     """Holds every searchable record that the stream has had, so it serves any version and scope.
 
     A record is known by its place in log order. `index["at"]` is a column, with one value for
     each record; the `index_format.FIELDS` are columns too.
+
+    It holds only what today's rules and model would make. An entry that is out of date is made
+    again from the log, and such a vector is left out.
     """
 
-    def __init__(self, epoch: int) -> None:
-        self.epoch = epoch
+    def __init__(self, epoch: int, rules: Rules, model: int) -> None:
+        self.epoch, self.model, self._rules = epoch, model, rules
+        self.origin = origin(epoch, rules, model)
         self.lock = threading.Lock()
+        self.clear()
+
+    def clear(self) -> None:
         self.postings = Pairs()
         """Each term, with the passages that hold it."""
         self.vectors = Vectors()
@@ -57,6 +72,8 @@ class Index:
         """The record of each passage."""
         self.lengths = Column(np.float32)
         """The number of terms in each passage."""
+        self.vector_numbers = Column(np.int64)
+        """The place in `vectors` of each passage, or NOBODY."""
         self.speakers: set[int] = set()
         self.sittings = 0
         self._columns = {name: Column(kind) for name, kind in _COLUMNS.items()} | {
@@ -65,8 +82,11 @@ class Index:
         self._codes: dict[str, int] = {}
         self._latest: dict[str, tuple[int, int, int, int]] = {}
         self._said = Pairs()  # Each sitting, with its terms.
-        self._read_to = 0
-        self._embedded_to = 0
+        self.read_to = 0
+        self.embedded_to = 0
+        """The number of the last row of vectors that it has read."""
+        self.met_outdated = False
+        """Whether the store held something out of date."""
 
     def __len__(self) -> int:
         return len(self["version"])
@@ -76,9 +96,11 @@ class Index:
 
     @property
     def nbytes(self) -> int:
-        columns = sum(each.nbytes for each in (self.owners, self.lengths, *self._columns.values()))
+        columns = sum(each.nbytes for each in self._all_columns().values())
         objects = 350 * len(self._codes) + 16_000
-        return columns + self.postings.nbytes + self._said.nbytes + self.vectors.nbytes + objects
+        return (
+            columns + self.postings.nbytes + self._said.nbytes + self.vectors.rows.nbytes + objects
+        )
 
     def among(self, column: str, names: Sequence[str]) -> Mask:
         """Which records have one of these kinds, parents or scopes."""
@@ -100,20 +122,68 @@ class Index:
 
     def catch_up(self, view: View) -> None:
         """Reads what the view has and the index lacks."""
-        if view.version > self._read_to:
-            for row in view.closed(after=self._read_to) if len(self) else ():
-                self["until"][self["version"] == row.version] = row.until
-            while page := view.terms(after=self._read_to, limit=_PAGE):
-                self._add(page)
-                self._read_to = page[-1][0].version
-                if len(page) < _PAGE:
-                    break
-            self._read_to = view.version
-        while len(self) and self._embedded_to < self["version"][-1]:
-            if not (vectors := view.vectors(after=self._embedded_to, limit=_PAGE)):
+        self._read_entries(view)
+        while page := indexes.vectors(view, after=self.embedded_to, limit=_PAGE):
+            # Vectors arrive in any order, so those of a newer record may come before the view's.
+            self._read_entries(replace(view, version=max(row.version for row in page)))
+            self._add_vectors(view, page)
+            self.embedded_to = page[-1].number
+            if len(page) < _PAGE:
                 break
-            self._add_vectors(vectors)
-            self._embedded_to = vectors[-1][0]
+
+    def parts(self) -> dict[str, bytes]:
+        """All that it holds, for `restore`."""
+        counts = [self.read_to, self.embedded_to, self.sittings, self.vectors.width]
+        return {name: column.values.tobytes() for name, column in self._all_columns().items()} | {
+            "vectors": self.vectors.rows.values.tobytes(),
+            "postings": self.postings.tobytes(),
+            "said": self._said.tobytes(),
+            "rest": json.dumps([counts, list(self.speakers), self._codes, self._latest]).encode(),
+        }
+
+    def restore(self, parts: Mapping[str, bytes]) -> None:
+        counts, speakers, self._codes, self._latest = json.loads(parts["rest"])
+        self.read_to, self.embedded_to, self.sittings, width = counts
+        self.speakers.update(speakers)
+        self.postings.restore(parts["postings"])
+        self._said.restore(parts["said"])
+        if width:
+            self.vectors.rows.restore(parts["vectors"], width)
+        for name, column in self._all_columns().items():
+            column.restore(bytearray(parts[name]))
+
+    def _all_columns(self) -> dict[str, Column]:
+        return self._columns | {
+            "owners": self.owners,
+            "lengths": self.lengths,
+            "vector_numbers": self.vector_numbers,
+            "vector_passages": self.vectors.passages,
+            "vector_norms": self.vectors.norms,
+        }
+
+    def _places(self, versions: Sequence[int]) -> Ints:
+        """The place of each of these records, or NOBODY if it is not searchable."""
+        if not len(self):
+            return np.full(len(versions), NOBODY)
+        places = self["version"].searchsorted(versions).clip(max=len(self) - 1)
+        return np.where(self["version"][places] == versions, places, NOBODY)
+
+    def _read_entries(self, view: View) -> None:
+        if view.version <= self.read_to:
+            return
+        if len(self) and (closed := view.closed(after=self.read_to)):
+            places = self._places([row.version for row in closed])
+            held = places != NOBODY
+            self["until"][places[held]] = np.array([row.until for row in closed])[held]
+        while self.read_to < view.version:
+            page = indexes.entries(view, after=self.read_to, limit=_PAGE)
+            doubtful = [each for each in page if not self._rules.trusts(each[1])]
+            remade = self._rules.corrections(view, doubtful)
+            self.met_outdated |= bool(remade)
+            entries = ((row, remade.get(row.version, entry)) for row, entry in page)
+            if current := [each for each in entries if self._rules.trusts(each[1])]:
+                self._add(current)
+            self.read_to = view.version if len(page) < _PAGE else page[-1][0].version
 
     def _add(self, page: Sequence[tuple[Row, bytes]]) -> None:
         rows, written = zip(*page, strict=True)
@@ -147,6 +217,7 @@ class Index:
         self["echoes"][linked] *= self["until"][previous] > self["version"][linked]
         self.owners.append(first + new.owners)
         self.lengths.append(lengths)
+        self.vector_numbers.append(np.full(len(lengths), NOBODY))
         self.postings.add(paired(new.terms, first_passage + new.passages))
         self.speakers.update(new.headers["speaker"].tolist())
 
@@ -175,68 +246,30 @@ class Index:
     def _coded(self, names: Sequence[str]) -> list[int]:
         return [self._codes.setdefault(name, len(self._codes)) for name in names]
 
-    def _add_vectors(self, page: Sequence[tuple[int, bytes]]) -> None:
-        places = self["version"].searchsorted([version for version, _ in page])
-        firsts, counts = (self[name][places].tolist() for name in ("first_passage", "passages"))
-        passages: Ints = np.array(
-            [
-                first + passage
-                for first, count in zip(firsts, counts, strict=True)
-                for passage in index_format.embedded(count)
-            ]
-        )
-        rows = np.frombuffer(b"".join(data for _, data in page), np.int8)
+    def _add_vectors(self, view: View, page: Sequence[StoredVectors]) -> None:
+        passages, data = [], []
+        for row, first, label in self._usable(view, page):
+            passages += [first + number for number in label.passages]
+            data.append(row.data)
+        self.met_outdated |= len(data) < len(page)
+        if not passages:
+            return
+        rows = np.frombuffer(b"".join(data), np.int8)
         width = self.vectors.width or len(rows) // len(passages)
         if len(rows) != width * len(passages):
             raise StoreError("The store's vectors do not fit its text. Run `corecall reindex`.")
-        self.vectors.add(rows.reshape(-1, width), passages)
+        self.vector_numbers.values[passages] = len(self.vectors) + np.arange(len(passages))
+        self.vectors.add(rows.reshape(-1, width), np.array(passages))
 
-
-class Cache:
-    """Keeps the most recently used indexes within `CACHE_BYTES`, and always the last one."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._indexes: OrderedDict[int, tuple[Index, int]] = OrderedDict()
-        self.nbytes = 0
-
-    @contextmanager
-    def open(self, view: View) -> Iterator[Index]:
-        """The stream's index, caught up with the view, for this thread alone."""
-        with self._lock:
-            held = self._indexes.get(view.stream)
-            if held is None or held[0].epoch < view.epoch:
-                held = self._keep(view.stream, Index(view.epoch))
-        index = held[0]
-        with index.lock:
-            try:
-                index.catch_up(view)
-            except BaseException:
-                self.drop(view.stream)  # It may be half updated.
-                raise
-            with self._lock:
-                if self._indexes.get(view.stream, (None,))[0] is index:
-                    self._keep(view.stream, index)
-            yield index
-
-    def speakers(self, stream: int) -> Collection[int]:
-        """Those known so far, without waiting for the index."""
-        held = self._indexes.get(stream)
-        return held[0].speakers if held else ()
-
-    def drop(self, stream: int) -> None:
-        with self._lock:
-            self.nbytes -= self._indexes.pop(stream, (None, 0))[1]
-
-    def clear(self) -> None:
-        with self._lock:
-            self._indexes.clear()
-            self.nbytes = 0
-
-    def _keep(self, stream: int, index: Index) -> tuple[Index, int]:
-        self.nbytes -= self._indexes.pop(stream, (None, 0))[1]
-        held = self._indexes[stream] = (index, index.nbytes)
-        self.nbytes += held[1]
-        while self.nbytes > CACHE_BYTES and len(self._indexes) > 1:
-            self.nbytes -= self._indexes.popitem(last=False)[1][1]
-        return held
+    def _usable(
+        self, view: View, page: Sequence[StoredVectors]
+    ) -> Iterator[tuple[StoredVectors, int, Label]]:
+        """The rows that are still good, each with its record's first passage and its label."""
+        old = view.fetch([row.version for row in page if format_1.is_unlabelled(row.label)])
+        places = self._places([row.version for row in page])
+        held = [row for row, place in zip(page, places.tolist(), strict=True) if place != NOBODY]
+        columns = (self[name][places[places != NOBODY]] for name in ("first_passage", "wording"))
+        for row, first, wording in zip(held, *(each.tolist() for each in columns), strict=True):
+            label = format_1.read_label(row.label, old.get(row.version), self.model)
+            if label and label.holds(wording, self.model):
+                yield row, first, label

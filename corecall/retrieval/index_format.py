@@ -1,7 +1,7 @@
 """What the store keeps for search about each record: hashes and numbers, never text.
 
 An entry is a run of little-endian 32-bit words: a `HEADER`, then for each passage a `_BREAK` and
-its distinct terms. A record's vectors are a row of signed bytes for each passage in `embedded`.
+its distinct terms. Stores follow any change here by themselves: see `rules`.
 """
 
 import struct
@@ -25,6 +25,8 @@ DAY = 86_400
 
 HEADER = np.dtype(
     [
+        ("stamp", "S8"),  # the rules that made the entry; it must stay first
+        ("wording", "<u4"),  # ties its vectors to its passages
         ("speaker", "<u4"),  # cues.name_key, or 0 for someone with no name
         ("digest", "<u4"),  # equal for a speaker's exact repeats
         ("tokens", "<u4"),
@@ -34,14 +36,13 @@ HEADER = np.dtype(
         ("asks", "?"),
         ("tells_time", "?"),
         ("particulars", "u1"),  # how many it has of a date, a number, a name and something done
-        ("padding", "V4"),
-    ]
+        ("calls", "?"),  # whether it calls a tool
+    ],
+    align=True,
 )
-FIELDS = [name for name in HEADER.names or () if name != "padding"]
-_HEADER = struct.Struct("<IIIiiB??B4x")
-_HEADER_WORDS = _HEADER.size // 4
+FIELDS = [name for name in HEADER.names or () if name != "stamp"]
+_HEADER_WORDS = HEADER.itemsize // 4
 _BREAK = 0xFFFFFFFF  # No term has the top bit set.
-_FIRST_EMBEDDED, _LAST_EMBEDDED = 192, 64
 
 
 class Entries(NamedTuple):
@@ -55,14 +56,14 @@ class Entries(NamedTuple):
     """The passage of each term."""
 
 
-def write(record: Record) -> bytes:
+def write(record: Record, stamp: bytes) -> bytes:
     text = record.searchable
     if isinstance(record, Knowledge):
         passages = [set(terms(passage)) for passage in Document(record).indexed()]
     else:
         passages = [set(terms(text[start:end])) for start, end in split(text)]
     words = [word for passage in passages for word in (_BREAK, *sorted(passage))]
-    return _header(record, text) + struct.pack(f"<{len(words)}I", *words)
+    return _header(record, text, stamp) + struct.pack(f"<{len(words)}I", *words)
 
 
 def read(entries: Sequence[bytes]) -> Entries:
@@ -77,27 +78,14 @@ def read(entries: Sequence[bytes]) -> Entries:
     return Entries(words[in_header].view(HEADER), owners, words[is_term], passages)
 
 
-def embedded(passages: int) -> Sequence[int]:
-    """Which passages get a vector. The middle of a huge text is found by its keywords alone."""
-    if passages <= _FIRST_EMBEDDED + _LAST_EMBEDDED:
-        return range(passages)
-    return [*range(_FIRST_EMBEDDED), *range(passages - _LAST_EMBEDDED, passages)]
-
-
-def texts_to_embed(record: Record) -> list[str]:
-    if isinstance(record, Knowledge):
-        passages = Document(record).indexed()
-        return [passages[n] for n in embedded(len(passages))]
+def passage_texts(record: Record) -> list[str]:
+    """Each passage as an embedder sees it."""
     text = record.searchable
-    spans = split(text)
-    return [f"{record.speaker}: {text[slice(*spans[n])].strip()}" for n in embedded(len(spans))]
+    return [f"{record.speaker}: {text[start:end].strip()}" for start, end in split(text)]
 
 
-def to_bytes(vectors: NDArray[np.float32]) -> NDArray[np.int8]:
-    """Each row is scaled to fill a byte, which moves its cosines by about 0.001."""
-    peaks = np.abs(vectors).max(axis=1, keepdims=True).clip(min=1e-30)
-    rows: NDArray[np.int8] = np.rint(vectors / peaks * 127).astype(np.int8)
-    return rows
+def wording(passages: Sequence[str]) -> int:
+    return zlib.crc32("\0".join(passages).encode(errors="replace"))
 
 
 def rough_tokens(text: str) -> int:
@@ -105,19 +93,26 @@ def rough_tokens(text: str) -> int:
     return len(text.encode(errors="replace")) * 2 // 9 + 3
 
 
-def _header(record: Record, text: str) -> bytes:
-    role, name = (record.role, record.content.name) if isinstance(record, Message) else ("", None)
+def _header(record: Record, text: str, stamp: bytes) -> bytes:
+    said = record.content if isinstance(record, Message) else None
     opening = text[:LONGEST].lower()
     about = period(opening, record.at)
     start, end = (round(moment.timestamp() / DAY) for moment in about) if about else (0, 0)
-    return _HEADER.pack(
-        cues.name_key(name) if name else 0,
-        zlib.crc32(f"{record.speaker}:{text}".encode(errors="replace")),
-        rough_tokens(text),
-        start,
-        end,
-        ROLES.index(role),
-        cues.asks(text),
-        cues.tells_time(opening),
-        bool(about) + cues.particulars(text[:LONGEST]),
-    )
+    fields = {
+        "stamp": stamp,
+        "wording": wording(passage_texts(record)),
+        "speaker": cues.name_key(said.name) if said and said.name else 0,
+        "digest": zlib.crc32(f"{record.speaker}:{text}".encode(errors="replace")),
+        "tokens": rough_tokens(text),
+        "about_start": start,
+        "about_end": end,
+        "role": ROLES.index(said.role if said else ""),
+        "asks": cues.asks(text),
+        "tells_time": cues.tells_time(opening),
+        "particulars": bool(about) + cues.particulars(text[:LONGEST]),
+        "calls": bool(said and said.calls),
+    }
+    header = np.zeros(1, HEADER)
+    for name, value in fields.items():
+        header[name] = value
+    return header.tobytes()

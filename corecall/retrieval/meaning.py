@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corecall.retrieval.arrays import Floats, Ints, Mask
-from corecall.retrieval.index import Index
+from corecall.retrieval.index import NOBODY, Index
 
 UNKNOWN = -2.0
 """Stands for the cosine of something with no vector, or that an approximate search passed over."""
@@ -22,6 +22,8 @@ class Probe:
 
     vector: NDArray[np.int8]
     baseline: float
+    model: str
+    """The embedder's name."""
 
 
 @dataclass(frozen=True)
@@ -56,12 +58,10 @@ def score(index: Index, visible: Mask, probe: Probe | None, among: Ints | None =
 
 def vectors_of(index: Index, records: Ints) -> Ints:
     """The numbers of these records' vectors."""
-    first = index["first_passage"][records]
-    held = index.vectors.passages.values
-    starts = held.searchsorted(first)
-    counts = held.searchsorted(first + index["passages"][records]) - starts
-    numbers: Ints = np.arange(counts.sum()) + (starts - counts.cumsum() + counts).repeat(counts)
-    return numbers
+    first, counts = index["first_passage"][records], index["passages"][records]
+    passages = np.arange(counts.sum()) + (first - counts.cumsum() + counts).repeat(counts)
+    numbers: Ints = index.vector_numbers.values[passages]
+    return numbers.compress(numbers != NOBODY)
 
 
 def _usual(values: Floats) -> tuple[float, float]:

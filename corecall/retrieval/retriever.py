@@ -1,34 +1,40 @@
 """Search over any stream, and the upkeep of its indexes."""
 
 import os
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from corecall.errors import InputError, StoreError
-from corecall.memory.records.base import Record
-from corecall.memory.store import Store
+from corecall.memory import indexes
+from corecall.memory.store import StaleError, Store
 from corecall.memory.view import View
 from corecall.models.hub import Source
 from corecall.process.lazy import Lazy
-from corecall.retrieval import cues, embedders, index_format, keywords, meaning
+from corecall.retrieval import cues, embedders, keywords, meaning, snapshots
 from corecall.retrieval.arrays import Ints, Mask, best
 from corecall.retrieval.chroma import Chroma, ChromaServer, EmbeddedChroma, ask_for_sweep
 from corecall.retrieval.embedders import Embedder
 from corecall.retrieval.encoder import Encoder
-from corecall.retrieval.index import Cache, Index
+from corecall.retrieval.index import Index, origin
+from corecall.retrieval.index_cache import IndexCache
 from corecall.retrieval.meaning import Probe
 from corecall.retrieval.query import HeadStart, Match, Query
 from corecall.retrieval.ranking import Ranking
 from corecall.retrieval.record_cache import Shelf
 from corecall.retrieval.reranker import DEPTH, CrossEncoder, Reranker
+from corecall.retrieval.rules import Rules
 from corecall.retrieval.selection import allowed_by, choose
+from corecall.retrieval.upkeep import Upkeep
 
-_BATCH = 96
 _CANDIDATES = 200
 _STREAMS_PER_SWEEP = 20
-_MOST_UNCOPIED = 10_000
+_MOST_NOTED = 10_000
+_SAVING_SHARE = 0.05  # Of the time, at most, goes to saving snapshots unasked.
 
 
 class Retriever:
@@ -48,46 +54,32 @@ class Retriever:
         self._store = store
         self._chroma = _chroma(store, vectors)
         self.embedder = embedders.choose(embedder, source)
-        self._encoder = Encoder(self.embedder)
+        self.encoder = Encoder(self.embedder)
+        self.rules = rules = Rules()
+        self.upkeep = Upkeep(store, rules, self.encoder)
         self._reranker = None if reranker is None else CrossEncoder(reranker, source)
-        self._cache = Lazy(Cache)
+        self._cache = Lazy(lambda: IndexCache(rules))
         self._shelf = Lazy(Shelf)
         self._uncopied: set[int] = set()
+        self._grown: set[int] = set()
+        self._save_at = 0.0
+        self._outdated: dict[int, bool] = {}  # Each stream, and whether it is being rebuilt.
         # Whatever this process searches with, an erasure must reach a folder that another made.
         path = store.database.path
         embedded = self._chroma if isinstance(self._chroma, EmbeddedChroma) else None
         self._folder = embedded or (EmbeddedChroma(store, path) if path else None)
 
-    def terms(self, record: Record) -> bytes:
-        return index_format.write(record)
-
-    def embed(self, view: View, after: int) -> int:
-        """Embeds the next batch. Returns the version it reached, or `after` with no model."""
-        records = view.written(after=after, limit=_BATCH)
-        reached = view.version if len(records) < _BATCH else records[-1].version
-        texts: dict[int, list[str]] = {}
-        for record in records:
-            if sum(map(len, texts.values())) >= _BATCH:
-                reached = record.version - 1
-                break
-            if record.searchable:
-                texts[record.version] = index_format.texts_to_embed(record)
-        if not texts:
-            return reached
-        rows = self._encoder.passages([text for each in texts.values() for text in each])
-        if rows is None:
-            return after
-        parts = np.split(rows, np.cumsum([len(each) for each in texts.values()])[:-1])
-        self._store.put_vectors(view, {v: p.tobytes() for v, p in zip(texts, parts, strict=True)})
-        self._copy(view)
-        return reached
+    def jobs(self) -> dict[str, Callable[[View, int], int]]:
+        """The background work, in order. Each does a batch after a version, and says how far."""
+        upkeep = self.upkeep
+        return {"keywords": upkeep.keywords, "openings": upkeep.openings, "vectors": self._vectors}
 
     def anticipate(self, view: View, text: str) -> HeadStart | None:
         """Begins the slowest part of a search on another core, while the caller does the rest."""
         if not view.version or cues.is_pleasantry(text):
             return None
         speakers = self._cache.get().speakers(view.stream)
-        return self._encoder.begin(cues.meaning(text, speakers.__contains__))
+        return self.encoder.begin(cues.meaning(text, speakers.__contains__))
 
     def search(self, view: View, query: Query, *, limit: int) -> list[Match]:
         """The best matches among what the view can see, best first."""
@@ -95,7 +87,8 @@ class Retriever:
             query = replace(query, text="")
         if not view.version or not (query.text.strip() or query.previous):
             return []
-        with self._cache.get().open(view) as index:
+        with self.index(view) as index:
+            self._note(view, index)
             visible = index.visible(view)
             if not len(index) or not (allowed := allowed_by(query, index, visible)).any():
                 return []
@@ -112,8 +105,12 @@ class Retriever:
 
     def history_tokens(self, view: View) -> int:
         """An estimate of the size of all the messages in sight, made without reading them."""
-        with self._cache.get().open(view) as index:
+        with self.index(view) as index:
             return int(index["tokens"][index.visible(view) & (index["role"] > 0)].sum())
+
+    def index(self, view: View) -> AbstractContextManager[Index]:
+        """The stream's index, caught up with the view, for this thread alone."""
+        return self._cache.get().open(view, self.encoder.fingerprint())
 
     def forget(self, stream: int) -> bool:
         """Drops what is held of a stream outside the store, after an erasure.
@@ -122,7 +119,7 @@ class Retriever:
         """
         self._cache.get().drop(stream)
         self._shelf.get().clear()
-        self._encoder.forget()
+        self.encoder.forget()
         done = self._folder is None or self._folder.forget(stream)
         if isinstance(self._chroma, ChromaServer):
             return self._chroma.forget(stream) and done
@@ -131,8 +128,18 @@ class Retriever:
             return False
         return done
 
+    def notice(self) -> None:
+        """Starts a rebuild if the model's files have changed, or a search met something stale."""
+        self.upkeep.notice_model()
+        for stream in [stream for stream, begun in self._outdated.copy().items() if not begun]:
+            # Once only, or two processes with different rules would undo each other for ever.
+            self._outdated[stream] = True
+            indexes.rewind(self._store, stream)
+
     def sweep(self) -> None:
-        """Finishes delayed erasures and lets Chroma catch up. Cheap if there is nothing to do."""
+        """Finishes delayed erasures, and lets Chroma and snapshots catch up. Cheap when idle."""
+        if time.monotonic() >= self._save_at:
+            self.save()
         for chroma in {self._folder, self._chroma}:
             if chroma:
                 chroma.sweep()
@@ -140,6 +147,19 @@ class Retriever:
             for stream in list(self._uncopied)[:_STREAMS_PER_SWEEP]:
                 self._uncopied.discard(stream)
                 self._copy(self._store.view(stream))
+
+    def save(self) -> None:
+        """Takes a snapshot of each large index that has grown enough since its last."""
+        began = time.monotonic()
+        for stream in list(self._grown):
+            self._grown.discard(stream)
+            view = self._store.view(stream)
+            if snapshots.is_due(view, origin(view.epoch, self.rules, self.encoder.fingerprint())):
+                with self.index(view) as index:
+                    parts = snapshots.take(index)
+                with suppress(StaleError):
+                    indexes.put_snapshot(self._store, view, parts)
+        self._save_at = began + (time.monotonic() - began) / _SAVING_SHARE
 
     def reindex(self) -> None:
         """Drops every index outside the store, once the store has rebuilt its own."""
@@ -155,6 +175,20 @@ class Retriever:
             if chroma:
                 chroma.close()
 
+    def _vectors(self, view: View, after: int) -> int:
+        reached = self.upkeep.vectors(view, after)
+        self._copy(view)
+        if reached == view.version >= snapshots.SMALLEST:
+            self._grown.add(view.stream)
+        return reached
+
+    def _note(self, view: View, index: Index) -> None:
+        """Leaves to `sweep` what a search has found to need doing, since a search never writes."""
+        if view.version >= snapshots.SMALLEST and len(self._grown) < _MOST_NOTED:
+            self._grown.add(view.stream)
+        if index.met_outdated and len(self._outdated) < _MOST_NOTED:
+            self._outdated.setdefault(view.stream, False)
+
     def _rank(
         self, view: View, query: Query, index: Index, visible: Mask, allowed: Mask
     ) -> Ranking:
@@ -166,7 +200,7 @@ class Retriever:
         words = keywords.score(index, visible, {} if query.by == "vectors" else question.terms)
         comparable = query.by != "keywords" and len(index.vectors)
         asked = (question.meaning, question.earlier, query.head_start)
-        probe = self._encoder.probe(*asked) if comparable else None
+        probe = self.encoder.probe(*asked) if comparable else None
         if probe and len(probe.vector) != index.vectors.width:
             raise StoreError("The store's vectors are another model's. Run `corecall reindex`.")
         among = self._candidates(view, index, probe, words, allowed) if probe else None
@@ -179,7 +213,7 @@ class Retriever:
         # Chroma's neighbours are of the whole stream, and a narrow filter could refuse them all.
         if self._chroma is None or np.count_nonzero(allowed) * 2 < len(index):
             return None
-        nearest, searched = self._chroma.nearest(view, probe.vector, _CANDIDATES)
+        nearest, searched = self._chroma.nearest(view, index.origin, probe.vector, _CANDIDATES)
         if searched < len(index.vectors):
             self._note_uncopied(view.stream)
         if not searched:
@@ -193,14 +227,14 @@ class Retriever:
         if self._chroma is None or not view.stream:
             return
         if self._chroma.available():
-            with self._cache.get().open(view) as index:
+            with self.index(view) as index:
                 rows = index.vectors.rows.values  # Later appends never change these.
-            if self._chroma.extend(view, rows) == 0:
+            if self._chroma.extend(view, index.origin, rows) == 0:
                 return
         self._note_uncopied(view.stream)
 
     def _note_uncopied(self, stream: int) -> None:
-        if len(self._uncopied) < _MOST_UNCOPIED:  # Else its next search or write notes it.
+        if len(self._uncopied) < _MOST_NOTED:  # Else its next search or write notes it.
             self._uncopied.add(stream)
 
 

@@ -13,8 +13,10 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff"
 _IDEOGRAPHS = "\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
 # `\w` leaves out the vowel signs of Indic scripts, which would cut their words to pieces.
 _LETTER = rf"(?:[^\W{_UNSPACED}{_IDEOGRAPHS}]|[\u0900-\u0963\u0966-\u0dff])"
-_ANY_WORD = re.compile(rf"([{_UNSPACED}{_IDEOGRAPHS}]+)|({_LETTER}+(?:'{_LETTER}+)?)")
-_ASCII_WORD = re.compile(r"\w+(?:'\w+)?", re.ASCII)
+# Names that only a sign tells from others: C++, C#, F#, A+, Notepad++ and .NET. Not "a+b" or "a#1".
+_MARKED = r"[A-Za-z]+(?:\+\+(?![A-Za-z+])|[+#](?![\w+#]))|(?<![\w.])\.[A-Za-z]+\b"
+_ANY_WORD = re.compile(rf"([{_UNSPACED}{_IDEOGRAPHS}]+)|({_MARKED}|{_LETTER}+(?:'{_LETTER}+)?)")
+_ASCII_WORD = re.compile(rf"{_MARKED}|\w+(?:'\w+)?", re.ASCII)
 _IDEOGRAPH = re.compile(f"[{_IDEOGRAPHS}]")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
 _PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
@@ -55,7 +57,8 @@ def terms(text: str) -> list[int]:
     """The 31-bit hash of each term in the text, repeats included.
 
     Case, accents and English endings are ignored. `ERR_4021` and `retryCount` match whole and by
-    their parts. Scripts without spaces match by pairs of characters.
+    their parts, and `C`, `C++` and `C#` differ. Scripts without spaces match by pairs of
+    characters.
     """
     if text.isascii():
         return [term for word in _ASCII_WORD.findall(text) for term in _of_word(word)]
@@ -83,6 +86,9 @@ def _of_word(word: str) -> tuple[int, ...]:
 def _of_short_word(word: str) -> tuple[int, ...]:
     if word.casefold() in STOP_WORDS:
         return ()
+    if (bare := word.strip(".+#")) != word:
+        # "Notepad++" is also found as "notepad", but "C++" is not a kind of C.
+        return (hashed(word.casefold()), *(_of_short_word(bare) if bare[1:] else ()))
     whole, _, ending = word.partition("'")
     words = [whole, ending] if len(ending) > 2 else [whole]  # "l'école", but not "we've"
     if len(parts := _PARTS.findall(whole)) > 1 and whole.isascii():

@@ -61,15 +61,32 @@ def test_with_no_model_keywords_work_and_vectors_catch_up_later(open_memory, loc
     assert embedded(later.user("ada"), "tea")
 
 
+@pytest.mark.parametrize("error", [TimeoutError(), RuntimeError("out of memory"), KeyError(3)])
+def test_whatever_an_embedder_raises_is_one_warning(open_memory, tmp_path, error):
+    memory = open_memory(tmp_path / "memory.db", embedder=(embedder := Broken()))
+    ada = memory.user("ada")
+    ada.add(said("green tea"))
+    memory.flush()
+    embedder.error = error
+    with pytest.warns(CorecallWarning, match="toy failed") as warned:
+        ada.add(said("black coffee"))
+        memory.flush()
+        assert ada.search("coffee")[0].text == "black coffee"
+        assert "black coffee" in ada.context("Which coffee?", session="new").text
+    assert len(warned) == 1
+    embedder.error = None
+    memory.flush()
+    assert embedded(ada, "black")
+
+
 @pytest.mark.filterwarnings("ignore::corecall.CorecallWarning")
 def test_flush_raises_a_failure_and_the_work_is_not_lost(open_memory, location):
-    embedder = Broken()
-    memory = open_memory(location, embedder=embedder)
-    embedder.error = RuntimeError("out of memory")
+    memory = open_memory(location, embedder=(embedder := ToyEmbedder()))
+    embedder.embed = lambda texts, query: [1.0]
     memory.user("ada").add(said("green tea"))
-    with pytest.raises(CorecallError, match="out of memory"):
+    with pytest.raises(CorecallError, match="one row for each text"):
         memory.flush()
-    embedder.error = None
+    del embedder.embed
     memory.flush()
     assert embedded(memory.user("ada"), "tea")
 

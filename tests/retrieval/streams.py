@@ -42,7 +42,7 @@ class Streams:
     def __init__(self, folder, **settings):
         self.store = Store(SQLite(folder / "memory.db", create=True))
         self.retriever = Retriever(self.store, **settings)
-        self.store.terms = self.retriever.terms
+        self.store.terms = self.retriever.rules.entry
 
     def close(self):
         self.retriever.close()
@@ -68,9 +68,12 @@ class Streams:
 
     def embed(self):
         for stream in self.store.streams().values():
-            view, after = self.store.view(stream), 0
-            while after < (after := self.retriever.embed(view, after)) < view.version:
-                pass
+            view = self.store.view(stream)
+            for name, job in self.retriever.jobs().items():
+                after = 0
+                while after < (after := job(view, after)) < view.version:
+                    pass
+                self.store.advance(self.store.view(stream), {name: after})
 
     def matches(self, text, *, view=None, limit=10, **options):
         query = Query(text, NOW, **options)

@@ -33,7 +33,8 @@ def vectors(request):
 
 def copied(streams, user="ada"):
     """How many of the user's vectors a search through Chroma covers."""
-    return streams.retriever._chroma.nearest(streams.view(user), np.ones(256, np.int8), 1)[1]
+    with streams.retriever.index(view := streams.view(user)) as index:
+        return streams.retriever._chroma.nearest(view, index.origin, np.ones(256, np.int8), 1)[1]
 
 
 def on_disk(folder, streams, user):

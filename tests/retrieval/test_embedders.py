@@ -31,7 +31,7 @@ def no_network(monkeypatch):
 
 @pytest.fixture
 def empty_cache(monkeypatch):
-    monkeypatch.setattr(hub, "_cached", lambda name: None)
+    monkeypatch.setattr(hub, "_cached", lambda name, revision: ())
     monkeypatch.setattr(hub, "_downloads", lazy.Lazy(dict))
 
 
@@ -47,8 +47,10 @@ def test_a_cached_model_needs_no_network(downloaded, no_network, tmp_path):
 
 
 def test_the_cache_is_read_as_the_hub_reads_it(downloaded):
-    [found] = Source(offline=True).files(embedders.DEFAULT, ["tokenizer.json"])
-    assert str(found) == huggingface_hub.try_to_load_from_cache(embedders.DEFAULT, "tokenizer.json")
+    name, revision, *_ = embedders.MINI_LM
+    [found] = Source(offline=True).files(name, ["tokenizer.json"], revision)
+    cached = huggingface_hub.try_to_load_from_cache(name, "tokenizer.json", revision=revision)
+    assert str(found) == cached
 
 
 def test_a_downloaded_folder_is_enough_offline(downloaded, no_network, empty_cache):
@@ -74,7 +76,7 @@ def test_a_stalled_download_is_not_waited_for_and_is_used_when_it_ends(
 ):
     arrived = threading.Event()
 
-    def download(name, file):
+    def download(name, file, revision):
         arrived.wait()
         return downloaded / name / file
 

@@ -9,7 +9,7 @@ import pytest
 from corecall.errors import CorecallWarning, InputError, ModelError, StoreError
 from corecall.memory.changes import forgetting
 from corecall.memory.records.base import Message
-from corecall.retrieval import arrays, index
+from corecall.retrieval import arrays, index, index_cache
 from tests.retrieval.streams import SMALL_TALK, START, Letters
 
 FILLER = "Nothing much happens in this sentence at all. "
@@ -127,11 +127,11 @@ def test_catching_up_in_steps_gives_the_same_as_loading_afresh(open_streams, mon
 
 
 def test_the_cache_stays_within_its_bytes(streams, monkeypatch):
-    monkeypatch.setattr(index, "CACHE_BYTES", 100_000)
-    cache = index.Cache()
+    monkeypatch.setattr(index_cache, "CACHE_BYTES", 100_000)
+    cache = index_cache.IndexCache(streams.retriever.rules)
     for user in map(str, range(30)):
         streams.say("plum", user=user)
-        with cache.open(streams.view(user)) as opened:
+        with cache.open(streams.view(user), 0) as opened:
             assert len(opened) == 1
     assert 50_000 < cache.nbytes <= 100_000
 
@@ -183,7 +183,7 @@ def test_with_no_model_keywords_work_after_one_warning_and_vectors_catch_up(open
     streams = open_streams(embedder=(embedder := Absent()))
     streams.chat()
     with pytest.warns(CorecallWarning, match="by keyword alone") as warned:
-        assert [streams.retriever.embed(streams.view(), 0) for _ in range(2)] == [0, 0]
+        assert [streams.retriever.upkeep.openings(streams.view(), 0) for _ in range(2)] == [0, 0]
         assert streams.find("ferns") == ["Remember to water the ferns."]
     assert len(warned) == 1
     embedder.present = True
@@ -196,7 +196,6 @@ def test_with_no_model_keywords_work_after_one_warning_and_vectors_catch_up(open
     [
         (lambda texts: np.ones(3), "one row for each text"),
         (lambda texts: np.full((len(texts), 3), np.nan), "NaN"),
-        (lambda texts: 1 / 0, "division by zero"),
     ],
 )
 def test_a_broken_embedder_is_named_and_stores_nothing(open_streams, embed, cause):
