@@ -133,7 +133,7 @@ class Memory:
         return [
             f"{name}: {problem}"
             for name, stream in store.streams().items()
-            for problem in verify(store, stream)
+            for problem in verify(store, stream) + self._engine.stale(stream)
         ]
 
     def backup(self, path: str | os.PathLike[str]) -> None:

@@ -15,6 +15,7 @@ from corecall.memory.reducer import reduce
 from corecall.memory.view import View
 
 Analyser = Callable[[Record], bytes]
+INDEX_JOBS = ("keywords", "openings", "vectors")
 _PAGE = 500
 
 
@@ -87,8 +88,9 @@ def rebuild(head: View, terms: Analyser | None) -> None:
     database, stream = head.database, (head.stream,)
     for table in OF_A_RECORD:
         database.query(f"DELETE FROM {table} WHERE stream = ?", stream)
-    database.query("DELETE FROM cursors WHERE stream = ? AND job = 'vectors'", stream)
-    _new_epoch(head)
+    for job in INDEX_JOBS:
+        database.query("DELETE FROM cursors WHERE stream = ? AND job = ?", (*stream, job))
+    new_epoch(head)
     for start in range(0, head.version, _PAGE):
         payloads = database.query(
             "SELECT version, payload FROM events "
@@ -125,11 +127,12 @@ def _erase(head: View, ids: Sequence[str]) -> None:
         for table in OF_A_RECORD:
             database.query(f"DELETE FROM {table} {where}", parameters)
     _erase_payloads(database, [id for (id,) in payloads])
-    _new_epoch(head)
+    new_epoch(head)
 
 
-def _new_epoch(head: View) -> None:
+def new_epoch(head: View) -> None:
     head.database.query("UPDATE heads SET epoch = epoch + 1 WHERE id = ?", (head.stream,))
+    head.database.query("DELETE FROM snapshots WHERE stream = ?", (head.stream,))
 
 
 def _erase_payloads(database: Database, ids: Sequence[int]) -> None:

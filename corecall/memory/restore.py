@@ -28,8 +28,8 @@ class Restore:
     def __init__(self, store: Store, stream: str, positions: Mapping[str, int]) -> None:
         self._store = store
         self._stream = stream
-        # Vectors are not in the log, so they are made again.
-        self._positions = {job: at for job, at in positions.items() if job != "vectors"}
+        # Indexes are not in the log, so they are made again.
+        self._positions = {job: at for job, at in positions.items() if job not in log.INDEX_JOBS}
         self._unmatched: set[str] = set()
         self._read = 0
         self._exact = True

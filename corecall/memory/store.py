@@ -108,14 +108,12 @@ class Store:
             if draft.changes or draft.erasures:
                 log.append(head, draft, actor, self.terms)
 
-    def put_vectors(self, basis: View, vectors: Mapping[int, bytes]) -> None:
-        """Raises `StaleError` if anything has been erased or reindexed since `basis`."""
+    @contextmanager
+    def amending(self, basis: View) -> Iterator[None]:
+        """A transaction on an index. Raises `StaleError` if `basis` is of an earlier epoch."""
         with self.database.transaction(durable=False):
             self._unerased(basis)
-            self.database.execute_many(
-                "INSERT INTO vectors VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-                [(basis.stream, version, data) for version, data in vectors.items()],
-            )
+            yield
 
     def positions(self, stream: int) -> dict[str, int]:
         """How far each background job has read the stream."""

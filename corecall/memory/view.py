@@ -275,7 +275,7 @@ class View:
         """The vectors of each record embedded so far, by version, in log order."""
         return self.database.query(
             "SELECT version, data FROM vectors "
-            "WHERE stream = ? AND version > ? AND version <= ? ORDER BY version LIMIT ?",
+            "WHERE stream = ? AND version > ? AND version <= ? ORDER BY version, number LIMIT ?",
             (self.stream, after, self.version, limit),
         )
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from corecall.errors import InputError, StoreError
+from corecall.memory import indexes
 from corecall.memory.changes import forgetting
 from corecall.memory.copy import TABLES, backup, copy
 from corecall.memory.databases.location import connect
@@ -40,7 +41,7 @@ def stores(request, open_store, tmp_path, postgres_url):
         first, *_, last = draft.view.read(Message)
         forgetting.retract(draft, [first])
         forgetting.forget(draft, [last])
-    source.put_vectors(source.view("user:ada"), {2: b"\0\xff", 3: b"\1"})
+    indexes.put_vectors(source, source.view("user:ada"), [(2, b"", b"\0\xff"), (3, b"", b"\1")])
     source.advance(source.view("user:ada"), {"vectors": 3, "capture": 7})
     source.set_setting("embedder", "toy")
     return source, target

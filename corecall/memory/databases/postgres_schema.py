@@ -52,6 +52,21 @@ _FORMAT_2 = """
 -- This comes first: it waits for their open writes, which could otherwise deadlock with the rest.
 ALTER TABLE streams RENAME TO heads;
 
+-- Until it is relabelled, a row's label is its text's checksum, from its keyword entry.
+ALTER TABLE vectors RENAME TO old_vectors;
+CREATE TABLE vectors (
+    stream BIGINT, number BIGINT, version BIGINT NOT NULL, label BYTEA NOT NULL,
+    data BYTEA NOT NULL, PRIMARY KEY (stream, number));
+CREATE TABLE snapshots (
+    stream BIGINT, name TEXT COLLATE "C", data BYTEA NOT NULL, PRIMARY KEY (stream, name));
+ALTER TABLE vectors ALTER label SET STATISTICS 0;
+ALTER TABLE vectors ALTER data SET STATISTICS 0, ALTER data SET STORAGE EXTERNAL;
+ALTER TABLE snapshots ALTER data SET STATISTICS 0, ALTER data SET STORAGE EXTERNAL;
+INSERT INTO vectors SELECT stream, version, version, substr(t.data, 5, 4), v.data
+    FROM old_vectors v JOIN terms t USING (stream, version);
+DROP TABLE old_vectors;
+CREATE INDEX vectors_by_version ON vectors (stream, version);
+
 CREATE TABLE labels (
     stream BIGINT, version BIGINT, label BIGINT, PRIMARY KEY (stream, version, label));
 CREATE INDEX labels_by_label ON labels (stream, label, version);

@@ -40,6 +40,17 @@ _FORMAT_1 = (
 _FORMAT_2 = (
     # Release 1 begins every read and write at `streams`, so the new name stops any still running.
     "ALTER TABLE streams RENAME TO heads",
+    # Until it is relabelled, a row's label is its text's checksum, from its keyword entry.
+    "ALTER TABLE vectors RENAME TO old_vectors",
+    """CREATE TABLE vectors (
+        stream INTEGER, number INTEGER, version INTEGER NOT NULL, label BLOB NOT NULL,
+        data BLOB NOT NULL, PRIMARY KEY (stream, number))""",
+    """INSERT INTO vectors SELECT stream, version, version, substr(t.data, 5, 4), v.data
+        FROM old_vectors v JOIN terms t USING (stream, version)""",
+    "DROP TABLE old_vectors",
+    "CREATE INDEX vectors_by_version ON vectors (stream, version)",
+    """CREATE TABLE snapshots (
+        stream INTEGER, name TEXT, data BLOB NOT NULL, PRIMARY KEY (stream, name))""",
     """CREATE TABLE labels (
         stream INTEGER, version INTEGER, label INTEGER,
         PRIMARY KEY (stream, version, label)) WITHOUT ROWID""",
