@@ -16,6 +16,16 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+_SLOW_FIXTURES = {"postgres_url", "postgres_server", "chroma_server", "browser", "real"}
+
+
+def pytest_collection_modifyitems(items):
+    """Marks as slow the tests whose fixtures start a server or a browser, or download a model."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if parameters.get("location") == "postgres" or _SLOW_FIXTURES & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def location(request, tmp_path):
