@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 from urllib.parse import quote, urlencode
 
 import click
@@ -20,6 +20,17 @@ from corecall.errors import missing_extra
 from corecall.handles.stream import DEFAULT_BUDGET
 
 _INSPECTOR_PORT = 8421
+
+_who_may_call = options.combined(
+    click.option("--token", envvar="CORECALL_TOKEN", show_envvar=True, help="A token for all."),
+    click.option(
+        "--tokens",
+        envvar="CORECALL_TOKENS",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="A JSON file of tokens, each bound to users, to scopes or to reading.",
+    ),
+    click.option("--allow-host", multiple=True, metavar="NAME", help="A name it is called by."),
+)
 
 
 @click.command()
@@ -47,14 +58,7 @@ _INSPECTOR_PORT = 8421
 @click.option("--host", default="127.0.0.1", show_default=True, help="Others need a token.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8420, show_default=True)
 @click.option("--workers", type=click.IntRange(1, 256), default=1, show_default=True)
-@click.option("--token", envvar="CORECALL_TOKEN", show_envvar=True, help="A token for all users.")
-@click.option(
-    "--tokens",
-    envvar="CORECALL_TOKENS",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help='A JSON file of tokens, each limited to one user: {"TOKEN": "USER ID"}.',
-)
-@click.option("--allow-host", multiple=True, metavar="NAME", help="A name it is called by.")
+@_who_may_call
 @click.option("--allow-origin", multiple=True, metavar="URL", help="A site that may call it.")
 @click.option("--max-body", type=click.IntRange(1), default=16, show_default=True, help="In MiB.")
 @click.option(
@@ -65,6 +69,7 @@ _INSPECTOR_PORT = 8421
     help="Seconds that requests get to finish when it is stopped.",
 )
 @click.option("--quiet", is_flag=True, help="Do not log each request.")
+@click.option("--verbose", is_flag=True, help="Also log each write, search, prompt and job.")
 @options.with_opener
 def serve(
     opener: Callable[..., Memory],
@@ -82,17 +87,17 @@ def serve(
     max_body: int,
     grace: int,
     quiet: bool,
+    verbose: bool,
 ) -> None:
     """Serve the JSON API and, with --upstream, an OpenAI-compatible proxy that adds memory."""
     from corecall.handles.options import Options
     from corecall.server import process
-    from corecall.server.access import Access, read_tokens
+    from corecall.server.access import Access
     from corecall.server.app import create_app
     from corecall.server.proxy import Proxy
     from corecall.server.upstream import Upstream
 
-    known = ({} if token is None else {token: None}) | (read_tokens(tokens) if tokens else {})
-    access = Access(tokens=known, hosts=allow_host, origins=allow_origin)
+    access = Access(tokens=_tokens(token, tokens), hosts=allow_host, origins=allow_origin)
     proxy = None
     if upstream is not None:
         model = Upstream(upstream, os.environ.get("CORECALL_UPSTREAM_KEY", "").strip() or None)
@@ -102,7 +107,8 @@ def serve(
         opener().close()  # A bad store is then one line here, and not a traceback in each worker.
         app = partial(create_app, opener, access=access, proxy=proxy, max_body=max_body << 20)
         click.echo(f"Serving on {url}")
-        process.run(app, listener, workers=workers, grace=grace, quiet=quiet)
+        level = "DEBUG" if verbose else "WARNING" if quiet else "INFO"
+        process.run(app, listener, workers=workers, grace=grace, log_level=level)
 
 
 @click.command()
@@ -112,14 +118,7 @@ def serve(
 @click.option(
     "--port", type=click.IntRange(0, 65535), help=f"[default: {_INSPECTOR_PORT}, or a free one]"
 )
-@click.option("--token", envvar="CORECALL_TOKEN", show_envvar=True, help="A token for all users.")
-@click.option(
-    "--tokens",
-    envvar="CORECALL_TOKENS",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help='A JSON file of tokens, each limited to one user: {"TOKEN": "USER ID"}.',
-)
-@click.option("--allow-host", multiple=True, metavar="NAME", help="A name it is called by.")
+@_who_may_call
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @options.with_opener
 def ui(
@@ -135,12 +134,11 @@ def ui(
 ) -> None:
     """See what a store remembers, and why, in your browser."""
     from corecall.server import process
-    from corecall.server.access import Access, read_tokens
+    from corecall.server.access import Access
     from corecall.server.app import create_app
     from corecall.server.inspector import PUBLIC, ROUTERS
 
-    known = ({} if token is None else {token: None}) | (read_tokens(tokens) if tokens else {})
-    access = Access(tokens=known, hosts=allow_host)
+    access = Access(tokens=_tokens(token, tokens), hosts=allow_host)
     access.check_listening(host)
     # With no background work, looking at a store writes nothing to it.
     with opener(create=False, background=False) as memory:
@@ -157,7 +155,13 @@ def ui(
             if not no_browser and _has_desktop():
                 threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
             app = partial(create_app, memory, access=access, routers=ROUTERS, public=PUBLIC)
-            process.run(app, listener, quiet=True)
+            process.run(app, listener, log_level="WARNING")
+
+
+def _tokens(token: str | None, file: Path | None) -> dict[str, Any]:
+    from corecall.server.tokens import read_tokens
+
+    return ({} if token is None else {token: None}) | (read_tokens(file) if file else {})
 
 
 def _fragment(user: str | None, scope: str | None) -> str:

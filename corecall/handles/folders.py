@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from corecall.errors import InputError
 from corecall.handles.stream import Stream
+from corecall.memory.databases.live_files import refuse_live
 from corecall.memory.records import values
 from corecall.memory.records.base import Knowledge
 
@@ -129,6 +130,7 @@ def _text(file: Path, root: Path) -> str:
     if not Path(os.path.realpath(file)).is_relative_to(root):
         raise InputError("It is a link to something outside the folder.")
     try:
+        refuse_live(file)
         if not file.is_file():
             raise InputError("It is not an ordinary file.")
         with file.open("rb") as opened:

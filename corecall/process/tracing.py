@@ -66,3 +66,15 @@ def span(name: str, *, headers: Mapping[str, str] | None = None) -> Iterator["Sp
         except Exception as error:
             current.set_status(trace.StatusCode.ERROR, type(error).__name__)
             raise
+
+
+def describe_request(request: "Span", method: str, route: str, status: int) -> None:
+    """By the route's pattern alone, since the query string names the user."""
+    from opentelemetry.trace import StatusCode
+
+    request.update_name(f"{method} {route}")
+    request.set_attributes(
+        {"http.request.method": method, "http.route": route, "http.response.status_code": status}
+    )
+    if status >= 500:
+        request.set_status(StatusCode.ERROR)

@@ -1,30 +1,20 @@
-"""Who may call the server: from which pages, by which names, and for which users."""
+"""Who may call the server: from which pages, by which names, and with which tokens."""
 
 import ipaddress
-import json
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from hashlib import sha256
-from pathlib import Path
 
 from corecall.errors import InputError
-from corecall.memory.records import values
+from corecall.server.tokens import Caller, Terms, caller_for
 
 _TOKEN = re.compile(r"[!-~]{16,500}")
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::\d{1,5})?")
 _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[^/\s*]+")
 
 
-@dataclass(frozen=True)
-class Caller:
-    """`user` is the only one that this caller may touch, or None for all of them."""
-
-    user: str | None
-
-
 class Access:
-    """`tokens` maps each token to its one user, or to None for all users.
+    """`tokens` maps each token to what it may reach, as the token file does.
 
     With no token, only this machine is served. `hosts` are the names, other than loopback's,
     that the server is called by, and `origins` the other sites whose pages may call it.
@@ -33,17 +23,16 @@ class Access:
     def __init__(
         self,
         *,
-        tokens: Mapping[str, str | None] | None = None,
+        tokens: Mapping[str, Terms] | None = None,
         hosts: Collection[str] = (),
         origins: Collection[str] = (),
     ) -> None:
         # By hash, so that the time a look-up takes says nothing about a token.
         self._callers: dict[bytes, Caller] = {}
-        for token, user in (tokens or {}).items():
+        for token, terms in (tokens or {}).items():
             if not _TOKEN.fullmatch(token):
                 raise InputError("A token must be 16 to 500 ASCII characters, with no spaces.")
-            limit = None if user is None else values.name(user, "user id of a token")
-            self._callers[_digest(token)] = Caller(limit)
+            self._callers[_digest(token)] = caller_for(terms)
         self._hosts = {_allowed_host(host) for host in hosts}
         self.origins = [_allowed_origin(origin) for origin in origins]
 
@@ -69,21 +58,6 @@ class Access:
                 f"Other machines can reach {host or 'that address'}, so it needs a token. "
                 "Set CORECALL_TOKEN, or give --tokens FILE."
             )
-
-
-def read_tokens(path: Path) -> dict[str, str | None]:
-    """A JSON object from token to user id. No error shows any of the file."""
-    try:
-        tokens = json.loads(path.read_bytes())
-    except (ValueError, RecursionError):
-        tokens = None
-    if not (tokens and isinstance(tokens, dict)) or not all(
-        isinstance(user, str | None) for user in tokens.values()
-    ):
-        raise InputError(
-            f'{path} must hold JSON like {{"TOKEN": "USER ID"}}, with null for all users.'
-        )
-    return tokens
 
 
 def is_address(host: str) -> bool:

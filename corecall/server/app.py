@@ -15,9 +15,12 @@ from corecall.handles.memory import engine_of
 from corecall.server import api, monitoring
 from corecall.server.access import Access
 from corecall.server.guard import Guard
+from corecall.server.metrics import Metrics
 from corecall.server.proxy import Proxy
+from corecall.server.reach import check_reach
 from corecall.server.responses import answer_errors
 from corecall.server.schemas import Failure
+from corecall.server.writers import Writers
 
 MAX_BODY = 16 * 1024 * 1024
 
@@ -53,12 +56,15 @@ def create_app(
         title="Corecall",
         version="1",
         lifespan=lifespan,
+        dependencies=[Depends(check_reach)],
+        # Its own spans would hold the query string, which names the user.
+        telemetry={"logs": False, "tracing": False, "metrics": False, "auto_configure": False},
         docs_url=None,  # These pages load their scripts from other sites.
         redoc_url=None,
-        telemetry={"logs": False, "tracing": False, "metrics": False, "auto_configure": False},
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.memory, app.state.access, app.state.metrics = memory, access, monitoring.Metrics()
+    app.state.memory, app.state.access = memory, access
+    app.state.metrics, app.state.writers = Metrics(), Writers()
     answer_errors(app)
     # The guard checks the token. This only tells the schema of it.
     documented = [Depends(HTTPBearer(auto_error=False))] if access.needs_token else []

@@ -5,8 +5,9 @@ from collections.abc import Collection
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from corecall.server.access import Access, Caller, is_address, is_loopback
+from corecall.server.access import Access, is_address, is_loopback
 from corecall.server.responses import RefusedError, refusal
+from corecall.server.tokens import Caller
 
 TOKEN_HEADER = "x-corecall-token"
 
@@ -58,12 +59,12 @@ class Guard:
             )
 
     def _caller(self, scope: Scope, headers: Headers) -> Caller | None:
+        """None on a public path, whatever token came with the request."""
         if not self._access.needs_token:
-            return Caller(None)
-        scheme, _, bearer = headers.get("authorization", "").partition(" ")
-        token = headers.get(TOKEN_HEADER, bearer.strip() if scheme.lower() == "bearer" else "")
-        caller, path = self._access.caller(token), scope["path"]
-        if caller is None and not (path in self._public or path.startswith(self._public_folders)):
+            return Caller()
+        if scope["path"] in self._public or scope["path"].startswith(self._public_folders):
+            return None
+        if (caller := next(filter(None, map(self._access.caller, _tokens(headers))), None)) is None:
             raise RefusedError(401, "Send a valid token, as Authorization: Bearer TOKEN.")
         return caller
 
@@ -71,3 +72,11 @@ class Guard:
         if size > self._max_body:
             message = f"The body is over the limit of {self._max_body:,} bytes."
             raise RefusedError(413, message, field="body")
+
+
+def _tokens(headers: Headers) -> list[str]:
+    """Where a token may be: in this server's own header, or where a client puts its API key."""
+    if TOKEN_HEADER in headers:
+        return [headers[TOKEN_HEADER]]
+    scheme, _, bearer = headers.get("authorization", "").partition(" ")
+    return [bearer.strip() if scheme.lower() == "bearer" else "", headers.get("x-api-key", "")]

@@ -1,72 +1,55 @@
 """Health, readiness, metrics and the log. None holds a key, a user's id or anything they said."""
 
-import os
 import sys
 import time
 import traceback
 
 from fastapi import APIRouter, Request, Response
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Histogram
-from prometheus_client.exposition import generate_latest
-from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from corecall.errors import ConflictError, StoreError
 from corecall.handles.memory import engine_of
 from corecall.memory.store import WORLD
+from corecall.process import tracing
 from corecall.server.callers import WholeMemory
+from corecall.server.metrics import Metrics
+from corecall.server.reach import reads
 from corecall.server.responses import Json, RefusedError, failure, log
 
-SHARED_METRICS = "PROMETHEUS_MULTIPROC_DIR"
 CLIENT_LEFT = 499
 _METHODS = frozenset(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"])
-_SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)
 
 router = APIRouter(tags=["monitoring"])
 
 
-class Metrics:
-    def __init__(self) -> None:
-        self._registry = registry = CollectorRegistry()
-        self.requests = Counter(
-            "corecall_requests",
-            "Requests answered.",
-            ["method", "route", "status"],
-            registry=registry,
-        )
-        self.seconds = Histogram(
-            "corecall_request_seconds",
-            "Time to the end of the response.",
-            ["method", "route"],
-            buckets=_SECONDS,
-            registry=registry,
-        )
-        self.memory_failures = Counter(
-            "corecall_memory_failures",
-            "Proxied calls that went on without memory, or whose reply was not stored.",
-            registry=registry,
-        )
-
-    def text(self) -> bytes:
-        """The sum over all workers, whichever of them is asked."""
-        if SHARED_METRICS not in os.environ:
-            return generate_latest(self._registry)
-        registry = CollectorRegistry()
-        MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
-        return generate_latest(registry)
-
-
 class Observer:
-    """Counts and logs each request by its route's pattern, and is the last stop for any error."""
+    """Counts, logs and traces each request by its route, and is the last stop for any error."""
 
     def __init__(self, app: ASGIApp, *, metrics: Metrics) -> None:
         self._app, self._metrics = app, metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        start, status = time.perf_counter(), 0
+            await self._app(scope, receive, send)
+            return
+        start = time.perf_counter()
+        method = scope["method"] if scope["method"] in _METHODS else "OTHER"
+        with tracing.span(method, headers=Headers(scope=scope)) as span:
+            status = await self._answer(scope, receive, send)
+            route = getattr(scope.get("route"), "path", "-")
+            if span:
+                tracing.describe_request(span, method, route, status)
+        seconds = time.perf_counter() - start
+        self._metrics.requests.labels(method, route, status).inc()
+        self._metrics.seconds.labels(method, route).observe(seconds)
+        log.info("%s %s %d %.0f ms", method, route, status, seconds * 1000)
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> int:
+        """The status that was sent."""
+        status = 0
 
         async def noting(message: Message) -> None:
             nonlocal status
@@ -82,15 +65,7 @@ class Observer:
             log.error("Unexpected %s\n%s", type(error).__name__, frames)
             if not status:
                 await failure(500, "The server failed. Its log says where.")(scope, receive, noting)
-        finally:
-            self._record(scope, status or CLIENT_LEFT, time.perf_counter() - start)
-
-    def _record(self, scope: Scope, status: int, seconds: float) -> None:
-        method = scope["method"] if scope["method"] in _METHODS else "OTHER"
-        route = getattr(scope.get("route"), "path", "-")
-        self._metrics.requests.labels(method, route, status).inc()
-        self._metrics.seconds.labels(method, route).observe(seconds)
-        log.info("%s %s %d %.0f ms", method, route, status, seconds * 1000)
+        return status or CLIENT_LEFT
 
 
 def log_warning(message: Warning | str) -> None:
@@ -119,6 +94,7 @@ def ready(request: Request) -> Json:
 
 
 @router.get("/metrics", response_class=Response)
-def metrics(request: Request, _: WholeMemory) -> Response:
+@reads("store")
+def metrics(request: Request, memory: WholeMemory) -> Response:
     """In Prometheus's text format."""
-    return Response(request.app.state.metrics.text(), media_type=CONTENT_TYPE_LATEST)
+    return Response(request.app.state.metrics.text(memory), media_type=CONTENT_TYPE_LATEST)

@@ -15,7 +15,8 @@ from uvicorn.supervisors import Multiprocess
 
 from corecall.errors import CorecallError, InputError
 from corecall.server.access import Access
-from corecall.server.monitoring import SHARED_METRICS, log_warning
+from corecall.server.metrics import SHARED_METRICS
+from corecall.server.monitoring import log_warning
 
 GRACE = 60
 
@@ -44,7 +45,7 @@ def run(
     *,
     workers: int = 1,
     grace: int = GRACE,
-    quiet: bool = False,
+    log_level: str = "INFO",
 ) -> None:
     """On SIGTERM or Ctrl-C, gives the requests in hand `grace` seconds to finish, then returns.
 
@@ -62,7 +63,7 @@ def run(
         timeout_graceful_shutdown=grace,
         timeout_keep_alive=75,  # Longer than clients keep one, or they meet it as it closes.
         timeout_worker_healthcheck=60,
-        log_config=_logging("WARNING" if quiet else "INFO"),
+        log_config=_logging(log_level),
     )
     if workers > 1:
         with tempfile.TemporaryDirectory(prefix="corecall-metrics-") as folder:
@@ -94,6 +95,6 @@ def _logging(level: str) -> dict[str, object]:
         "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
         "loggers": {
             name: {"handlers": ["stderr"], "level": level, "propagate": False}
-            for name in ("corecall.server", "uvicorn")
+            for name in ("corecall", "uvicorn")
         },
     }

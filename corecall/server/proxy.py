@@ -20,6 +20,7 @@ from corecall.memory.records.content import Json
 from corecall.server.call import Call, whole_reply
 from corecall.server.callers import permitted_user
 from corecall.server.events import whole_events
+from corecall.server.reach import reads, writes
 from corecall.server.responses import RefusedError, about, failure, log
 from corecall.server.schemas import Body, Name
 from corecall.server.upstream import (
@@ -82,6 +83,7 @@ class Proxy:
         router.post("/embeddings")(self.embeddings)
         return router
 
+    @writes("scope")
     async def chat_completions(
         self,
         request: Request,
@@ -96,14 +98,12 @@ class Proxy:
         sent.pop("corecall", None)
         with about("body"):
             forwarded = _encoded(sent)
-        id = permitted_user(request, x_corecall_user or wishes.user or body.user or None)
-        if id is None:
+        id = x_corecall_user or wishes.user or body.user or None
+        if (user := permitted_user(request, id, x_corecall_scope or wishes.scope)) is None:
             if self.anonymous:
                 return await self._forward(request, "chat/completions", forwarded)
             message = "Name the user, in the X-Corecall-User header or the `user` field."
             raise RefusedError(400, message, field="user")
-        with about("user"):
-            user = request.app.state.memory.user(id, scope=x_corecall_scope or wishes.scope)
         options = replace(
             self.options,
             session=x_corecall_session or wishes.session or self.options.session,
@@ -119,11 +119,13 @@ class Proxy:
         response.headers["x-corecall-memory"] = "off" if messages is None else "on"
         return response
 
+    @reads("scope")
     async def models(self, request: Request) -> Response:
         """Forwarded as it is."""
         await request.body()
         return await self._forward(request, "models", b"")
 
+    @reads("scope")
     async def embeddings(self, request: Request) -> Response:
         """Forwarded as it is."""
         return await self._forward(request, "embeddings", await request.body())

@@ -3,10 +3,12 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
+from corecall.handles.folders import MOST_FILES
 from corecall.handles.stream import DEFAULT_BUDGET
 from corecall.handles.user import By
+from corecall.memory import labels
 from corecall.memory.changes import conversation
 from corecall.memory.records import values
 from corecall.memory.records.content import Role
@@ -14,10 +16,26 @@ from corecall.memory.records.tasks import TaskStatus
 from corecall.prompt.formats import Format
 from corecall.prompt.request import Strategy
 
+MOST_MESSAGES = 10_000
+
 
 def _time(text: str) -> str:
     values.moment(text)
     return text
+
+
+def few_enough(messages: object) -> object:
+    """Before any is read, since each costs far more than its few bytes suggest."""
+    if isinstance(messages, list) and len(messages) > MOST_MESSAGES:
+        raise ValueError(
+            f"There are {len(messages):,}; the limit for one request is {MOST_MESSAGES:,}."
+        )
+    return messages
+
+
+def _filter(metadata: dict[str, Any]) -> dict[str, Any]:
+    labels.wanted(metadata)
+    return metadata
 
 
 def _value(value: object) -> object:
@@ -29,8 +47,16 @@ Name = Annotated[str, AfterValidator(lambda text: values.name(text, "value"))]
 Text = Annotated[str, AfterValidator(lambda text: values.text(text, "value"))]
 Messages = Annotated[
     list[dict[str, Any]],
+    BeforeValidator(few_enough),
     AfterValidator(conversation.checked),
-    Field(description="In Chat Completions, Responses or Anthropic form."),
+    Field(
+        description=f"Up to {MOST_MESSAGES:,}, in Chat Completions, Responses or Anthropic form."
+    ),
+]
+Filter = Annotated[
+    dict[str, Any],
+    AfterValidator(_filter),
+    Field(description="Only messages whose metadata has all of these values."),
 ]
 
 
@@ -62,6 +88,7 @@ class ContextRequest(Body):
     format: Format = "chat"
     tools: list[dict[str, Any]] = []
     reserve: int = Field(0, ge=0)
+    recall_metadata: Filter | None = None
 
 
 class SearchRequest(Body):
@@ -75,6 +102,24 @@ class SearchRequest(Body):
     min_similarity: float | None = Field(None, ge=-1, le=1)
     by: By = "both"
     now: Time | None = None
+    metadata: Filter | None = None
+    all_scopes: bool = Field(False, description="Every scope of the user's that the token reaches.")
+
+
+class WorldSearch(Body):
+    query: str
+    limit: int = Field(10, ge=1, le=1000)
+
+
+class EntryText(Body):
+    text: Text
+    source: Name | None = None
+
+
+class Documents(Body):
+    documents: dict[Name, str] = Field(max_length=MOST_FILES, description="Each text, by its path.")
+    source: Name | None = Field(None, description="Where they are published, such as a URL.")
+    dry_run: bool = False
 
 
 class Preference(Body):
@@ -96,7 +141,7 @@ class TaskChange(Body):
 
 
 class Ids(Body):
-    ids: list[Name]
+    ids: Annotated[list[Name], BeforeValidator(few_enough)]
 
 
 class Id(BaseModel):

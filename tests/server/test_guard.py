@@ -4,9 +4,10 @@ import pytest
 from fastapi.testclient import TestClient
 
 from corecall import InputError, ModelError, StoreError
-from corecall.server.access import Access, read_tokens
+from corecall.server.access import Access
 from corecall.server.app import create_app
 from corecall.server.monitoring import log_warning
+from corecall.server.tokens import read_tokens
 from tests.fakes import said
 from tests.serving import wait_for
 
@@ -60,18 +61,6 @@ def test_without_a_token_no_other_machine_is_served(local_memory):
         with pytest.raises(InputError, match="needs a token"):
             Access().check_listening(host)
         Access(tokens=TOKENS).check_listening(host)
-
-
-def test_every_route_needs_the_token_and_keeps_to_its_user(guarded):
-    paths = guarded.app.openapi()["paths"]
-    routes = [(method, path) for path in paths for method in paths[path]]
-    assert len(routes) > 20
-    for method, path in routes:
-        if path not in ("/health", "/ready"):
-            for headers, status in (({}, 401), (bearer("x" * 20), 401), (bearer(ADAS), 403)):
-                response = guarded.request(method, f"{path}?user=bo", headers=headers, json={})
-                assert response.status_code == status, (method, path)
-    assert guarded.get("/openapi.json").status_code == 401
 
 
 def test_a_users_token_implies_the_user(guarded, local_memory):

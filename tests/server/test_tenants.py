@@ -1,0 +1,264 @@
+"""Walks every route with bound tokens, aiming each at data outside the binding.
+
+A new route fails here until it has a line in `samples`.
+"""
+
+import re
+from dataclasses import dataclass
+
+import pytest
+from fastapi import APIRouter
+from fastapi.routing import iter_route_contexts
+
+from corecall import InputError
+from corecall.memory.records.values import derived_id
+from corecall.server import api, inspector
+from corecall.server.access import Access
+from corecall.server.proxy import Proxy
+from corecall.server.upstream import Upstream
+from tests.fakes import said
+from tests.model_server import ModelServer
+
+BINDINGS = {
+    "all": None,
+    "one-user": "ada",
+    "some-users": {"users": ["ada", "cy"]},
+    "one-scope": {"scopes": ["acme"]},
+    "scope-and-unscoped": {"scopes": ["acme", None]},
+    "user-and-scope": {"users": ["ada"], "scopes": ["acme"]},
+    "reader": {"read_only": True},
+}
+WITHOUT_DATA = {"GET /health", "GET /ready", "GET /", "GET /static/{name}"}
+WITHOUT_DATA |= {"GET /openapi.json", "HEAD /openapi.json"}
+
+
+def token(name):
+    return f"{name}-0123456789abcdef"
+
+
+def bearer(name):
+    return {"Authorization": f"Bearer {token(name)}"}
+
+
+@dataclass
+class Place:
+    """One user's data in one scope. Every text in it has the word `mark`."""
+
+    user: str
+    scope: str | None
+    mark: str
+    session: str
+    message: str
+    item: str
+    task: str
+
+    @property
+    def query(self):
+        return {"user": self.user} | ({"scope": self.scope} if self.scope else {})
+
+
+def fill(memory, id, scope):
+    mark, session = f"mark{id}{scope}x", derived_id(id, scope)
+    user = memory.user(id, scope=scope)
+    [message] = user.add(said(f"A parcel {mark}"), session=session, metadata={"n": 1})
+    item, task = user.correct(f"Parcel {mark}"), user.add_task(f"Parcel {mark}")
+    task.plan(f"Parcel {mark}")
+    memory.world.in_scope(scope).set("parcel", f"Parcel world{scope}x")
+    return Place(id, scope, mark, session, message, item, task.id)
+
+
+def samples(at):
+    """For each route, the query and the body of a valid request about this place."""
+    asked, words = [said("A parcel?")], {"text": "Changed"}
+    chat = {"model": "m", "messages": asked, "corecall": at.query | {"session": at.session}}
+    found = {"query": "parcel", "all_scopes": True}
+    key = {"key": "parcel"}
+    return {
+        "POST /v1/chat/completions": ({}, chat),
+        "GET /v1/models": ({}, None),
+        "POST /v1/embeddings": ({}, {"input": "x"}),
+        "GET /metrics": ({}, None),
+        "POST /api/messages": ({}, {"messages": asked, "session": at.session}),
+        "PUT /api/messages": ({}, {"messages": asked, "session": at.session}),
+        "GET /api/messages": ({"all_scopes": True, "metadata": '{"n": 1}'}, None),
+        "GET /api/sessions": ({}, None),
+        "POST /api/context": ({}, {"query": "A parcel?", "session": at.session}),
+        "POST /api/search": ({}, found),
+        "GET /api/state": ({}, None),
+        "POST /api/preferences": ({}, {"key": "tone", "value": "dry"}),
+        "POST /api/corrections": ({}, words),
+        "GET /api/tasks": ({}, None),
+        "POST /api/tasks": ({}, {"title": "New"}),
+        "PATCH /api/tasks": ({"id": at.task}, {"status": "done"}),
+        "PATCH /api/items": ({"id": at.item}, words),
+        "POST /api/items/pin": ({"id": at.item}, None),
+        "DELETE /api/items": ({"id": at.item}, None),
+        "POST /api/forget": ({}, {"ids": [at.message]}),
+        "DELETE /api/sessions": ({"session": at.session}, None),
+        "GET /api/export": ({}, None),
+        "GET /api/users": ({}, None),
+        "DELETE /api/users": ({}, None),
+        "GET /api/world/entries": ({}, None),
+        "GET /api/world/entry": (key, None),
+        "POST /api/world/search": ({}, {"query": "parcel"}),
+        "PUT /api/world/entry": (key, words),
+        "PUT /api/world/folder": ({"name": "docs"}, {"documents": {"a.md": "New"}}),
+        "DELETE /api/world/entry": (key, None),
+        "POST /api/world/forget": (key, None),
+        "POST /inspector/users": ({}, {}),
+        "POST /inspector/overview": ({}, None),
+        "POST /inspector/items": ({}, {"group": "corrections"}),
+        "POST /inspector/tasks": ({}, {}),
+        "POST /inspector/parts": ({}, {"task": at.task, "group": "plans"}),
+        "POST /inspector/sessions": ({}, {}),
+        "POST /inspector/messages": ({}, {"session": at.session}),
+        "POST /inspector/message": ({}, {"id": at.message}),
+        "POST /inspector/search": ({}, {"query": "parcel"}),
+        "POST /inspector/prompt": ({}, {"query": "A parcel?", "session": at.session}),
+        "POST /inspector/log": ({}, {"cursor": 1000}),
+        "POST /inspector/changes": ({"version": 0}, {}),
+    }
+
+
+@pytest.fixture
+def model():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def memory(open_memory, tmp_path):
+    return open_memory(tmp_path / "memory.db", background=False)
+
+
+@pytest.fixture
+def client(memory, client_for, model):
+    access = Access(tokens={token(name): terms for name, terms in BINDINGS.items()})
+    options = {"routers": inspector.ROUTERS, "public": inspector.PUBLIC}
+    return client_for(memory, access=access, proxy=Proxy(Upstream(model.url)), **options)
+
+
+@pytest.fixture
+def routes(client):
+    """Those of the OpenAPI document, and those that are kept out of it, as the inspector's are."""
+    paths = client.app.openapi()["paths"]
+    documented = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
+    served = {f"{m} {r.path}" for r in iter_route_contexts(client.app.routes) for m in r.methods}
+    return (documented | served) - WITHOUT_DATA
+
+
+def call(client, route, headers, *, named, aimed):
+    """A request that names one place's user and scope, and another's ids and session."""
+    query, body = samples(aimed)[route]
+    if body and "corecall" in body:
+        body = body | {"corecall": named.query | {"session": aimed.session}}
+    method, path = route.split()
+    params = {} if path.startswith("/v1/") else named.query | query
+    return client.request(method, path, params=params, json=body, headers=headers)
+
+
+def is_within(binding, place):
+    terms = {"users": [binding]} if isinstance(binding, str) else binding
+    users, scopes = terms.get("users", [place.user]), terms.get("scopes", [place.scope])
+    return place.user in users and place.scope in scopes
+
+
+def written_to(owner, scope):
+    """What the owner's log holds of a scope, and what of that holds now."""
+    ever = [event.payload for event in owner.log() if event.payload]
+    now = [change.after for change in owner.in_scope(scope).diff(0)]
+    return [record for record in ever + now if record.scope == scope and record.kind != "tombstone"]
+
+
+def test_every_route_has_a_sample_that_works_and_needs_a_token(client, routes, memory):
+    assert routes == set(samples(fill(memory, "ada", None)))
+    for number, route in enumerate(sorted(routes)):
+        at = fill(memory, f"u{number}", None)
+        for headers in ({}, bearer("unknown")):
+            assert call(client, route, headers, named=at, aimed=at).status_code == 401, route
+        answer = call(client, route, bearer("all"), named=at, aimed=at)
+        assert answer.is_success or route == "POST /v1/embeddings", (route, answer.text)
+    assert client.get("/openapi.json").status_code == 401
+
+
+@pytest.mark.parametrize("name", [name for name in BINDINGS if name not in ("all", "reader")])
+def test_a_bound_token_reaches_nothing_outside_its_binding(client, memory, model, name):
+    binding, scopes = BINDINGS[name], (None, "acme", "globex")
+    places = [fill(memory, id, scope) for id in ("ada", "bodil") for scope in scopes]
+    places.append(fill(memory, "zenobia", "globex"))
+    own = next(place for place in places if (place.user, place.scope) == ("ada", "acme"))
+    outside = [place for place in places if not is_within(binding, place)]
+    binds_scopes = "scopes" in binding
+    secrets = [place.mark for place in outside] + ["zenobia"] + ["globex"] * binds_scopes
+    binds_users = isinstance(binding, str) or "users" in binding
+    worlds = [s for s in scopes if binds_users or s not in binding["scopes"]]
+
+    def guarded():
+        users = [written_to(memory.user(place.user), place.scope) for place in outside]
+        return users, [written_to(memory.world, scope) for scope in worlds]
+
+    before = guarded()
+    for route in samples(own):
+        for place in outside:
+            for named in (place, own):
+                answer = call(client, route, bearer(name), named=named, aimed=place)
+                assert answer.status_code < 500, (route, answer.text)
+                seen = answer.text + "".join(str(request.body) for request in model.requests)
+                model.requests.clear()
+                assert not re.search("|".join(secrets), seen), (route, named, place)
+    assert guarded() == before
+
+
+def test_a_token_for_reading_changes_nothing(client, memory):
+    at = fill(memory, "ada", None)
+    versions = (memory.user("ada").version, memory.world.version)
+    refused = {
+        route
+        for route in samples(at)
+        if call(client, route, bearer("reader"), named=at, aimed=at).status_code == 403
+    }
+    assert (memory.user("ada").version, memory.world.version) == versions
+    assert not any(route.startswith(("GET", "POST /inspector")) for route in refused)
+    assert "POST /api/context" not in refused and "POST /v1/chat/completions" in refused
+
+
+def test_a_bound_token_implies_its_user_and_scope_and_sees_shared_knowledge(client, memory):
+    own, _ = fill(memory, "ada", "acme"), fill(memory, "ada", None)
+    headers = {"x-api-key": token("user-and-scope")}
+    assert own.mark in client.get("/api/state", headers=headers).text
+    entries = client.get("/api/world/entries", headers=headers).json()
+    assert {entry["scope"] for entry in entries} == {"acme", None}
+    both = client.get(
+        "/api/messages?user=ada&all_scopes=true", headers=bearer("scope-and-unscoped")
+    )
+    assert len(both.json()) == 2
+
+
+def test_what_a_scopes_token_forgot_does_not_return_with_a_resend(client):
+    def send(method, path, body):
+        return client.request(method, f"{path}?user=ada", json=body, headers=bearer("one-scope"))
+
+    history = {"messages": [said("First"), said("Private"), said("Last")]}
+    ids = send("PUT", "/api/messages", history).json()["ids"]
+    send("POST", "/api/forget", {"ids": ids[1:2]})
+    send("PUT", "/api/messages", history)
+    assert [m["text"] for m in send("GET", "/api/messages", None).json()] == ["First", "Last"]
+
+
+def test_a_route_that_does_not_say_what_it_reaches_is_for_unbound_tokens(memory, client_for):
+    added = APIRouter()
+    added.get("/new")(lambda: "ok")
+    access = Access(tokens={token(name): terms for name, terms in BINDINGS.items()})
+    client = client_for(memory, access=access, routers=[api.router, added])
+    assert [name for name in BINDINGS if client.get("/new", headers=bearer(name)).is_success] == [
+        "all"
+    ]
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [{}, {"scope": "a"}, {"scopes": "a"}, {"scopes": []}, {"users": None}, {"read_only": "yes"}],
+)
+def test_a_limit_that_would_not_limit_is_refused(terms):
+    with pytest.raises(InputError):
+        Access(tokens={token("x"): terms})
