@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from corecall.errors import NotFoundError
 from corecall.memory.databases.protocol import Database, batches
 from corecall.memory.records import values
-from corecall.memory.records.base import Message, Record, scope_id
+from corecall.memory.records.base import Message, Record, Tombstone, scope_id
 from corecall.memory.records.events import Event, decode
 from corecall.memory.records.values import When, from_micros, to_micros
 from corecall.memory.reducer import Row
@@ -196,7 +196,7 @@ class View:
         return [record for _, record in sorted(self.fetch(versions).items())]
 
     def sees(self, row: Row) -> bool:
-        return self.scopes is None or row.scope in self.scopes
+        return self.scopes is None or row.scope in self.scopes or row.kind == Tombstone.kind
 
     def written(self, *, after: int, limit: int = _PAGE) -> list[Record]:
         """Every record written after a version, replaced or not, in log order and any scope."""
@@ -285,7 +285,10 @@ class View:
         where = "WHERE r.stream = ? AND r.version <= ? AND (r.until IS NULL OR r.until > ?)"
         kind, more = _of(model, parent)
         parameters = [self.stream, self.version, self.version, *more, *(self.scopes or ())]
-        scopes = f" AND r.scope IN ({','.join('?' * len(self.scopes))})" if self.scopes else ""
+        scopes = f"r.scope IN ({','.join('?' * len(self.scopes))})" if self.scopes else ""
+        if self.scopes and "" not in self.scopes:  # Tombstones have no scope, and hold in all.
+            scopes = f"({scopes} OR r.kind = '{Tombstone.kind}')"
+        scopes = scopes and f" AND {scopes}"
         if not self.labels:
             return where + kind + scopes, parameters
         labelled, more = self._labelled()

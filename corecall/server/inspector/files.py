@@ -5,6 +5,7 @@ from pathlib import PurePath
 
 from fastapi import APIRouter, Response
 
+from corecall.server.reach import reads
 from corecall.server.responses import RefusedError
 
 # Not `mimetypes`: Windows' registry can call a script plain text, which browsers refuse to run.
@@ -49,6 +50,7 @@ def page() -> Response:
 
 
 @router.get("/static/{name}")
+@reads("scope")
 def static(name: str) -> Response:
     if name not in _FILES:
         raise RefusedError(404, "There is no such file.")

@@ -24,6 +24,7 @@ from corecall.server.inspector.shapes import (
     message_shape,
     page,
 )
+from corecall.server.reach import reads
 from corecall.server.responses import Json
 from corecall.server.schemas import Body, Name, Time
 
@@ -60,6 +61,7 @@ class One(Body):
 
 
 @router.post("/sessions")
+@reads("scope")
 def list_sessions(user: ShownUser, body: Paged) -> Json:
     """The most recently active first."""
     view = stream_of(user).view()
@@ -70,6 +72,7 @@ def list_sessions(user: ShownUser, body: Paged) -> Json:
 
 
 @router.post("/messages")
+@reads("scope")
 def list_messages(user: ShownUser, body: Browsing) -> Json:
     matching = (m for m in _beyond(stream_of(user).view(), body) if body.role in (None, m.role))
     found = list(islice(matching, PAGE + 1))
@@ -78,6 +81,7 @@ def list_messages(user: ShownUser, body: Browsing) -> Json:
 
 
 @router.post("/message")
+@reads("scope")
 def one_message(user: ShownUser, body: One) -> Json:
     """All of its text, and its place, from which to page either way."""
     if (message := stream_of(user).view().get(Message, body.id)) is None:
@@ -86,6 +90,7 @@ def one_message(user: ShownUser, body: One) -> Json:
 
 
 @router.post("/search")
+@reads("scope")
 def find(user: ShownUser, body: Search) -> Json:
     filters = {name: getattr(body, name) for name in Filters.model_fields}
     hits = user.search(body.query, limit=_HITS + 1, offset=body.cursor, **filters)

@@ -8,6 +8,7 @@ from corecall.memory.records.base import Record
 from corecall.prompt.builder import Sources
 from corecall.prompt.receipt import Entry
 from corecall.server.inspector.shapes import Shape, ShownUser, noun, wording
+from corecall.server.reach import reads
 from corecall.server.responses import Json
 from corecall.server.schemas import ContextRequest
 
@@ -15,6 +16,7 @@ router = APIRouter()
 
 
 @router.post("/prompt")
+@reads("scope")
 def build_prompt(user: ShownUser, body: ContextRequest) -> Json:
     """A budget that is too small is an ordinary answer here, as the slider passes through them."""
     try:

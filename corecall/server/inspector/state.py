@@ -21,6 +21,7 @@ from corecall.server.inspector.shapes import (
     message_shape,
     page,
 )
+from corecall.server.reach import reads
 from corecall.server.responses import Json
 
 _SOURCES = 3
@@ -40,6 +41,7 @@ class Parts(Paged):
 
 
 @router.post("/items")
+@reads("scope")
 def list_items(user: ShownUser, body: Listing) -> Json:
     """Pinned items first, then the newest."""
     view = stream_of(user).view()
@@ -53,6 +55,7 @@ def list_items(user: ShownUser, body: Listing) -> Json:
 
 
 @router.post("/tasks")
+@reads("scope")
 def list_tasks(user: ShownUser, body: Paged) -> Json:
     """Active tasks first, then the newest. Each has the first page of each kind of part."""
     tasks = sorted(user.tasks(), key=lambda task: (task.status == "active", task.at), reverse=True)
@@ -60,6 +63,7 @@ def list_tasks(user: ShownUser, body: Paged) -> Json:
 
 
 @router.post("/parts")
+@reads("scope")
 def list_parts(user: ShownUser, body: Parts) -> Json:
     return Json(page(_parts(user, body.task)[body.group], body.cursor, _part))
 

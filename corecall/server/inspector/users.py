@@ -2,35 +2,36 @@
 
 from fastapi import APIRouter, Request
 
-from corecall import Memory, User
 from corecall.handles.owner import stream_of
 from corecall.memory.records.base import Message
-from corecall.server.callers import NamedUser, caller_of
+from corecall.memory.view import View
+from corecall.server.callers import NamedUser, across_scopes, caller_of, visible_users
 from corecall.server.inspector.shapes import Filtered, Shape, ShownUser, page
+from corecall.server.reach import reads
 from corecall.server.responses import Json
 
 router = APIRouter()
 
 
 @router.post("/users")
+@reads("scope")
 def list_users(request: Request, body: Filtered) -> Json:
-    """A token that is limited to one user lists only that one."""
-    memory: Memory = request.app.state.memory
-    own = caller_of(request).user
-    ids = filter(body.admits, memory.users() if own is None else [own])
+    """A bound token lists only its own users, or those who have something in its scopes."""
+    ids = filter(body.admits, visible_users(request))
     ordered = sorted(ids, key=lambda id: (id != body.match, id.casefold()))
-    return Json(page(ordered, body.cursor, lambda id: _row(memory.user(id))))
+    return Json(page(ordered, body.cursor, lambda id: _row(id, across_scopes(request, id))))
 
 
 @router.post("/overview")
-def overview(user: ShownUser, present: NamedUser) -> Json:
-    view, state = stream_of(user).view(), user.state()
+@reads("scope")
+def overview(request: Request, user: ShownUser, present: NamedUser) -> Json:
+    view, state, scopes = stream_of(user).view(), user.state(), caller_of(request).scopes
     return Json(
         {
             "version": view.version,
             "latest": present.version,
             "recorded": stream_of(user.as_of(view.version)).clock(view),
-            "scopes": view.scope_names(),
+            "scopes": [name for name in view.scope_names() if scopes is None or name in scopes],
             "counts": {
                 "state": len(state.preferences) + len(state.corrections) + len(state.tasks),
                 "history": view.count(Message),
@@ -40,11 +41,10 @@ def overview(user: ShownUser, present: NamedUser) -> Json:
     )
 
 
-def _row(user: User) -> Shape:
-    view = stream_of(user).view().everywhere()
+def _row(id: str, view: View) -> Shape:
     newest = view.read(Message, newest_first=True, limit=1)
     return {
-        "id": user.id,
+        "id": id,
         "messages": view.count(Message),
         "last": newest[0].at if newest else None,
     }

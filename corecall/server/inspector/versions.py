@@ -12,6 +12,7 @@ from corecall.memory.records.tasks import TASK_PARTS, Task
 from corecall.memory.view import View
 from corecall.server.callers import NamedUser
 from corecall.server.inspector.shapes import PAGE, Paged, Shape, ShownUser, noun, page, wording
+from corecall.server.reach import reads
 from corecall.server.responses import Json
 from corecall.server.schemas import Body
 
@@ -25,6 +26,7 @@ class Log(Body):
 
 
 @router.post("/log")
+@reads("user")
 def list_events(user: NamedUser, body: Log) -> Json:
     """Newest first, and in every scope, since versions count across them."""
     view = stream_of(user).view().everywhere()
@@ -35,6 +37,7 @@ def list_events(user: NamedUser, body: Log) -> Json:
 
 
 @router.post("/changes")
+@reads("scope")
 def list_changes(user: ShownUser, present: NamedUser, body: Paged) -> Json:
     """Messages are only counted. `User.diff` would read each, and there may be years of them."""
     then, now = stream_of(user).view(), stream_of(present).view()
