@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from corecall.memory.records.base import Item, Message
-from corecall.memory.records.summaries import END, START, Place
+from corecall.memory.records.summaries import END, START, Place, Summary
 from corecall.memory.view import View
 
 _ALL = 2**31
@@ -59,6 +59,22 @@ class Outline:
     def reaching(self, level: int, place: Place) -> Span | None:
         """The summary of a level that covers the place or, failing that, the next one."""
         return next(iter(self.spans(level, just_before(place), limit=1)), None)
+
+    def overlapping(self, first: Place, last: Place) -> list[int]:
+        """The versions of the summaries, replaced ones too, that cover any of a closed range."""
+        rows = self.view.database.query(
+            f"SELECT r.version FROM {self.view.table('parent')} "
+            "WHERE r.stream = ? AND r.kind = ? AND r.parent = ? AND r.version <= ? "
+            "AND substr(r.id, length(r.id) - 55, 28) >= ? AND substr(r.id, length(r.id) - 27) < ?",
+            [
+                self.view.stream,
+                Summary.kind,
+                self.parent,
+                self.view.version,
+                *map(_hex, (first, last)),
+            ],
+        )
+        return [version for (version,) in rows]
 
     def places(
         self, start: Place, end: Place, *, limit: int = _ALL, newest_first: bool = False

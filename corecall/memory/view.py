@@ -252,6 +252,17 @@ class View:
         sql = "SELECT 1 FROM events WHERE stream = ? AND version > ? AND kind LIKE ? LIMIT 1"
         return bool(self.database.query(sql, (self.stream, after, "%.forgotten")))
 
+    def undone_by(self, kinds: Sequence[str]) -> set[int]:
+        """The versions of the records that the very next event, one of these kinds, took out."""
+        rows = self.database.query(
+            f"SELECT r.version FROM {self.table('until')} "
+            "JOIN events e ON e.stream = r.stream AND e.version = r.until "
+            "WHERE r.stream = ? AND r.until > 0 AND r.until = r.version + 1 "
+            f"AND e.kind IN ({','.join('?' * len(kinds))})",
+            (self.stream, *kinds),
+        )
+        return {version for (version,) in rows}
+
     def misdirected(self) -> set[int]:
         """The versions whose row points at another payload than their event does."""
         rows = self.database.query(

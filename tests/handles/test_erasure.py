@@ -1,3 +1,4 @@
+import gc
 import random
 import sqlite3
 from contextlib import closing
@@ -160,3 +161,29 @@ def test_a_scope_cannot_erase_the_whole_user(local_memory):
     with pytest.raises(InputError, match="every scope"):
         local_memory.user("ada", scope="work").erase()
     assert local_memory.users() == ["ada"]
+
+
+def test_erased_words_stay_in_none_of_the_process_s_caches(open_memory, tmp_path):
+    memory = open_memory(tmp_path / "memory.db", background=False)
+    word = "".join(reversed("nilotohpmar"))  # So that this file's own constants do not hold it.
+    user = memory.user("ada", scope=f"{word} project")
+    chatter(user, "s", word)
+    user.add(said(f"I can't eat {word}. Remind me to return the {word}."), session="s")
+    user.search(word)
+    with user.turn(f"Where is my {word}?", session="s", budget=400) as turn:
+        turn.add(replied("In the shed."))
+    user.summarize("s", budget=100)
+    del user, turn
+
+    memory.user("ada").erase()
+    gc.collect()
+    assert [text for text in strings_in_memory() if word in text and text is not word] == []
+
+
+def strings_in_memory():
+    """The collector lists neither strings nor the tuples and dicts that hold only strings."""
+    pending = gc.get_objects()
+    while pending:
+        pending = [held for held in gc.get_referents(*pending) if not gc.is_tracked(held)]
+        yield from (held for held in pending if type(held) is str)
+        yield from (k for held in pending if type(held) is dict for k in held if type(k) is str)

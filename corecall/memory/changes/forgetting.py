@@ -1,12 +1,15 @@
 """Takes messages and core items out of a stream, with everything that was derived from them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import cast
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeVar, cast
 
-from corecall.memory.changes.statements import reinstate
+from corecall.memory.changes import statements
 from corecall.memory.draft import Draft
+from corecall.memory.outline import Outline
 from corecall.memory.records.base import (
+    CURRENT,
     Item,
     Message,
     Note,
@@ -15,9 +18,21 @@ from corecall.memory.records.base import (
     Tombstone,
     session_id,
 )
-from corecall.memory.records.summaries import Summary, dependents
+from corecall.memory.records.summaries import Summary, dependents, place_of
 from corecall.memory.records.tasks import TASK_PARTS, Task
 from corecall.memory.view import View
+from corecall.text.terms import terms
+
+R = TypeVar("R", bound=Record)
+
+Cause = Literal["named", "captured", "earlier value", "repeat", "part", "summary"]
+
+
+class Doomed(NamedTuple):
+    """A record that is to be erased in all of its versions, and why."""
+
+    record: Record
+    cause: Cause
 
 
 def retract(draft: Draft, messages: Sequence[Message]) -> None:
@@ -28,7 +43,7 @@ def retract(draft: Draft, messages: Sequence[Message]) -> None:
     withdrawn = []
     for message in messages:
         draft.remove(message, "retracted")
-    derived = (*_citing(draft.view, retracted), *_summaries(draft.view, messages))
+    derived = (*_Past(draft.view).citing(retracted), *_summaries(draft.view, messages))
     for id in dict.fromkeys(record.id for record in derived):
         record = draft.get(Record, id)
         if record is None or (isinstance(record, Statement) and record.origin == "pinned"):
@@ -38,12 +53,14 @@ def retract(draft: Draft, messages: Sequence[Message]) -> None:
             # Its first source asked for it, and its last may have finished it.
             status = "active" if record.sources[-1] in retracted else record.status
             draft.put(record.changed({"status": status, "sources": left}), "changed")
+        elif isinstance(record, Task):
+            statements.remove(draft, record, "retracted")
         elif isinstance(record, Item) and left:
             draft.put(record.changed({"sources": left}), "changed")
         else:
             draft.remove(record, "retracted")
             withdrawn.append(record)
-    reinstate(draft, withdrawn)
+    statements.reinstate(draft, withdrawn)
 
 
 def forget(
@@ -51,69 +68,161 @@ def forget(
 ) -> None:
     """Erases the records and what came from them, and leaves tombstones.
 
-    `keep_core` spares captured preferences, corrections and tasks, for retention. A tombstone
-    among the records stands for what was spared then.
+    `keep_core` spares captured statements, for retention. A tombstone among the records stands
+    for what was spared then.
     """
-    view = draft.view.everywhere()
-    messages = [record for record in records if isinstance(record, Message)]
-    gone = {record.id for record in records if isinstance(record, Message | Tombstone)}
-    citing = [] if keep_core else _citing(draft.view, gone)
-    doomed = {
-        record.id: record
-        for record in (
-            *(statement for statement in citing if statement.sources[0] in gone),
-            *_summaries(view, messages),
-            *_repeats(view, [record for record in records if isinstance(record, Item)]),
-            *(record for record in records if not isinstance(record, Tombstone)),
-        )
-    }
-    for task in [record for record in doomed.values() if isinstance(record, Task)]:
-        for model in TASK_PARTS:
-            doomed |= {part.id: part for part in _ever(view, model, task.id)}
-    for record in doomed.values():
+    past = _Past(draft.view)
+    going = [record for record, _ in _doomed(past, records, keep_core)]
+    for record in going:
         draft.erase(record, verb)
         if isinstance(record, Message):
             place = {"within": record.parent, "fingerprint": record.fingerprint}
             draft.put(Tombstone(id=record.id, at=record.at, written=record.version).changed(place))
         elif isinstance(record, Statement) and record.sources:
             draft.put(Tombstone(id=record.id, at=record.at))  # Or capture would find it again.
-    for statement in citing:  # The rest have another message's words, which these only followed.
-        if (held := draft.get(Statement, statement.id)) and not gone.isdisjoint(held.sources):
-            left = tuple(source for source in held.sources if source not in gone)
-            draft.put(held.changed({"sources": left}), "changed")
+    if not keep_core:
+        gone = {record.id for record in going if isinstance(record, Statement)}
+        _mend_quotes(draft, past, gone)
+        _mend_sources(draft, past, {record.id for record in records})
+        _mend_threads(draft, past, gone)
+
+
+def doomed(view: View, records: Sequence[Record]) -> list[Doomed]:
+    """What `forget` would erase, the given records first."""
+    return _doomed(_Past(view), records, keep_core=False)
 
 
 def session_records(view: View, session: str) -> list[Record]:
     """All that a session has ever held in the view's scopes, and what retention spared of it."""
     parent = session_id(session)
     held = [r for model in (Message, Note, Summary) for r in _ever(view, model, parent)]
-    gone = {row.id for row in view.all_rows(Tombstone, parent=parent)}
-    return held + [record for record in _citing(view, gone) if record.sources[0] in gone]
+    tombstones = view.read(Tombstone, parent=parent)
+    spared = _Past(view).citing({tombstone.id for tombstone in tombstones})
+    return [*held, *tombstones] if spared else held
 
 
-def _citing(view: View, messages: set[str]) -> list[Record]:
-    """Statements with one of these sources. Past versions too, since they hold the same words."""
-    ever = (record for model in (Item, Task) if messages for record in _ever(view, model))
-    return [record for record in ever if not messages.isdisjoint(record.sources)]
+class _Past:
+    """Every version of every statement, since each holds the user's words. Read on first use."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+
+    @cached_property
+    def versions(self) -> list[Item | Task]:
+        return [*_ever(self.view, Item), *_ever(self.view, Task)]
+
+    @cached_property
+    def latest(self) -> dict[str, Item | Task]:
+        return {statement.id: statement for statement in self.versions}
+
+    def citing(self, messages: set[str]) -> list[Item | Task]:
+        return [s for s in self.versions if not messages.isdisjoint(s.sources)] if messages else []
+
+    def earlier_values(self, ids: Iterable[str]) -> Iterator[Statement]:
+        """What these statements superseded, and what that had superseded in turn."""
+        replaced = defaultdict(list)
+        for statement in self.latest.values():
+            if isinstance(statement, Item):
+                replaced[statement.superseded_by].append(statement)
+        pending = list(ids)
+        while pending:
+            for item in replaced.pop(pending.pop(), ()):
+                pending.append(item.id)
+                yield item
+
+    def repeats(self, ids: set[str]) -> Iterator[Statement]:
+        """Captures that were merged into these statements at once, and stand only in the log."""
+        merged = self.view.undone_by(["item.merged", "task.merged"])
+        for statement in self.latest.values():
+            if statement.version in merged and self._original(statement) in ids:
+                yield statement
+
+    def _original(self, repeat: Item | Task) -> str | None:
+        """Format 1 did not record it. There it is the earlier statement that is most alike."""
+        if repeat.merged_into:
+            return repeat.merged_into
+        then = self.view.as_of(repeat.version - 1)
+        rivals = cast(list[Item | Task], then.read(type(repeat), parent=CURRENT))
+        words = set(terms(repeat.text))
+
+        def likeness(rival: Item | Task) -> float:
+            theirs = set(terms(rival.text))
+            return len(words & theirs) / (len(words | theirs) or 1)
+
+        return max(rivals, key=likeness).id if rivals else None
 
 
-def _repeats(view: View, items: Sequence[Item]) -> list[Record]:
-    """Captures that were merged into these items at once, and so stand only in the log."""
-    found = _citing(view, {source for item in items for source in item.sources[1:]})
-    last = {row.id: row for row in view.rows({record.id for record in found})}
-    fleeting = {row.id for row in last.values() if row.until == row.version + 1}
-    return [record for record in found if record.id in fleeting]
+def _doomed(past: _Past, records: Sequence[Record], keep_core: bool) -> list[Doomed]:
+    found: dict[str, Doomed] = {}
+
+    def take(more: Iterable[Record], cause: Cause) -> None:
+        for record in more:
+            found.setdefault(record.id, Doomed(record, cause))
+
+    def taken(model: type[R]) -> list[R]:
+        return [record for record, _ in found.values() if isinstance(record, model)]
+
+    view, named = past.view.everywhere(), {record.id for record in records}
+    take((r for r in {r.id: r for r in records}.values() if not isinstance(r, Tombstone)), "named")
+    if not keep_core:
+        first_said = (s for s in past.citing(named) if s.sources[0] in named)
+        take((past.latest[statement.id] for statement in first_said), "captured")
+        take(past.earlier_values(named), "earlier value")
+    if gone := {statement.id for statement in taken(Statement)}:
+        take(past.repeats(gone), "repeat")
+    tasks = [task.id for task in taken(Task)]
+    for task in sorted(view.parents_of(TASK_PARTS, among=tasks)):
+        take((part for model in TASK_PARTS for part in _ever(view, model, task)), "part")
+    take(_summaries(view, taken(Message)), "summary")
+    return list(found.values())
 
 
-def _summaries(view: View, messages: Sequence[Message]) -> Iterator[Record]:
+def _mend_quotes(draft: Draft, past: _Past, ids: set[str]) -> None:
+    """A statement that kept a forgotten one as the sentence before it is stored anew without."""
+    words = defaultdict(list)
+    for version in past.versions:
+        if version.id in ids and version.sources:
+            words[version.sources[0]].append(version.text)
+    for statement in past.latest.values():
+        texts = (text for source in statement.sources for text in words[source])
+        if statement.id not in ids and any(text in (statement.before or "") for text in texts):
+            held = draft.get(Statement, statement.id)
+            draft.erase(statement)
+            left = held.changed({"before": None}) if held else None
+            draft.put(left or Tombstone(id=statement.id, at=statement.at), "changed")
+
+
+def _mend_sources(draft: Draft, past: _Past, gone: set[str]) -> None:
+    """A statement outlives a message that only repeated or finished it."""
+    for statement in past.citing(gone):
+        if (held := draft.get(Statement, statement.id)) and not gone.isdisjoint(held.sources):
+            left = tuple(source for source in held.sources if source not in gone)
+            draft.put(held.changed({"sources": left}), "changed")
+
+
+def _mend_threads(draft: Draft, past: _Past, gone: set[str]) -> None:
+    """An item that was followed by a forgotten one is now followed by what came after that."""
+    links = {item.id: item.followed_by for item in past.latest.values() if isinstance(item, Item)}
+    for id, followers in links.items():
+        if not gone.isdisjoint(followers) and (item := draft.get(Item, id)):
+            thread = list(followers)
+            for later in thread:  # It grows as it is read.
+                thread += [f for f in links[later] if f not in thread] if later in gone else []
+            left = tuple(later for later in thread if later not in gone and later != id)
+            draft.put(item.changed({"followed_by": left[-statements.MAX_FOLLOWERS :]}), "changed")
+
+
+def _summaries(view: View, messages: Sequence[Message]) -> Iterator[Summary]:
     sessions = defaultdict(list)
     for message in messages:
         sessions[message.parent].append(message)
     for parent, said in sessions.items():
-        yield from dependents(cast(list[Summary], _ever(view, Summary, parent)), said)
+        places = list(map(place_of, said))
+        nearby = view.fetch(Outline(view, parent).overlapping(min(places), max(places)))
+        yield from dependents(cast(Iterable[Summary], nearby.values()), said)
 
 
-def _ever(view: View, model: type[Record], parent: str | None = None) -> list[Record]:
+def _ever(view: View, model: type[R], parent: str | None = None) -> list[R]:
     rows = view.all_rows(model, parent=parent)
-    seen = [row.version for row in rows if view.sees(row)]
-    return sorted(view.fetch(seen).values(), key=lambda record: record.version)
+    records = view.fetch([row.version for row in rows if view.sees(row)])
+    return [cast(R, records[version]) for version in sorted(records)]
