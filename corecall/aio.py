@@ -8,12 +8,13 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Seque
 from contextlib import asynccontextmanager
 from functools import wraps
 from types import TracebackType
-from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Generic, Literal, ParamSpec, Self, TypeVar, overload
 
 from pydantic import BaseModel
 
 from corecall import runs, transfer
 from corecall.errors import InputError
+from corecall.handles.erasing import Loss
 from corecall.handles.memory import Memory
 from corecall.handles.owner import Owner
 from corecall.handles.session import Session
@@ -168,7 +169,15 @@ class AsyncSession(_Twin[Session]):
     remove = _threaded(Session.remove)
     entries = _threaded(Session.entries)
     end = _threaded(Session.end)
-    forget = _threaded(Session.forget)
+
+    @overload
+    async def forget(self, *, dry_run: Literal[False] = False) -> bool: ...
+    @overload
+    async def forget(self, *, dry_run: Literal[True]) -> list[Loss]: ...
+    async def forget(self, *, dry_run: bool = False) -> bool | list[Loss]:
+        """Erases for good. A `dry_run` erases nothing, and returns all that would go."""
+        forget: Callable[..., bool | list[Loss]] = self.blocking.forget
+        return await asyncio.to_thread(forget, dry_run=dry_run)
 
     @property
     def name(self) -> str:
@@ -245,7 +254,6 @@ class AsyncUser(_AsyncOwner[User]):
     history = _threaded(User.history)
     sessions = _threaded(User.sessions)
     summarize = _threaded(User.summarize)
-    forget = _threaded(User.forget)
     erase = _threaded(User.erase)
     state = _threaded(User.state)
     prefer = _threaded(User.prefer)
@@ -261,6 +269,15 @@ class AsyncUser(_AsyncOwner[User]):
 
     def session(self, name: str | None = None) -> AsyncSession:
         return AsyncSession(self.blocking.session(name))
+
+    @overload
+    async def forget(self, *ids: str, dry_run: Literal[False] = False) -> bool: ...
+    @overload
+    async def forget(self, *ids: str, dry_run: Literal[True]) -> list[Loss]: ...
+    async def forget(self, *ids: str, dry_run: bool = False) -> bool | list[Loss]:
+        """Erases for good. A `dry_run` erases nothing, and returns all that would go."""
+        forget: Callable[..., bool | list[Loss]] = self.blocking.forget
+        return await asyncio.to_thread(forget, *ids, dry_run=dry_run)
 
     async def add_task(self, title: str) -> AsyncTask:
         return AsyncTask(await asyncio.to_thread(self.blocking.add_task, title))

@@ -1,6 +1,7 @@
 """What calls return, for type annotations. Their constructors are not public."""
 
 from corecall.handles.compaction import CompactionReport
+from corecall.handles.erasing import Loss
 from corecall.handles.folders import FolderReport
 from corecall.handles.owner import Difference
 from corecall.handles.session import Session
@@ -24,6 +25,7 @@ __all__ = [
     "Hit",
     "Item",
     "Knowledge",
+    "Loss",
     "Message",
     "Note",
     "Plan",

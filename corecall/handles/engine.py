@@ -14,6 +14,7 @@ from corecall.memory.records.base import Message
 from corecall.memory.store import Store
 from corecall.memory.view import View
 from corecall.models.llm import LLM
+from corecall.process.caches import clear_caches
 from corecall.process.tracing import private, traced
 from corecall.prompt.builder import Builder
 from corecall.prompt.prompt import HeldPrompts
@@ -73,6 +74,7 @@ class Engine:
     def after_erasure(self, stream: int) -> bool:
         """Clears caches, indexes and files. False, with a warning, if part of that must wait."""
         self.held.clear()
+        clear_caches()
         self.summarizer.forget(stream)
         indexes, files = self.retriever.forget(stream), self.store.scrub()
         if not (indexes and files):

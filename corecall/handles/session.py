@@ -1,13 +1,16 @@
 """A session's short-lived state: working memory, a scratchpad and tool results."""
 
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 from corecall.errors import InputError, NotFoundError
+from corecall.handles import erasing
+from corecall.handles.erasing import Loss
 from corecall.handles.stream import Stream
 from corecall.memory.changes import forgetting
 from corecall.memory.records import values
-from corecall.memory.records.base import Note, session_id
+from corecall.memory.records.base import Note, Record, session_id
+from corecall.memory.view import View
 
 HOUR = timedelta(hours=1)
 _LONGEST = timedelta(days=36_500)
@@ -52,17 +55,21 @@ class Session:
             for note in draft.read(Note, parent=session_id(self.name)):
                 draft.remove(note, "dropped")
 
-    def forget(self) -> bool:
+    @overload
+    def forget(self, *, dry_run: Literal[False] = False) -> bool: ...
+    @overload
+    def forget(self, *, dry_run: Literal[True]) -> list[Loss]: ...
+    def forget(self, *, dry_run: bool = False) -> bool | list[Loss]:
         """Erases its messages and entries, and all that was derived from them.
 
-        False if their bytes could not be cleared yet.
+        False if their bytes could not be cleared yet. A `dry_run` returns all that would go.
         """
-        self._stream.check_writable(alone=True)
-        with self._stream.write() as draft:
-            if not (records := forgetting.session_records(draft.view, self.name)):
-                raise NotFoundError(f"There is no session {self.name!r}.")
-            forgetting.forget(draft, records)
-        return self._stream.engine.after_erasure(draft.view.stream)
+        return erasing.forget(self._stream, self._records, dry_run=dry_run)
+
+    def _records(self, view: View) -> list[Record]:
+        if not (records := forgetting.session_records(view, self.name)):
+            raise NotFoundError(f"There is no session {self.name!r}.")
+        return records
 
     def _id(self, key: str, scope: str | None) -> str:
         return values.derived_id("note", scope, self.name, values.name(key, "key"))

@@ -4,23 +4,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
-from typing import Literal, cast, get_args
+from typing import Literal, cast, get_args, overload
 
 from corecall.errors import InputError, NotFoundError
+from corecall.handles import erasing
 from corecall.handles.engine import Engine
+from corecall.handles.erasing import Loss
 from corecall.handles.owner import Owner
 from corecall.handles.session import Session
 from corecall.handles.stream import DEFAULT_BUDGET, Stream, checked_scope
 from corecall.handles.task import TaskHandle
 from corecall.handles.turn import OpenTurn, Turn, resync
-from corecall.memory.changes import conversation, forgetting, statements
+from corecall.memory.changes import conversation, statements
 from corecall.memory.changes.conversation import Sent
 from corecall.memory.changes.statements import State, read_state
 from corecall.memory.draft import Draft
 from corecall.memory.records import values
 from corecall.memory.records.base import Item, Message, Statement, session_id
 from corecall.memory.records.content import Role
-from corecall.memory.records.runs import RUN_KINDS
 from corecall.memory.records.tasks import TASK_PARTS, Task
 from corecall.memory.records.values import When
 from corecall.memory.store import user_stream
@@ -310,23 +311,21 @@ class User(Owner):
         """Finished ones too, oldest first."""
         return [task for task in self._stream.read().read(Task) if task.sure]
 
-    def forget(self, *ids: str) -> bool:
+    @overload
+    def forget(self, *ids: str, dry_run: Literal[False] = False) -> bool: ...
+    @overload
+    def forget(self, *ids: str, dry_run: Literal[True]) -> list[Loss]: ...
+    def forget(self, *ids: str, dry_run: bool = False) -> bool | list[Loss]:
         """Erases messages, core items or tasks, with their past and all that came from them.
 
-        False, with a warning, if their bytes could not be cleared yet.
+        False, with a warning, if their bytes could not be cleared yet. A `dry_run` erases
+        nothing, and returns all that would go.
         """
-        self._stream.check_writable(alone=True)
-        with self._stream.write() as draft:
-            records = []
-            for given in ids:
-                ever = (
-                    r for id in self._stream.ids(given) for r in reversed(draft.view.revisions(id))
-                )
-                if (record := next(ever, None)) is None or isinstance(record, RUN_KINDS):
-                    raise NotFoundError(f"There is no message, item or task {given!r}.")
-                records.append(record)
-            forgetting.forget(draft, records)
-        return self._stream.engine.after_erasure(draft.view.stream)
+        return erasing.forget(
+            self._stream,
+            lambda view: [erasing.named(self._stream, view, given) for given in ids],
+            dry_run=dry_run,
+        )
 
     def erase(self) -> bool:
         """Removes the user for good, in every scope.

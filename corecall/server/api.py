@@ -23,7 +23,7 @@ from corecall.server.callers import NamedUser, WholeMemory
 from corecall.server.events import json_object
 from corecall.server.reach import reads, writes
 from corecall.server.responses import Json, about
-from corecall.server.schemas import Erased, Id, Ids, Time
+from corecall.server.schemas import Erased, Forgetting, Id, Ids, Losses, Time
 from corecall.transfer.exporting import ExportFormat, export_user
 
 _EXPORT_IN_MEMORY = 16 * 1024 * 1024
@@ -32,6 +32,7 @@ _EXPORT_CHUNK = 64 * 1024
 router = APIRouter(prefix="/api", tags=["memory"])
 router.include_router(world.router)
 
+DryRun = Annotated[bool, Query(description="List all that would go, and erase nothing.")]
 Item = Annotated[str, Query(description="The item's id, or a preference's key.")]
 
 
@@ -172,17 +173,21 @@ def remove(user: NamedUser, id: Item) -> None:
     user.remove(id)
 
 
-@router.post("/forget", response_model=Erased)
+@router.post("/forget", response_model=Erased | Losses)
 @writes("scope")
-def forget(user: NamedUser, body: Ids) -> Json:
+def forget(user: NamedUser, body: Forgetting, dry_run: DryRun = False) -> Json:
     """Erase messages, items or tasks, and all that came from them."""
+    if dry_run or body.dry_run:
+        return Json({"losses": user.forget(*body.ids, dry_run=True)})
     return Json({"cleared": user.forget(*body.ids)})
 
 
-@router.delete("/sessions", response_model=Erased)
+@router.delete("/sessions", response_model=Erased | Losses)
 @writes("scope")
-def forget_session(user: NamedUser, session: str) -> Json:
+def forget_session(user: NamedUser, session: str, dry_run: DryRun = False) -> Json:
     """Erase a session, and all that came from it."""
+    if dry_run:
+        return Json({"losses": user.session(session).forget(dry_run=True)})
     return Json({"cleared": user.session(session).forget()})
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
+from corecall.handles.erasing import Loss
 from corecall.handles.folders import MOST_FILES
 from corecall.handles.stream import DEFAULT_BUDGET
 from corecall.handles.user import By
@@ -142,6 +143,14 @@ class TaskChange(Body):
 
 class Ids(Body):
     ids: Annotated[list[Name], BeforeValidator(few_enough)]
+
+
+class Forgetting(Ids):
+    dry_run: bool = False
+
+
+class Losses(BaseModel):
+    losses: list[Loss]
 
 
 class Id(BaseModel):

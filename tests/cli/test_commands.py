@@ -96,6 +96,16 @@ def test_tasks_sessions_and_the_world(run):
     assert "knowledge.added" in run("log", "--world")
 
 
+def test_forgetting_says_what_else_would_go(run):
+    run("prefer", "city", "Leeds\x1b[2J")
+    run("prefer", "city", "York")
+    planned = run("forget", "city", "--dry-run", "--json")
+    assert [loss["cause"] for loss in planned] == ["named", "earlier value"]
+    assert "pinned preference\tearlier value\tLeeds\\x1b" in run("forget", "city", "--dry-run")
+    assert "pinned preference: Leeds\\x1b" in run("forget", "city", stdin=b"n\n", fails=True)
+    assert run("forget", "city", "--yes", "--json") == {"cleared": True}
+
+
 def test_erasing_asks_first(run):
     [id] = run("add", "secret", "--json")
     assert "Nothing was erased" in run("forget", id, stdin=b"n\n", fails=True)

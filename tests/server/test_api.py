@@ -76,6 +76,12 @@ def test_erasure_of_a_message_a_session_and_a_user(client):
         text: call(client, "POST", "messages", {"messages": [said(text)], "session": text})["ids"]
         for text in "abc"
     }
+    for planned in (
+        call(client, "POST", "forget", {"ids": ids["c"], "dry_run": True}),
+        call(client, "POST", "forget", {"ids": ids["c"]}, dry_run=True),
+        call(client, "DELETE", "sessions", session="c", dry_run=True),
+    ):
+        assert [(loss["text"], loss["cause"]) for loss in planned["losses"]] == [("c", "named")]
     assert call(client, "POST", "forget", {"ids": ids["a"]}) == {"cleared": True}
     call(client, "DELETE", "sessions", session="b")
     assert [m["text"] for m in call(client, "GET", "messages")] == ["c"]

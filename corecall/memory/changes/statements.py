@@ -55,7 +55,7 @@ def repeat(draft: Draft, held: S, again: S) -> S:
     A statement keeps its first source and its latest few, so a repeat costs the same however many
     came before it. The repeat itself stays in the log, so that it is not captured twice.
     """
-    draft.put(again, "captured")
+    draft.put(again.changed({"merged_into": held.id}), "captured")
     draft.remove(again, "merged")
     if held.origin == "pinned":
         return held

@@ -139,7 +139,7 @@ class Statement(Record):
     `confidence` is the extractor's own, from 0 to 1. A statement that is not `sure` is only
     possible: it is left out of `state()`, and offered to a prompt when it bears on the question.
     `said_by` is the name on its message. `before` is the sentence that came before it, kept when
-    it cannot be understood alone.
+    it cannot be understood alone. A repeat names the statement that it was `merged_into`.
     """
 
     origin: Origin = "pinned"
@@ -148,6 +148,7 @@ class Statement(Record):
     confidence: float | None = None
     said_by: str | None = None
     before: str | None = None
+    merged_into: str | None = None
 
     @property
     def speaker(self) -> str:
