@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date, datetime
 from typing import TypeVar, get_args
 
 from corecall.errors import InputError, NotFoundError
 from corecall.handles.stream import Stream
+from corecall.memory.changes import statements
 from corecall.memory.draft import Draft
 from corecall.memory.records import values
 from corecall.memory.records.tasks import (
@@ -18,7 +20,9 @@ from corecall.memory.records.tasks import (
     Task,
     TaskPart,
     TaskStatus,
+    checked_due,
 )
+from corecall.memory.records.values import When
 
 P = TypeVar("P", bound=TaskPart)
 
@@ -35,6 +39,7 @@ class TaskState:
     plans: list[Plan]
     results: list[Result]
     errors: list[Failure]
+    due: datetime | date | None = None
 
 
 class TaskHandle:
@@ -59,16 +64,24 @@ class TaskHandle:
             plans=draft.read(Plan, parent=task.id),
             results=draft.read(Result, parent=task.id),
             errors=draft.read(Failure, parent=task.id),
+            due=task.due,
         )
 
-    def update(self, *, title: str | None = None, status: TaskStatus | None = None) -> None:
-        """Renames it, or makes it "active", "done" or "cancelled"."""
-        if title is None and status is None:
-            raise InputError("Give the task a new title or a new status.")
+    def update(
+        self, *, title: str | None = None, status: TaskStatus | None = None, due: When | None = None
+    ) -> None:
+        """Renames it, sets when it is due, or makes it "active", "done" or "cancelled".
+
+        An empty `due` takes its date away.
+        """
+        if title is None and status is None and due is None:
+            raise InputError("Give the task a new title, a new status or a due date.")
         with self._stream.write() as draft:
             task = self._find(draft)
             if title is not None:
-                task = task.changed({"title": values.text(title, "title"), "origin": "pinned"})
+                task = statements.edited(task, values.text(title, "title"))
+            if due is not None:
+                task = task.changed({"due": None if due == "" else checked_due(due)})
             if status is not None:
                 values.choice(status, "status", get_args(TaskStatus))
                 task = task.changed({"status": status, "at": draft.now()})
@@ -93,7 +106,7 @@ class TaskHandle:
         with self._stream.write() as draft:
             constraint = self._part(draft, Constraint, text, key=text)
             if (task := self._find(draft)).origin == "captured":
-                draft.put(task.changed({"origin": "pinned"}), "pinned")
+                draft.put(statements.pinned(task), "pinned")
             draft.put(constraint)
 
     def lift(self, constraint: str) -> None:

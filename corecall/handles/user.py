@@ -6,23 +6,20 @@ from datetime import datetime
 from itertools import islice
 from typing import Literal, cast, get_args, overload
 
-from corecall.errors import InputError, NotFoundError
+from corecall.errors import InputError
 from corecall.handles import erasing
+from corecall.handles.core_state import CoreState
 from corecall.handles.engine import Engine
 from corecall.handles.erasing import Loss
-from corecall.handles.owner import Owner
 from corecall.handles.session import Session
 from corecall.handles.stream import DEFAULT_BUDGET, Stream, checked_scope
-from corecall.handles.task import TaskHandle
 from corecall.handles.turn import OpenTurn, Turn, resync
-from corecall.memory.changes import conversation, statements
+from corecall.memory.changes import conversation, withholding
 from corecall.memory.changes.conversation import Sent
-from corecall.memory.changes.statements import State, read_state
-from corecall.memory.draft import Draft
 from corecall.memory.records import values
-from corecall.memory.records.base import Item, Message, Statement, session_id
+from corecall.memory.records.base import Message, session_id
 from corecall.memory.records.content import Role
-from corecall.memory.records.tasks import TASK_PARTS, Task
+from corecall.memory.records.tasks import TASK_PARTS
 from corecall.memory.records.values import When
 from corecall.memory.store import user_stream
 from corecall.prompt.formats import Format
@@ -44,7 +41,7 @@ class SessionInfo:
     last: datetime
 
 
-class User(Owner):
+class User(CoreState):
     """A cheap handle that holds no state. Get one from `memory.user(id)`.
 
     Where no session is given it is "default", or "default:SCOPE" in a scope. An item of core
@@ -243,87 +240,22 @@ class User(Owner):
         view, name = self._stream.view(), self._stream.session(session)
         return engine.summarizer.summarize(view, name, budget=budget, count=engine.count).text
 
-    def state(self) -> State:
-        """What holds now, pinned and captured."""
-        return read_state(self._stream.read())
-
-    def prefer(self, key: str, value: str | float | bool) -> str:
-        """Pins a preference in place of the one with its key, and returns its id."""
-        id = self._stream.key_id(key, self._stream.scope)
-        text = values.text(str(value) if isinstance(value, int | float) else value, "value")
-        with self._stream.write() as draft:
-            known = draft.get(Item, id)
-            at = known.at if known else draft.now()  # It keeps its place in the prompt.
-            item = Item(
-                id=id, at=at, scope=self._stream.scope, type="preference", key=key, text=text
-            )
-            draft.put(item, "changed" if known else "added")
-        return id
-
-    def correct(self, text: str) -> str:
-        """Pins a correction, and returns its id. The same words twice are one correction."""
-        values.text(text, "correction")
-        same = ("correction", text, self._stream.scope, "pinned")
-        with self._stream.write() as draft:
-            item = Item(at=draft.now(), scope=self._stream.scope, type="correction", text=text)
-            return statements.add_item(
-                draft,
-                item,
-                same=lambda held: (held.type, held.text, held.scope, held.origin) == same,
-            ).id
-
-    def edit(self, item: str, text: str) -> None:
-        """Rewrites a preference, a correction or a task's title, which pins it."""
-        values.text(text, "text")
-        with self._stream.write() as draft:
-            found = self._statement(draft, item)
-            draft.put(_pinned(found).changed({_wording(found): text}), "changed")
-
-    def pin(self, item: str) -> None:
-        """Vouches for a captured item. It is then in every prompt, and capture cannot change it."""
-        with self._stream.write() as draft:
-            draft.put(_pinned(self._statement(draft, item)), "pinned")
-
-    def remove(self, item: str) -> None:
-        """Takes an item out of core state. It stays in the log.
-
-        This rejects a captured item: it is not captured from that message again, and what it
-        superseded holds again.
-        """
-        with self._stream.write() as draft:
-            found = self._statement(draft, item)
-            statements.remove(draft, found, "removed" if found.origin == "pinned" else "rejected")
-
-    def add_task(self, title: str) -> TaskHandle:
-        """Pins an active task."""
-        values.text(title, "title")
-        with self._stream.write() as draft:
-            task = Task(at=draft.now(), scope=self._stream.scope, title=title)
-            statements.add_task(draft, task)
-        return TaskHandle(self._stream, task.id)
-
-    def task(self, id: str) -> TaskHandle:
-        if not self._stream.read().get(Task, id):
-            raise NotFoundError(f"There is no task {id!r}.")
-        return TaskHandle(self._stream, id)
-
-    def tasks(self) -> list[Task]:
-        """Finished ones too, oldest first."""
-        return [task for task in self._stream.read().read(Task) if task.sure]
-
     @overload
     def forget(self, *ids: str, dry_run: Literal[False] = False) -> bool: ...
     @overload
     def forget(self, *ids: str, dry_run: Literal[True]) -> list[Loss]: ...
     def forget(self, *ids: str, dry_run: bool = False) -> bool | list[Loss]:
-        """Erases messages, core items or tasks, with their past and all that came from them.
+        """Erases messages, statements or what is withheld, with all that came from them.
 
         False, with a warning, if their bytes could not be cleared yet. A `dry_run` erases
         nothing, and returns all that would go.
         """
         return erasing.forget(
             self._stream,
-            lambda view: [erasing.named(self._stream, view, given) for given in ids],
+            lambda view: [
+                erasing.named(self._stream, view, given)
+                for given in withholding.spelled_out(view, ids)
+            ],
             dry_run=dry_run,
         )
 
@@ -337,23 +269,8 @@ class User(Owner):
             raise InputError("Erasing a user covers every scope. To do that, give no scope.")
         return self._stream.engine.after_erasure(self._stream.engine.store.erase(self._stream.name))
 
-    def _statement(self, draft: Draft, item: str) -> Statement:
-        for id in self._stream.ids(item):
-            if found := draft.get(Statement, id):
-                return found
-        raise NotFoundError(f"There is no preference, correction or task {item!r}.")
-
 
 def _role(role: Role | None) -> Role | None:
     if role is not None:
         values.choice(role, "role", get_args(Role))
     return role
-
-
-def _pinned(found: Statement) -> Statement:
-    current = {"superseded_by": None} if isinstance(found, Item) else {}
-    return found.changed({"origin": "pinned", "sure": True, **current})
-
-
-def _wording(found: Statement) -> Literal["title", "text"]:
-    return "title" if isinstance(found, Task) else "text"

@@ -85,8 +85,7 @@ class Tools:
 
     def restore(self, id: str) -> None:
         """Undoes a model's `forget`. Raises `NotFoundError` if there was none, or it was erased."""
-        with stream_of(self._user).write() as draft:
-            undo.restore(draft, values.name(id, "id"))
+        self._user.restore(id)
 
     async def restore_async(self, id: str) -> None:
         """`restore`, on a thread."""

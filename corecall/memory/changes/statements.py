@@ -9,6 +9,7 @@ from corecall.memory.records.base import CURRENT, ENDED, Item, Record, Statement
 from corecall.memory.records.tasks import TASK_PARTS, Task
 
 S = TypeVar("S", bound=Statement)
+Worded = TypeVar("Worded", bound=Item | Task)
 
 MAX_SOURCES = 16
 MAX_FOLLOWERS = 4
@@ -83,6 +84,20 @@ def link(draft: Draft, item: Item, *, later: Item) -> Item:
         return item
     followers = (*item.followed_by, later.id)[-MAX_FOLLOWERS:]
     return draft.put(item.changed({"followed_by": followers}), "linked")
+
+
+def pinned(statement: S) -> S:
+    """The statement once the application has vouched for it."""
+    current = {"superseded_by": None} if isinstance(statement, Item) else {}
+    return statement.changed({"origin": "pinned", "sure": True, **current})
+
+
+def edited(statement: Worded, text: str) -> Worded:
+    """The statement in the application's words, which pins it."""
+    first = (statement.unedited or statement.text) if statement.extractor else None
+    wording = "title" if isinstance(statement, Task) else "text"
+    changes = {wording: text, "unedited": None if first == text else first, "before": None}
+    return pinned(statement).changed(changes)
 
 
 def remove(draft: Draft, statement: Statement, verb: str) -> None:

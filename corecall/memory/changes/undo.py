@@ -1,6 +1,6 @@
-"""A model's `forget`. Nothing is erased, so the log is enough to undo it."""
+"""Undoing a removal, such as a model's `forget`. Nothing was erased, so the log is enough."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from itertools import takewhile
 
@@ -36,32 +36,50 @@ def withdrawn(view: View) -> list[Record]:
 def restore(draft: Draft, id: str) -> Record:
     """Reverses each change that the `forget` made, but for what has changed again since."""
     view = draft.view
-    if held := draft.get(Record, id):
+    if isinstance(held := draft.get(Record, id), Message | Statement):
         return held  # A retry.
     revisions = view.revisions(id)
     if not (revisions and (events := _withdrawal(view, view.rows([id])[-1]))):
-        raise NotFoundError(f"Nothing with the id {id[:40]!r} was forgotten by a model.")
-    before = view.everywhere().as_of(events[0].version - 1)
-    for subject in dict.fromkeys(_subjects(events)):
-        rows, record = view.rows([subject]), before.get(Record, subject)
-        if record and _end(rows[-1]) <= events[-1].version:
-            draft.put(record, "restored")
+        raise NotFoundError(f"Nothing with the id {id[:40]!r} can be restored.")
+    reverse(draft, [range(events[0].version, events[-1].version + 1)])
     if not (restored := draft.get(Record, id)):
         raise InputError("It can no longer be restored.")
-    if isinstance(restored, Message):
-        _keep_order(draft, restored)
     return restored
 
 
-def _keep_order(draft: Draft, message: Message) -> None:
-    """Messages with one time are in log order, so those that followed it are written again."""
-    end = message.at + timedelta(microseconds=1)
-    tied = draft.view.read(Message, parent=message.parent, since=message.at, until=end)
-    later = [other for other in tied if other.position > message.position]
-    for summary in dependents(draft.read(Summary, parent=message.parent), later) if later else ():
+def reverse(draft: Draft, spans: Sequence[range]) -> None:
+    """Undoes the events with these versions, but for records that have changed again since."""
+    view = draft.view.everywhere()
+    firsts: dict[str, int] = {}
+    for span in reversed(spans):
+        events = view.events(after=span.start - 1, limit=len(span))
+        firsts |= dict.fromkeys(_subjects(events), span.start)
+    messages = []
+    for subject, first in firsts.items():
+        record = view.as_of(first - 1).get(Record, subject)
+        if record and any(_end(view.rows([subject])[-1]) in span for span in spans):
+            if isinstance(record, Message):
+                messages.append(record)
+            else:
+                draft.put(record, "restored")
+    for session in dict.fromkeys(message.parent for message in messages):
+        _put_in_order(draft, [message for message in messages if message.parent == session])
+
+
+def _put_in_order(draft: Draft, restored: Sequence[Message]) -> None:
+    """Messages with one time are in log order, so those that followed these are written again."""
+    view, session, tick = draft.view, restored[0].parent, timedelta(microseconds=1)
+    times = {message.at for message in restored}
+    tied = [
+        m for at in times for m in view.read(Message, parent=session, since=at, until=at + tick)
+    ]
+    rows = view.rows([message.id for message in (*restored, *tied)])
+    added = {row.id: row.version for row in reversed(rows)}
+    later = [m for m in tied if any(r.at == m.at and added[r.id] < added[m.id] for r in restored)]
+    for summary in dependents(draft.read(Summary, parent=session), later) if later else ():
         draft.remove(summary)
-    for other in later:
-        draft.put(other, "moved")
+    for message in sorted((*restored, *later), key=lambda message: added[message.id]):
+        draft.put(message, "moved" if message in later else "restored")
 
 
 def _withdrawal(view: View, row: Row) -> list[Event]:
@@ -79,7 +97,7 @@ def _same_write(one: Event, other: Event) -> bool:
     return (one.actor, one.recorded_at) == (other.actor, other.recorded_at)
 
 
-def _subjects(events: list[Event]) -> Iterator[str]:
+def _subjects(events: Iterable[Event]) -> Iterator[str]:
     """Summaries are left to their job, which has made others since."""
     return (e.subject for e in events if e.subject and not e.kind.startswith(f"{Summary.kind}."))
 

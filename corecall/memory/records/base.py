@@ -1,6 +1,7 @@
 """The things that a stream holds. Each is the payload of the event that wrote it."""
 
 import json
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Literal, Self
@@ -82,6 +83,18 @@ class InSession(Record):
         return session_id(self.session)
 
 
+@dataclass(frozen=True)
+class Outdated:
+    """`words` of a message no longer hold. `now` is what stands in their place, if anything.
+
+    They were "replaced" by a later statement, or "edited" by the application.
+    """
+
+    how: Literal["replaced", "edited"]
+    words: str
+    now: str | None
+
+
 class Message(InSession):
     """`body` is the provider's JSON, unaltered. `ref` is the caller's own id for it.
 
@@ -95,6 +108,8 @@ class Message(InSession):
     ref: str | None = None
     metadata: Json | None = None
     capture: CaptureMode = "all"
+    outdated: tuple[Outdated, ...] = Field((), exclude=True)
+    """It is never stored. `history` fills it in."""
 
     @cached_property
     def content(self) -> Content:
@@ -148,6 +163,8 @@ class Statement(Record):
     confidence: float | None = None
     said_by: str | None = None
     before: str | None = None
+    unedited: str | None = None
+    """The words that were captured, if the application has since rewritten them."""
     merged_into: str | None = None
 
     @property

@@ -1,14 +1,18 @@
 """A task and its parts. Each part is a record, so agents can change different parts at once."""
 
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from typing import Any, Literal
 
 from pydantic import field_validator
 
+from corecall.memory.records import values
 from corecall.memory.records.base import CURRENT, ENDED, POSSIBLE, Record, Statement
+from corecall.memory.records.values import When
 
 TaskStatus = Literal["active", "done", "cancelled"]
 SubtaskStatus = Literal["pending", "in_progress", "complete", "failed"]
+
+_DATE_LENGTH = len("2026-03-14")
 
 
 class Task(Statement):
@@ -34,6 +38,12 @@ class Task(Statement):
         """The title, under the name that every other statement has for its words."""
         return self.title
 
+    def time_left(self, now: datetime) -> timedelta | None:
+        """Below zero once it is overdue. A date lasts to its end, in the time zone of `now`."""
+        if isinstance(self.due, datetime):
+            return values.moment(self.due) - now
+        return self.due and datetime.combine(self.due, time.max, now.tzinfo) - now
+
     @property
     def parent(self) -> str:
         if self.status != "active":
@@ -48,6 +58,15 @@ class Task(Statement):
     @property
     def speaker(self) -> str:
         return "task"
+
+
+def checked_due(due: When | None) -> datetime | date | None:
+    """A date stays a date, since a task that is due on a day is not late until the day is over."""
+    if due is None:
+        return None
+    at = values.moment(due)
+    whole_day = len(due) <= _DATE_LENGTH if isinstance(due, str) else not isinstance(due, datetime)
+    return at.date() if whole_day else at
 
 
 class TaskPart(Record):
