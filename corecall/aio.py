@@ -262,6 +262,12 @@ class AsyncUser(_AsyncOwner[User]):
     pin = _threaded(User.pin)
     remove = _threaded(User.remove)
     tasks = _threaded(User.tasks)
+    unpin = _threaded(User.unpin)
+    confirm = _threaded(User.confirm)
+    possible = _threaded(User.possible)
+    thread = _threaded(User.thread)
+    withheld = _threaded(User.withheld)
+    restore = _threaded(User.restore)
 
     @property
     def id(self) -> str:
@@ -279,8 +285,8 @@ class AsyncUser(_AsyncOwner[User]):
         forget: Callable[..., bool | list[Loss]] = self.blocking.forget
         return await asyncio.to_thread(forget, *ids, dry_run=dry_run)
 
-    async def add_task(self, title: str) -> AsyncTask:
-        return AsyncTask(await asyncio.to_thread(self.blocking.add_task, title))
+    async def add_task(self, title: str, *, due: When | None = None) -> AsyncTask:
+        return AsyncTask(await asyncio.to_thread(self.blocking.add_task, title, due=due))
 
     async def task(self, id: str) -> AsyncTask:
         return AsyncTask(await asyncio.to_thread(self.blocking.task, id))

@@ -8,7 +8,8 @@ from corecall.handles.session import Session
 from corecall.handles.task import TaskHandle, TaskState
 from corecall.handles.user import SessionInfo
 from corecall.memory.changes.statements import State
-from corecall.memory.records.base import Item, Knowledge, Message, Note, Record
+from corecall.memory.changes.withholding import Withheld
+from corecall.memory.records.base import Item, Knowledge, Message, Note, Outdated, Record
 from corecall.memory.records.events import Event
 from corecall.memory.records.tasks import Constraint, Failure, Plan, Result, Subtask, Task
 from corecall.prompt.receipt import Entry, Receipt
@@ -28,6 +29,7 @@ __all__ = [
     "Loss",
     "Message",
     "Note",
+    "Outdated",
     "Plan",
     "Receipt",
     "Record",
@@ -39,4 +41,5 @@ __all__ = [
     "Task",
     "TaskHandle",
     "TaskState",
+    "Withheld",
 ]

@@ -3,12 +3,14 @@
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from corecall.capture.capturer import Capturer
 from corecall.compression.summarizer import Summarizer
 from corecall.errors import CorecallWarning, ModelError, StoreError
+from corecall.handles.withheld import erase_step
 from corecall.handles.worker import Job, Worker
-from corecall.memory.changes import conversation
+from corecall.memory.changes import conversation, withholding
 from corecall.memory.draft import Draft
 from corecall.memory.records.base import Message
 from corecall.memory.store import Store
@@ -41,6 +43,7 @@ class Engine:
         )
 
         words: dict[str, Job] = {"capture": self._capturer.step, "summaries": self.summarizer.step}
+        words["withheld"] = partial(erase_step, store, self.after_erasure)
         # Two threads, so that vectors never wait for an LLM, and embedding overlaps the rest.
         indexing = {name: self._checked(job) for name, job in self.retriever.jobs().items()}
         vectors = Worker(store, indexing, chores=self._chores)
@@ -54,6 +57,7 @@ class Engine:
         if not self.captures:
             messages = [message.changed({"capture": "none"}) for message in messages]
         added = conversation.append(draft, messages)
+        withholding.withhold_answers(draft, added)
         self._capturer.quick(draft, added)
         return added
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import Self, get_args
 
 from corecall.compression.summarizer import Summarizer
 from corecall.compression.tokens import load_counter
@@ -15,6 +15,7 @@ from corecall.handles.engine import Engine, recorded_embedder
 from corecall.handles.owner import Owner, stream_of
 from corecall.handles.stream import Stream
 from corecall.handles.user import User
+from corecall.handles.withheld import OnForget, set_on_forget
 from corecall.handles.world import World
 from corecall.memory import copy
 from corecall.memory.databases.location import Location, connect
@@ -33,6 +34,8 @@ class Memory:
 
     `embedder` defaults to the one that the store was built with. To switch, pass another with
     `reindex=True`. With `background=False`, each write finishes its own follow-up work.
+    `on_forget` says what a user's "forget that" does from now on, and the store keeps the choice:
+    "withhold", which can be undone, or "erase".
     """
 
     def __init__(
@@ -53,11 +56,14 @@ class Memory:
         recall_tokens: int = 4000,
         captured_share: float = 0.15,
         image_tokens: int = 1000,
+        on_forget: OnForget | None = None,
     ) -> None:
         values.whole(recall_tokens, "recall_tokens", least=0)
         values.whole(image_tokens, "image_tokens", least=0)
         if not values.is_between(captured_share, 0, 1):
             raise InputError(f"captured_share must be from 0 to 1, not {captured_share!r}.")
+        if on_forget is not None:
+            values.choice(on_forget, "value of on_forget", get_args(OnForget))
         llm = llm if llm is None or isinstance(llm, LLM) else LLM(llm)
         folder = None if models is None else values.path(models, "models folder")
         count = load_counter(counter, models=folder, offline=offline)
@@ -84,6 +90,8 @@ class Memory:
         try:
             start = self._engine.reindex if reindex else self._engine.adopt_embedder
             start(by_name=not isinstance(chosen, Embedder))
+            if on_forget:
+                set_on_forget(store, on_forget)
         except BaseException:
             self.close(wait=False)
             raise

@@ -16,8 +16,9 @@ from corecall.memory.records.events import Event
 from corecall.memory.records.runs import RUN_KINDS
 from corecall.memory.records.summaries import Summary
 from corecall.memory.records.values import When
+from corecall.memory.records.withholding import Withholding
 
-_BOOKKEEPING = {Summary.kind, Tombstone.kind, *(model.kind for model in RUN_KINDS)}
+_BOOKKEEPING = {model.kind for model in (Summary, Tombstone, Withholding, *RUN_KINDS)}
 
 
 @dataclass(frozen=True)

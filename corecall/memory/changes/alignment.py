@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from corecall.memory.records.base import Message, Tombstone
 from corecall.memory.records.content import quotes_memory
+from corecall.memory.records.summaries import place_of
+from corecall.memory.records.withholding import WITHHELD
 from corecall.memory.store import MODEL
 from corecall.memory.view import View
 
@@ -35,11 +37,11 @@ def align(view: View, sent: Sequence[Message]) -> Alignment:
         return Alignment([], [])
     sent = [m for m in sent if m is sent[-1] or not _is_injected(view, m)]
     found = _align(view, sent)
-    # A gap that a model's `forget` has left would pass for an edit, and be filled again.
-    if (found.retracted or len(found.new) > 1) and (hidden := _withdrawn(view, sent[0].parent)):
-        asked = max((n for n, message in enumerate(sent) if message.role == "user"), default=0)
-        kept = [m for n, m in enumerate(sent) if n >= asked or m.fingerprint not in hidden]
-        return _align(view, kept)
+    # A gap that a request to forget has left would pass for an edit, and be filled again.
+    if (found.retracted or len(found.new) > 1) and (hidden := _hidden(view, sent[0].parent)):
+        retracted, new = _align(view, sent, hidden)
+        whole = Alignment([message for message in retracted if message not in hidden], new)
+        return min(found, whole, key=lambda each: len(each.retracted) + len(each.new))
     return found
 
 
@@ -51,25 +53,27 @@ def _is_injected(view: View, message: Message) -> bool:
     return not any(_same(message, said) for said in view.walk(Message, parent=message.parent))
 
 
-def _withdrawn(view: View, parent: str) -> set[str]:
-    """The fingerprints of what a model has taken out of the session, and is not there again."""
+def _hidden(view: View, parent: str) -> list[Message]:
+    """What a model or the user has had taken out of the session."""
     latest = {row.id: row for row in view.all_rows(Message, parent=parent)}
     versions = [
         row.version
         for row in latest.values()
-        if row.until and any(e.actor == MODEL for e in view.events(after=row.until - 1, limit=1))
+        for event in (view.events(after=row.until - 1, limit=1) if row.until else ())
+        if event.actor == MODEL or event.kind.endswith(WITHHELD)
     ]
-    hidden = {m.fingerprint for m in view.fetch(versions).values() if isinstance(m, Message)}
-    return hidden and hidden - {m.fingerprint for m in view.walk(Message, parent=parent)}
+    return [message for message in view.fetch(versions).values() if isinstance(message, Message)]
 
 
-def _align(view: View, sent: Sequence[Message]) -> Alignment:
+def _align(view: View, sent: Sequence[Message], hidden: Sequence[Message] = ()) -> Alignment:
     parent = sent[0].parent
     tombstones = view.read(Tombstone, parent=parent)
     forgotten = {tombstone.fingerprint for tombstone in tombstones}
     limit = len(sent) + _SLACK
     stored = view.read(Message, parent=parent, newest_first=True, limit=limit)[::-1]
     whole = len(stored) < limit
+    if hidden:
+        stored, whole = sorted((*view.read(Message, parent=parent), *hidden), key=place_of), True
     ends = _ends(stored, sent, forgotten, whole=whole)
     if ends is None and not whole and len(sent) > 1:
         stored = view.read(Message, parent=parent)

@@ -35,15 +35,17 @@ class Doomed(NamedTuple):
     cause: Cause
 
 
-def retract(draft: Draft, messages: Sequence[Message]) -> None:
+def retract(draft: Draft, messages: Sequence[Message], *, verb: str = "retracted") -> None:
     """The messages were edited or regenerated. They stay in the log and in past states."""
     if not messages:
         return
     retracted = {message.id for message in messages}
     withdrawn = []
     for message in messages:
-        draft.remove(message, "retracted")
-    derived = (*_Past(draft.view).citing(retracted), *_summaries(draft.view, messages))
+        draft.remove(message, verb)
+    drafted = [r for r in draft.latest.values() if isinstance(r, Statement)]
+    unsaved = [record for record in drafted if not retracted.isdisjoint(record.sources)]
+    derived = (*_Past(draft.view).citing(retracted), *unsaved, *_summaries(draft.view, messages))
     for id in dict.fromkeys(record.id for record in derived):
         record = draft.get(Record, id)
         if record is None or (isinstance(record, Statement) and record.origin == "pinned"):
@@ -54,11 +56,11 @@ def retract(draft: Draft, messages: Sequence[Message]) -> None:
             status = "active" if record.sources[-1] in retracted else record.status
             draft.put(record.changed({"status": status, "sources": left}), "changed")
         elif isinstance(record, Task):
-            statements.remove(draft, record, "retracted")
+            statements.remove(draft, record, verb)
         elif isinstance(record, Item) and left:
             draft.put(record.changed({"sources": left}), "changed")
         else:
-            draft.remove(record, "retracted")
+            draft.remove(record, verb)
             withdrawn.append(record)
     statements.reinstate(draft, withdrawn)
 

@@ -12,9 +12,10 @@ from corecall.memory.records.base import Item, Knowledge, Message, Note, Record,
 from corecall.memory.records.runs import RUN_KINDS
 from corecall.memory.records.summaries import Summary
 from corecall.memory.records.tasks import TASK_PARTS, Task
+from corecall.memory.records.withholding import Withholding
 
 _MODELS: list[type[Record]] = [Message, Item, Note, Knowledge, Summary, Tombstone, Task]
-_MODELS += [*TASK_PARTS, *RUN_KINDS]
+_MODELS += [Withholding, *TASK_PARTS, *RUN_KINDS]
 KINDS = {model.kind: model for model in _MODELS}
 
 
@@ -56,7 +57,8 @@ def decode(kind: str, version: int, payload: str) -> Record:
 
 def _fields(model: BaseModel) -> dict[str, object]:
     """Pydantic's own JSON mode would refuse lone surrogates."""
-    held = ((name, getattr(model, name)) for name in type(model).model_fields if name != "version")
+    stored = (name for name, field in type(model).model_fields.items() if not field.exclude)
+    held = ((name, getattr(model, name)) for name in stored if name != "version")
     return {name: _plain(value) for name, value in held if value is not None}
 
 
