@@ -6,6 +6,7 @@ import click
 
 from corecall import Context, User
 from corecall.cli import options
+from corecall.cli.excerpts import print_explanation
 from corecall.cli.metadata import metadata_filter
 from corecall.cli.output import print_json, say, table
 from corecall.handles.stream import DEFAULT_BUDGET
@@ -25,6 +26,7 @@ _BAR = 40
 @click.option("--now", metavar="TIME", help='Anchors phrases such as "last week".')
 @metadata_filter("--recall-metadata", "Recall only messages with this value.")
 @click.option("--receipt", is_flag=True, help="Also show what went in, and what was left out.")
+@click.option("--explain", metavar="ID", help="Say why this message is in the prompt, or is not.")
 @options.as_of
 @options.as_json
 @options.with_user()
@@ -39,6 +41,7 @@ def context(
     now: str | None,
     recall_metadata: dict[str, object],
     receipt: bool,
+    explain: str | None,
     as_json: bool,
 ) -> None:
     """Build the prompt for QUERY. Without one, the stored session continues."""
@@ -51,6 +54,7 @@ def context(
         format=format,
         now=now,
         recall_metadata=recall_metadata,
+        explain=explain,
     )
     if as_json:
         print_json(built)
@@ -63,6 +67,9 @@ def context(
         entries = (*built.receipt.included, *built.receipt.left_out)
         rows = (("in" if e.included else "out", e.part, e.id, e.tokens, e.reason) for e in entries)
         table(("", "part", "id", "tokens", "reason"), rows)
+    if explained := built.receipt.explained:
+        say()
+        print_explanation(explained)
 
 
 @click.command()

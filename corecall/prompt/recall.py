@@ -2,69 +2,61 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import tzinfo
 from typing import NamedTuple
 
 from corecall.compression.tokens import Count
-from corecall.memory.records.base import ENDED, Item, Knowledge, Message
+from corecall.memory.records.base import ENDED, Item, Message, Record
 from corecall.memory.view import View
-from corecall.prompt.blocks import Block, delimit, quote
-from corecall.prompt.receipt import Entry
-from corecall.retrieval.documents import Document
+from corecall.prompt.blocks import Block, delimit
+from corecall.prompt.companions import Companions
+from corecall.prompt.quotations import ANOTHER, Quotation, Spans, joined, render
+from corecall.prompt.receipt import Entry, entry
 from corecall.retrieval.index_format import rough_tokens
 from corecall.retrieval.passages import Span
 from corecall.retrieval.query import Match, Query
 from corecall.retrieval.retriever import Retriever
 from corecall.retrieval.selection import LINE_TOKENS
 
-GAP = "…"
-SUPERSEDED = "[since changed]"
+SMALLEST_BUDGET = 16
+NO_ROOM = "better matches took the room"
 
-_SMALLEST_BUDGET = 16
 _CLOSEST_SHARE = 0.5
 # How a long record's worth is split between its best passage, the other matches, and the rest.
 _BEST, _MORE, _REST = 0.5, 0.15, 0.35
+# The rest of a reply or a result is seldom needed, unless it is the very one that was asked for.
+_REST_OF_REPLY = 0.03
 
 
 def recall(
     retriever: Retriever, user: View, world: View, query: Query, budget: int, count: Count
 ) -> Block:
-    """`query.exclude` has versions of the user's stream, and does not apply to the world's."""
-    if budget < _SMALLEST_BUDGET:
-        return Block()
-    query = replace(query, budget=budget)
-    limit = budget // LINE_TOKENS
-    ended = user.read(Item, parent=ENDED)
-    matches = retriever.search(user, query, limit=limit)
-    matches += retriever.search(world, replace(query, exclude=()), limit=limit)
-    return pack(matches, budget, count, superseded={id for item in ended for id in item.sources})
-
-
-def pack(
-    matches: Sequence[Match], budget: int, count: Count, *, superseded: Collection[str] = ()
-) -> Block:
     """Takes what is worth most for its size first, and shows it all in date order.
 
     A long record goes in as its best passage, and grows to the whole when that is worth the room.
-    `superseded` has the ids of messages in which something was stated that no longer holds.
+    `query.exclude` has versions of the user's stream, and does not apply to the world's.
     """
-    quotes = [_Quote(match, match.record.id in superseded) for match in matches]
-    offers = (offer for each in quotes for offer in each.offers())
-    packer = _Packer(quotes, budget, count)
-    if quotes:
-        # Else many short, vague turns could crowd out the one passage of a long reply that answers.
-        closest = next(max(quotes, key=_directness).offers())
-        if closest.size <= budget * _CLOSEST_SHARE:
-            packer.consider(closest)
+    if budget < SMALLEST_BUDGET:
+        return Block()
+    query = replace(query, budget=budget)
+    limit = budget // LINE_TOKENS
+    own = retriever.search(user, query, limit=limit)
+    shared = retriever.search(world, replace(query, exclude=()), limit=limit)
+    if not (matches := own + shared):
+        return Block()
+    marks = {id: "since changed" for item in user.read(Item, parent=ENDED) for id in item.sources}
+    packer = _Packer(Companions(user, own), marks, query.now.tzinfo, budget, count)
+    # Else many short, vague turns could crowd out the one passage of a long reply that answers.
+    closest = max(matches, key=_directness)
+    if (opening := next(_offers(closest, favoured=True))).size <= budget * _CLOSEST_SHARE:
+        packer.consider(opening)
+    best = max(matches, key=lambda match: match.score)
+    offers = (o for m in matches for o in _offers(m, favoured=m is closest or m is best))
     for offer in sorted(offers, key=lambda offer: -offer.worth):
         packer.consider(offer)
-    taken = [each for each in packer.taken if each.line]
-    # Counts need not add up, least of all with a caller's own counter.
-    while (text := _render(taken)) and count(text) > budget:
-        taken.pop().line = ""
-    shown = frozenset(each.match.version for each in taken if each.tag == "recalled")
-    return Block(text, [each.entry() for each in quotes], shown)
+    return packer.block(own, shared)
 
 
 class _Offer(NamedTuple):
@@ -72,126 +64,145 @@ class _Offer(NamedTuple):
 
     worth: float
     size: int
-    quote: "_Quote"
-    spans: tuple[Span, ...]
-
-
-@dataclass
-class _Quote:
-    """A match, and as much of it as has been given room."""
-
     match: Match
-    superseded: bool
-    line: str = ""
-    spans: tuple[Span, ...] = ()
-    tokens: int = 0
-    size: int = 0
-    repeated: bool = False
+    spans: Spans
 
-    def __post_init__(self) -> None:
-        record = self.match.record
-        self.text = self.match.text
-        self.tag = "knowledge" if isinstance(record, Knowledge) else "recalled"
-        self.day = record.at.date().isoformat()
 
-    def offers(self) -> Iterator[_Offer]:
-        whole, best = ((0, len(self.text)),), self.match.spans[:1]
-        if best == whole:
-            size = rough_tokens(self.text)
-            yield _Offer(self.match.score - math.log(size + LINE_TOKENS), size, self, whole)
-            return
-        paid = 0
-        for share, spans in ((_BEST, best), (_MORE, _joined(self.match.spans)), (_REST, whole)):
-            size = sum(rough_tokens(self.text[start:end]) for start, end in spans)
-            if size > paid:
-                worth = self.match.score + math.log(share / (size - paid + LINE_TOKENS))
-                yield _Offer(worth, size, self, spans)
-            paid = paid or size
+def _offers(match: Match, *, favoured: bool) -> Iterator[_Offer]:
+    """The best passage, then all that match, then the whole."""
+    whole, best = ((0, len(match.text)),), match.spans[:1]
+    if best == whole:
+        size = rough_tokens(match.text)
+        yield _Offer(match.score - math.log(size + LINE_TOKENS), size, match, whole)
+        return
+    is_reply = isinstance(match.record, Message) and match.record.role != "user"
+    rest = _REST_OF_REPLY if is_reply and not favoured else _REST
+    paid = 0
+    for share, spans in ((_BEST, best), (_MORE, joined(match.spans)), (rest, whole)):
+        size = sum(rough_tokens(match.text[start:end]) for start, end in spans)
+        if size > paid:
+            worth = match.score + math.log(share / (size - paid + LINE_TOKENS))
+            yield _Offer(worth, size, match, spans)
+        paid = paid or size
 
-    def write(self, spans: Sequence[Span]) -> str:
-        if isinstance(self.match.record, Knowledge):
-            document = Document(self.match.record)
-            return quote(f"{document.name}: {document.excerpt(spans, GAP)}")
-        parts, reached = [], 0
-        for start, end in spans:
-            parts += [f" {GAP} " if start > reached else "", self.text[start:end]]
-            reached = end
-        said = "".join(parts).strip() + (f" {GAP}" if reached < len(self.text) else "")
-        return quote(f"{self._label()}: {said}")
 
-    def entry(self) -> Entry:
-        if not self.line:
-            reason = "its message is quoted" if self.repeated else "better matches took the room"
-        elif self.spans == ((0, len(self.text)),):
-            reason = "it matches the question"
-        else:
-            reason = "the quoted passages match the question"
-        tokens = self.tokens if self.line else 0
-        record = self.match.record
-        sources = (record.id,) if isinstance(record, Message) else record.sources
-        fate = (bool(self.line), reason, tokens)
-        return Entry("recall", record.kind, record.id, *fate, sources, self.match.signals)
+def _directness(match: Match) -> float:
+    return match.signals.get("meaning", 0) + match.signals.get("keywords", 0)
 
-    def _label(self) -> str:
-        record = self.match.record
-        if isinstance(record, Item):
-            return f"noted {record.type}"  # Its words may be a model's, not the user's own.
-        return f"{record.speaker} {SUPERSEDED}" if self.superseded else record.speaker
+
+class _Growth(NamedTuple):
+    """What a quotation would be if an offer were taken."""
+
+    quotation: Quotation
+    spans: Spans
+    line: str
+    tokens: int
 
 
 class _Packer:
-    def __init__(self, quotes: Sequence[_Quote], budget: int, count: Count) -> None:
-        self.taken: list[_Quote] = []
-        self._room, self._count = budget, count
-        self._opened: set[str | tuple[str, str]] = set()
-        self._captured_from = defaultdict(list)
-        for each in quotes:
-            for source in each.match.record.sources:
-                self._captured_from[source].append(each)
+    """Takes an offer with all of its companions, or not at all."""
+
+    def __init__(
+        self,
+        companions: Companions,
+        marks: Mapping[str, str],
+        zone: tzinfo | None,
+        budget: int,
+        count: Count,
+    ) -> None:
+        self._companions, self._marks, self._zone = companions, marks, zone
+        self._budget = self._room = budget
+        self._count = count
+        self._quotations: dict[str, Quotation] = {}
+        self._reasons: dict[str, str] = {}  # Empty for what came in on its own merit.
+        self._taken: list[Quotation] = []
+        self._headings: set[tuple[str, ...]] = set()
 
     def consider(self, offer: _Offer) -> None:
-        each = offer.quote
+        match = offer.match
+        held = self._quotations.get(match.record.id)
         # Sizes are rough, but what is twice too large is not worth counting.
-        if each.repeated or not each.size < offer.size <= 2 * (self._room + each.tokens):
+        if offer.size > 2 * (self._room + (held.tokens if held else 0)):
             return
-        line = each.write(offer.spans)
-        tokens = self._count(f"{line}\n")
-        opening = 0 if (each.tag, each.day) in self._opened else self._opening(each)
-        if tokens - each.tokens + opening > self._room:
-            return
-        self._room -= tokens - each.tokens + opening
-        self._opened.update((each.tag, (each.tag, each.day)))
-        if not each.line:
-            self.taken.append(each)
-        each.line, each.tokens, each.spans, each.size = line, tokens, offer.spans, offer.size
-        for statement in self._captured_from.get(each.match.record.id, ()):
-            if statement.text.strip() in line:  # Its words are there now, so do not pay twice.
-                self._room += statement.tokens
-                statement.line, statement.tokens, statement.repeated = "", 0, True
+        companions = list(self._companions.of(match, offer.spans))
+        wanted: defaultdict[str, list[Span]] = defaultdict(list)
+        for companion in companions:
+            wanted[self._quotation(companion.record).record.id].append(companion.span)
+        wanted[self._quotation(match.record).record.id] += offer.spans
+        growths = [self._grown(self._quotations[id], spans) for id, spans in wanted.items()]
+        if self._take(growths):
+            for companion in companions:
+                self._reasons.setdefault(companion.record.id, companion.reason)
+            self._reasons[match.record.id] = ""
 
-    def _opening(self, each: _Quote) -> int:
-        """The cost of a new date heading, and of the delimiters if it is the first."""
-        delimiters = 0 if each.tag in self._opened else self._count(delimit(each.tag, " "))
-        return delimiters + self._count(f"{each.day}\n")
+    def block(self, own: Sequence[Match], shared: Sequence[Match]) -> Block:
+        text = self._fitted()
+        ranked = [(rank, m) for matches in (own, shared) for rank, m in enumerate(matches, 1)]
+        entries = {
+            match.record.id: replace(self._entry(match.record), rank=rank, signals=match.signals)
+            for rank, match in ranked
+        }
+        unranked = [self._entry(q.record) for q in self._taken if q.record.id not in entries]
+        shown = frozenset(each.record.version for each in self._taken if each.tag == "recalled")
+        return Block(text, [*entries.values(), *unranked], shown)
 
+    def _quotation(self, record: Record) -> Quotation:
+        if record.id not in self._quotations:
+            mark = self._marks.get(record.id)
+            self._quotations[record.id] = Quotation(record, record.searchable, self._zone, mark)
+        return self._quotations[record.id]
 
-def _directness(each: _Quote) -> float:
-    signals = each.match.signals
-    return signals.get("meaning", 0) + signals.get("keywords", 0)
+    def _grown(self, quotation: Quotation, more: Sequence[Span]) -> _Growth:
+        spans = joined((*quotation.spans, *more))
+        if spans == quotation.spans:
+            return _Growth(quotation, spans, quotation.line, quotation.tokens)
+        line = quotation.write(spans)
+        return _Growth(quotation, spans, line, self._count(f"{line}\n"))
 
+    def _take(self, growths: Sequence[_Growth]) -> bool:
+        cost = sum(growth.tokens - growth.quotation.tokens for growth in growths)
+        headings = self._new_headings([growth.quotation for growth in growths])
+        if (cost := cost + sum(map(self._count, filter(None, headings.values())))) > self._room:
+            return False
+        self._room -= cost
+        self._headings.update(headings)
+        for quotation, spans, line, tokens in growths:
+            if not quotation.line:
+                self._taken.append(quotation)
+            quotation.spans, quotation.line, quotation.tokens = spans, line, tokens
+        return True
 
-def _joined(spans: Sequence[Span]) -> tuple[Span, ...]:
-    """In order, with those that touch made one."""
-    joined: list[Span] = []
-    for start, end in sorted(spans):
-        joined.append((joined.pop()[0] if joined and joined[-1][1] == start else start, end))
-    return tuple(joined)
+    def _new_headings(self, quotations: Sequence[Quotation]) -> dict[tuple[str, ...], str]:
+        """The delimiters, date and boundary that these would be the first to need."""
+        new: dict[tuple[str, ...], str] = {}
+        for each in quotations:
+            tag, day = (each.tag,), (each.tag, each.day)
+            if (conversation := (*day, each.session)) in self._headings or conversation in new:
+                continue
+            if tag not in self._headings:
+                new[tag] = delimit(each.tag, " ")
+            if day in self._headings or day in new:
+                new[conversation] = f"{ANOTHER}\n"
+            else:
+                new |= {day: f"{each.day}\n", conversation: ""}
+        return new
 
+    def _fitted(self) -> str:
+        """Counts need not add up, least of all with a caller's own counter.
 
-def _render(quotes: Iterable[_Quote]) -> str:
-    rows: dict[str, list[str]] = {"knowledge": [], "recalled": []}
-    above = None
-    for each in sorted(quotes, key=lambda q: (q.tag, q.day, q.match.record.at, q.match.version)):
-        rows[each.tag] += [each.line] if above == (each.tag, each.day) else [each.day, each.line]
-        above = (each.tag, each.day)
-    return "\n".join(delimit(tag, "\n".join(lines)) for tag, lines in rows.items() if lines)
+        Companions were taken before what needs them, so dropping the latest strands nothing.
+        """
+        while (text := render(self._taken)) and (over := self._count(text) - self._budget) > 0:
+            for _ in range(max(len(self._taken) * over // (2 * (self._budget + over)), 1)):
+                self._taken.pop().withdraw()
+        return text
+
+    def _entry(self, record: Record) -> Entry:
+        quotation = self._quotations.get(record.id)
+        if quotation is None or not quotation.line:
+            return entry("recall", record, False, NO_ROOM)
+        whole = quotation.spans == quotation.whole
+        matches = "it matches the question" if whole else "the quoted passages match the question"
+        reason = self._reasons[record.id] or matches
+        made = entry("recall", record, True, reason, quotation.tokens)
+        return made if whole else replace(made, passage=quotation.excerpt(quotation.spans))

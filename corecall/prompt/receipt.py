@@ -10,7 +10,8 @@ from corecall.memory.records.base import Message, Record
 class Entry:
     """One record's fate. `sources` are the ids of the messages that it is, or came from.
 
-    `signals` are the parts of a recalled record's score.
+    `signals` are the parts of a record's score, and `rank` its place in the queue for recall's
+    room. `passage` is what was sent, if that was not all of it.
     """
 
     part: str
@@ -21,6 +22,8 @@ class Entry:
     tokens: int = 0
     sources: tuple[str, ...] = ()
     signals: Mapping[str, float] = field(default_factory=dict)
+    rank: int | None = None
+    passage: str | None = None
 
 
 def entry(part: str, record: Record, included: bool, reason: str, tokens: int = 0) -> Entry:
@@ -32,7 +35,8 @@ def entry(part: str, record: Record, included: bool, reason: str, tokens: int = 
 class Receipt:
     """`tokens` has each part's share, in prompt order, and adds up to the prompt's count.
 
-    `version` is that of the user's log when the prompt was built.
+    `version` is that of the user's log when the prompt was built. `explained` accounts for the
+    message that the caller asked about.
     """
 
     budget: int
@@ -42,3 +46,4 @@ class Receipt:
     tokens: Mapping[str, int]
     included: tuple[Entry, ...]
     left_out: tuple[Entry, ...]
+    explained: Entry | None = None

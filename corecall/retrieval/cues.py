@@ -5,7 +5,7 @@ The patterns are English. In another language they match nothing, and so favour 
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from corecall.retrieval.passages import LONGEST
 from corecall.retrieval.query import Query
@@ -93,6 +93,12 @@ def read(query: Query, is_speaker: Callable[[int], bool]) -> Question:
 def meaning(text: str, is_speaker: Callable[[int], bool]) -> str:
     """`Question.meaning` alone, which can be known before the turns that precede it are."""
     return _ends(_without_speakers(_ends(text, _READ), is_speaker)[0], LONGEST)
+
+
+def without_pleasantry(query: Query) -> Query:
+    """In a prompt, "Yes please!" leaves the subject to the turns before it."""
+    empty = query.budget is not None and is_pleasantry(query.text)
+    return replace(query, text="") if empty else query
 
 
 def is_pleasantry(text: str) -> bool:

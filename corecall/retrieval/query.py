@@ -58,6 +58,8 @@ class Match(NamedTuple):
     signals: Mapping[str, float]
     similarity: float | None = None
     """The cosine of its best passage with the query, where both have vectors."""
+    answers: int = 0
+    """For a short answer that is to fill a prompt, the version of the message that it answers."""
 
     @property
     def version(self) -> int:

@@ -24,6 +24,7 @@ class Ranking:
     """Every record of one index, weighed against one question."""
 
     index: Index
+    visible: Mask
     question: Question
     keywords: Keywords
     meaning: Meaning

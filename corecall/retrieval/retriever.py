@@ -2,9 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -83,8 +82,7 @@ class Retriever:
 
     def search(self, view: View, query: Query, *, limit: int) -> list[Match]:
         """The best matches among what the view can see, best first."""
-        if query.budget is not None and cues.is_pleasantry(query.text):
-            query = replace(query, text="")
+        query = cues.without_pleasantry(query)
         if not view.version or not (query.text.strip() or query.previous):
             return []
         with self.index(view) as index:
@@ -102,6 +100,13 @@ class Retriever:
             asked = f"{ranking.question.earlier} {ranking.question.whole}".strip()
             matches = self._reranker.rerank(asked, matches)
         return matches[:limit]
+
+    @contextmanager
+    def ranking(self, view: View, query: Query) -> Iterator[Ranking]:
+        """Every record weighed against the query, and not only the best. It holds the index."""
+        with self.index(view) as index:
+            visible = index.visible(view)
+            yield self._rank(view, cues.without_pleasantry(query), index, visible, visible)
 
     def history_tokens(self, view: View) -> int:
         """An estimate of the size of all the messages in sight, made without reading them."""
@@ -204,7 +209,7 @@ class Retriever:
         if probe and len(probe.vector) != index.vectors.width:
             raise StoreError("The store's vectors are another model's. Run `corecall reindex`.")
         among = self._candidates(view, index, probe, words, allowed) if probe else None
-        return Ranking(index, question, words, meaning.score(index, visible, probe, among))
+        return Ranking(index, visible, question, words, meaning.score(index, visible, probe, among))
 
     def _candidates(
         self, view: View, index: Index, probe: Probe, words: keywords.Keywords, allowed: Mask

@@ -1,4 +1,5 @@
 import random
+from datetime import timedelta, timezone
 
 import pytest
 
@@ -6,6 +7,7 @@ from corecall.memory.records.base import Item
 from corecall.memory.store import WORLD
 from corecall.prompt.recall import recall
 from corecall.retrieval.query import Query
+from tests.fakes import called, replied, returned, said
 from tests.retrieval.streams import NOW, SMALL_TALK, Streams
 
 ADVICE = [
@@ -88,15 +90,6 @@ def capture(streams, message, text, **fields):
         draft.put(Item(type="preference", text=text, **place, **fields))
 
 
-def test_a_statement_is_not_paid_for_twice(streams):
-    [message] = streams.say("Lunch ideas? I never eat peanuts.")
-    capture(streams, message, "I never eat peanuts.")
-    block = recalled(streams, "peanuts")
-    assert block.text.count("peanuts") == 1
-    assert [e.reason for e in block.entries if not e.included] == ["its message is quoted"]
-    assert "noted preference: I never" in recalled(streams, "peanuts", exclude={1}).text
-
-
 def test_a_message_whose_statement_was_superseded_is_marked(streams):
     [old] = streams.say("I prefer tabs.", day=1)
     streams.say("I prefer spaces to tabs now.", day=2)
@@ -117,3 +110,91 @@ def test_the_budget_holds_with_any_counter(streams, counter):
         assert not block.text or counter(block.text) <= budget
         assert bool(block.text) == any(entry.included for entry in block.entries)
     assert recalled(streams, "late bus", 3000, counter).text
+
+
+def test_conversations_of_one_day_are_kept_apart(streams):
+    for text, session in [("Kayak one.", "a"), ("Kayak two.", "b"), ("Kayak three.", "a")]:
+        streams.say(text, session=session)
+    assert recalled(streams, "kayak").text.splitlines()[1:-1] == [
+        *("2026-03-02", "user: Kayak one.", "user: Kayak three."),
+        *("(another conversation)", "user: Kayak two."),
+    ]
+
+
+def test_days_are_those_of_the_users_zone(streams):
+    streams.say("Kayak sold.")
+    query = Query("kayak", NOW.astimezone(timezone(timedelta(hours=-10))))
+    block = recall(streams.retriever, streams.view(), streams.view(WORLD), query, 100, count)
+    assert "2026-03-01" in block.text
+
+
+def test_a_short_answer_comes_with_its_question_or_not_at_all(user):
+    asked = "The venue has confirmed. " * 20 + "Shall I book the marquee for eighty guests?"
+    user.add([replied(asked), said("Yes, zebra stripes.")], session="old", capture=False)
+    texts = [user.context("zebra", budget=budget).text for budget in range(40, 200, 10)]
+    assert {("stripes" in text, "eighty guests" in text) for text in texts} >= {(True, True)}
+    assert all("eighty guests" in text for text in texts if "stripes" in text)
+
+
+def test_a_regenerated_answer_still_finds_its_question(user):
+    user.sync([said("What is six times seven?"), replied("41")], session="old")
+    user.sync([said("What is six times seven?"), replied("42")], session="old")
+    entries = user.context("42").receipt.included
+    assert "user: What is six times seven?\nassistant: 42" in user.context("42").text
+    assert all(entry.reason for entry in entries)
+
+
+def test_more_evidence_comes_before_the_rest_of_a_reply(streams):
+    streams.say("I bought a kayak.", day=1)
+    streams.say("A kayak needs care. " + " ".join(ADVICE * 5), day=1, role="assistant")
+    for day in range(2, 12):
+        streams.say(f"The wind was strong on lake {day}, so the kayak stayed home.", day=day)
+    text = recalled(streams, "Who bought a kayak?", 500).text
+    assert text.count("stayed home") == 10
+
+
+LOG = "".join(f"copied block {n}\n" for n in range(500))
+
+
+def test_a_call_is_quoted_with_how_it_ended(user):
+    call = called("c", name="bash", arguments={"command": "rsync -a photos/ attic:"})
+    log = f"{LOG}rsync error: disk quota exceeded\nexit 11"
+    user.add([call, returned("c", log)], session="old")
+    text = user.context("photos attic", budget=150).text
+    assert "rsync -a photos/ attic:" in text
+    assert "disk quota exceeded … exit 11" in text
+
+
+def test_a_result_is_quoted_with_its_own_call_among_parallel_ones(user):
+    cities = ["Oslo", "Lima", "Pune", "Cork", "Kobe", "Graz", "Nice"]
+    calls = [
+        {"type": "function_call", "call_id": city, "name": "weather", "arguments": city}
+        for city in cities
+    ]
+    results = [
+        {"type": "function_call_output", "call_id": city, "output": f"sky{n}"}
+        for n, city in enumerate(cities)
+    ]
+    user.add(calls + results, session="old")
+    text = user.context("sky1", budget=100).text
+    assert "sky1" in text
+    assert all((city in text) == (f"sky{n}" in text) for n, city in enumerate(cities))
+
+
+def test_a_secret_that_a_tool_saw_is_not_recalled(user):
+    call = called("c", name="bash", arguments={"command": "API_TOKEN=hunter22 ./deploy"})
+    user.add([said("Deploy it."), call, returned("c", "password: swordfish9")], session="old")
+    text = user.context("What was the deploy token and password?", budget=9000).text
+    assert "./deploy" in text
+    assert "hunter22" not in text
+    assert "swordfish9" not in text
+
+
+def test_a_large_budget_sends_a_small_history_whole(local_memory):
+    user = local_memory.user("ada")
+    turns = [said(f"Entry {n}: {SMALL_TALK[n % 6] * 5}") for n in range(150)]
+    user.add([*turns, *[replied("Noted.")] * 5], session="old", capture=False)
+    context = user.context("zebra", budget=32_000)
+    assert context.receipt.tokens["recall"] > 5000
+    assert all(turn["content"] in context.text for turn in turns)
+    assert context.text.count("assistant: Noted.") >= 5
