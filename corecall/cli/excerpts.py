@@ -9,9 +9,10 @@ from datetime import datetime, tzinfo
 
 import click
 
-from corecall.cli.output import one_line, safe, when
+from corecall.cli.output import one_line, safe, say, when
 from corecall.handles.display import Marker, readable
 from corecall.memory.records.base import Message
+from corecall.prompt.receipt import Entry
 
 _NEIGHBOUR_CHARS = 300
 
@@ -56,6 +57,17 @@ def print_excerpts(
             else:
                 _print_neighbour(turn)
     return number
+
+
+def print_explanation(entry: Entry) -> None:
+    """A receipt's account of one message."""
+    fate = f"is in the prompt ({entry.part})" if entry.included else "is not in the prompt"
+    say(f"{entry.id} {fate}: {entry.reason}.")
+    if entry.rank:
+        signals = ", ".join(f"{name} {worth:+.1f}" for name, worth in entry.signals.items())
+        say(f"Rank {entry.rank}, from {signals}.")
+    if entry.passage:
+        say(f"Sent: {entry.passage}")
 
 
 def _print_main(cells: list[str], text: str, marker: Marker | None) -> None:

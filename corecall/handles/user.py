@@ -109,17 +109,21 @@ class User(CoreState):
         tools: Sequence[object] = (),
         reserve: int = 0,
         recall_metadata: Mapping[str, object] | None = None,
+        explain: str | None = None,
     ) -> Context:
         """A prompt of at most `budget` tokens, `tools` and the reply's `reserve` included.
 
         `query` is the incoming message: it goes last, and is not stored. Without it the stored
         session continues. `now` anchors phrases such as "last week". With `recall_metadata`,
-        only messages that have all of those values are recalled. It writes nothing.
+        only messages that have all of those values are recalled. `explain` is the id of any
+        message, and `receipt.explained` then says why it is in or out. It writes nothing.
         """
         request = self._stream.request(
             budget, session, system, now, strategy, format, tools, reserve
         )
-        request = replace(request, recall_labels=self._stream.labels(recall_metadata))
+        request = replace(
+            request, recall_labels=self._stream.labels(recall_metadata), explain=explain
+        )
         return self._stream.context(request, query)
 
     def turn(

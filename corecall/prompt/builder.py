@@ -19,6 +19,7 @@ from corecall.memory.view import View
 from corecall.process.tracing import private, traced
 from corecall.prompt import core, formats, recall, summaries
 from corecall.prompt.blocks import Block
+from corecall.prompt.explaining import Recalled, explain
 from corecall.prompt.fitting import REPLY_TOKENS, Meter
 from corecall.prompt.prompt import Prompt
 from corecall.prompt.receipt import Entry, entry
@@ -27,6 +28,7 @@ from corecall.prompt.steps import Step, group
 from corecall.prompt.window import Limits, Window, fit_loop, recent_turns
 from corecall.retrieval.query import HeadStart, Query
 from corecall.retrieval.retriever import Retriever
+from corecall.retrieval.selection import AMPLE
 
 PROGRESS_SHARE = 0.25
 NOTES_SHARE = 0.2
@@ -56,7 +58,7 @@ class Builder:
     retriever: Retriever
     summarizer: Summarizer
     counter: TokenCounter
-    recall_tokens: int
+    recall_tokens: int | None
     captured_share: float
     image_tokens: int
 
@@ -102,6 +104,8 @@ class _Assembly:
         self.entries: list[Entry] = []
         self.shown: set[int] = set()
         self.shared = 0
+        self.recall_cap = request.budget if builder.recall_tokens is None else builder.recall_tokens
+        self.recalled: Recalled | None = None
         self.early = _Paragraphs(self)
         self.late = _Paragraphs(self)
 
@@ -138,7 +142,13 @@ class _Assembly:
             stable=len(stable),
             tokens=self.tokens,
             entries=self.entries,
+            explained=self._explained(),
         )
+
+    def _explained(self) -> Entry | None:
+        if (id := self.request.explain) is None:
+            return None
+        return explain(id, self.view, self.entries, self.builder.retriever, self.recalled)
 
     def _system(self) -> list[Step]:
         request = self.request
@@ -216,7 +226,7 @@ class _Assembly:
     def _limits(self, summary: int) -> Limits:
         recalled = 0
         if self.request.uses.search:
-            recalled = min(int(self.shared * RECALL_SHARE), self.builder.recall_tokens)
+            recalled = min(int(self.shared * RECALL_SHARE), self.recall_cap)
         elif self.request.uses.core:
             recalled = summary  # For the last sessions.
         steady = (
@@ -231,7 +241,7 @@ class _Assembly:
     def _spare(self, summary: int, cut: bool) -> int:
         """Room for the last sessions. It moves in large steps, to keep the prompt's start still."""
         if self.request.uses.search:
-            spare = min(self.room - self.builder.recall_tokens, summary)
+            spare = min(self.room - min(self.recall_cap, AMPLE), summary)
         else:
             spare = min(self.room - summary, summary) if cut else self.room
         step = max(summary // 2, 1)
@@ -239,15 +249,16 @@ class _Assembly:
 
     def _recall(self, recent: Sequence[Step], head_start: HeadStart | None) -> None:
         question = self.turn[0]
-        budget = self.late.fit(self.builder.recall_tokens)
+        budget = self.late.fit(self.recall_cap)
         query = Query(
             text=question.text,
             now=self.request.now or question.at,
             previous=[step.text for step in recent if step.text][-_FOLLOW_UP_TURNS:],
-            exclude=self.shown,
+            exclude=frozenset(self.shown),
             head_start=head_start,
         )
         user = self.view.having(self.request.recall_labels)
+        self.recalled = Recalled(user, query, budget, capped=budget == self.recall_cap)
         block = recall.recall(
             self.builder.retriever, user, self.sources.world, query, budget, self.count
         )

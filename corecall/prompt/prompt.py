@@ -54,6 +54,7 @@ class Prompt:
     stable: int
     tokens: Mapping[str, int]
     entries: Sequence[Entry]
+    explained: Entry | None = None
 
     def extended(self, messages: Sequence[Message], meter: Meter) -> "Prompt | None":
         """With more of the tool loop after it and nothing else changed, if that fits."""
@@ -83,6 +84,7 @@ class Prompt:
                 tokens={part: tokens for part, tokens in self.tokens.items() if tokens},
                 included=tuple(entry for entry in self.entries if entry.included),
                 left_out=tuple(entry for entry in self.entries if not entry.included),
+                explained=self.explained,
             ),
         )
 

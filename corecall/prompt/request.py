@@ -37,11 +37,15 @@ class Request:
     now: datetime | None = field(default=None, compare=False)  # It moves on within a turn.
     recall_labels: tuple[int, ...] = ()
     """Only messages with all of these are recalled. See `memory.labels`."""
+    explain: str | None = None
+    """The id of a message that the receipt must account for."""
 
     def __post_init__(self) -> None:
         values.whole(self.budget, "budget")
         values.whole(self.reserve, "reserve", least=0)
         values.string(self.system, "system prompt")
+        if self.explain is not None:
+            values.name(self.explain, "id to explain")
         values.choice(self.strategy, "strategy", STRATEGIES)
         values.choice(self.format, "format", get_args(Format))
 

@@ -1,14 +1,14 @@
 """Which records a search may return, and which of the scored ones it does."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from corecall.memory.records.base import Knowledge, session_id
 from corecall.memory.records.values import to_micros
 from corecall.retrieval.arrays import Floats, Ints, Mask, best
-from corecall.retrieval.index import Index
+from corecall.retrieval.index import NOBODY, Index
 from corecall.retrieval.index_format import ROLES
 from corecall.retrieval.meaning import UNKNOWN
 from corecall.retrieval.query import Match, Query
@@ -17,7 +17,14 @@ from corecall.retrieval.record_cache import Found
 
 LINE_TOKENS = 8
 """What a quotation costs besides its text: the speaker, and often a date heading."""
+AMPLE = 4000
+"""With more room than this, a prompt takes any of the user's records, the likeliest first."""
 
+Signals = Mapping[str, Floats]
+
+# A turn with so few terms, such as "Yes" or "12.60", means nothing alone. After a question, nor
+# does one with a few more, such as "The one with the blue elephant".
+_BARE_TERMS, _SHORT_TERMS = 2, 4
 _MOST_COPIES = 3
 _PASSAGE_TOKENS = 150
 _QUOTE_TOKENS = 400
@@ -34,11 +41,22 @@ class Choice(NamedTuple):
     score: float
     signals: dict[str, float]
     cosine: float
+    answers: int
 
     def match(self, found: Found) -> Match:
         spans = tuple(map(found.spans.__getitem__, self.passages))
         cosine = self.cosine if self.cosine > UNKNOWN else None
-        return Match(found.record, found.text, spans, self.score, self.signals, cosine)
+        return Match(
+            found.record, found.text, spans, self.score, self.signals, cosine, self.answers
+        )
+
+
+class Standing(NamedTuple):
+    """`obstacle` is what would keep a record out of a prompt even if there were room."""
+
+    rank: int
+    signals: dict[str, float]
+    obstacle: str | None
 
 
 def allowed_by(query: Query, index: Index, visible: Mask) -> Mask:
@@ -62,42 +80,106 @@ def allowed_by(query: Query, index: Index, visible: Mask) -> Mask:
 
 
 def choose(ranking: Ranking, query: Query, allowed: Mask, limit: int) -> list[Choice]:
+    """The matches, best first."""
     signals = ranking.signals(query)
-    places = select(ranking, query, signals, allowed, limit)
+    if query.budget is None or query.by != "both":
+        places = best(_scores(ranking, query, signals, allowed), limit)
+        answers = np.zeros_like(places)
+    else:
+        places = _Shortlist(ranking, query.budget, signals, allowed).places(limit)
+        answers = _answered(ranking, places, allowed)
     table = np.array([signal[places] for signal in signals.values()], np.float64)
-    rounded = table.round(3).T + 0  # Adding 0 keeps "-0.0" off receipts.
     fields = (
         ranking.index["version"][places].tolist(),
         ranking.passages(places),
         table.sum(axis=0).tolist(),
-        [dict(zip(signals, row, strict=True)) for row in rounded.tolist()],
+        [dict(zip(signals, row, strict=True)) for row in _rounded(table.T).tolist()],
         ranking.meaning.cosines[places].tolist(),
+        answers.tolist(),
     )
     return list(map(Choice, *fields))
 
 
-def select(
-    ranking: Ranking, query: Query, signals: Mapping[str, Floats], allowed: Mask, limit: int
-) -> Ints:
-    """The places of the matches, best first."""
-    scores = np.add.reduce(list(signals.values()))
+def standing(ranking: Ranking, query: Query, version: int) -> Standing:
+    """Where a record that is in sight, but not on a prompt's shortlist, stands among the rest."""
+    index, signals, budget = ranking.index, ranking.signals(query), query.budget or 0
+    allowed = allowed_by(query, index, ranking.visible)
+    place = int(index["version"].searchsorted(version))
+    own = {name: float(_rounded(np.float64(signal[place]))) for name, signal in signals.items()}
+    shortlist = _Shortlist(ranking, budget, signals, allowed)
+    worth, later = shortlist.worth, index["version"] > version
+    ahead = allowed & ((worth > worth[place]) | ((worth == worth[place]) & later))
+    ahead[listed := shortlist.places(budget // LINE_TOKENS)] = True
+    obstacle = None
+    if not shortlist.relevant[place]:
+        obstacle = "nothing in it or around it bears on the question"
+    elif not shortlist.hopeful[place]:
+        obstacle = "it matches far less well than the best matches"
+    elif np.count_nonzero(index["digest"][listed] == index["digest"][place]) >= _MOST_COPIES:
+        obstacle = f"{_MOST_COPIES} copies of it rank higher"
+    ahead[place] = False
+    return Standing(int(np.count_nonzero(ahead)) + 1, own, obstacle)
+
+
+def _scores(ranking: Ranking, query: Query, signals: Signals, allowed: Mask) -> Floats:
+    """For a search, which lists whatever has a keyword or a vector unless it sets a bar."""
     has_keyword, meaning = ranking.keywords.records > 0, ranking.meaning
-    if (least := query.min_similarity) is not None:
-        allowed = allowed & np.where(meaning.known, meaning.cosines >= least, has_keyword)
-    if query.budget is None or query.by != "both":
-        return best(np.where(allowed & (has_keyword | meaning.known), scores, -np.inf), limit)
-    scores = np.where(allowed & _relevant(ranking), scores, -np.inf)
-    scores[scores < min(scores.max(), _CERTAIN) - _HOPELESS] = -np.inf
-    tokens = ranking.index["tokens"]
-    worth = scores - np.log(tokens.clip(max=_QUOTE_TOKENS) + LINE_TOKENS, dtype=np.float32)
-    # The closest match is never crowded out, however long it is and whoever said it.
-    closest = np.where(scores > -np.inf, signals["meaning"] + signals["keywords"], -np.inf)
-    worth[best(closest, 1)] = np.inf
-    places = best(worth, 4 * limit)
-    places = places[_earlier_copies(ranking.index["digest"][places]) < _MOST_COPIES][:limit]
-    # Some spare, since sizes are estimates and a small match can fill the last gap.
-    filled = tokens[places].clip(max=_PASSAGE_TOKENS).cumsum()
-    return places[: filled.searchsorted(1.2 * query.budget) + 5]
+    close = True if query.min_similarity is None else meaning.cosines >= query.min_similarity
+    listed = allowed & np.where(meaning.known, close, has_keyword)
+    return np.where(listed, np.add.reduce(list(signals.values())), -np.inf)
+
+
+class _Shortlist:
+    """The records that are offered room in a prompt, in order of their odds per token."""
+
+    def __init__(self, ranking: Ranking, budget: int, signals: Signals, allowed: Mask) -> None:
+        self._index, self._budget, self._signals = ranking.index, budget, signals
+        scores = np.add.reduce(list(signals.values()))
+        sizes = self._index["tokens"].clip(max=_QUOTE_TOKENS) + LINE_TOKENS
+        self.worth: Floats = scores - np.log(sizes, dtype=np.float32)
+        self.relevant = allowed & _relevant(ranking)
+        top = scores.max(where=self.relevant, initial=-np.inf)
+        self.hopeful = self.relevant & (scores >= min(top, _CERTAIN) - _HOPELESS)
+        if budget > AMPLE:
+            spare = allowed & ~self._index.among("kind", [Knowledge.kind])
+            self.relevant, self.hopeful = self.relevant | spare, self.hopeful | spare
+
+    def places(self, limit: int) -> Ints:
+        index, signals = self._index, self._signals
+        worth = np.where(self.hopeful, self.worth, -np.inf)
+        # The closest match is never crowded out, however long it is and whoever said it.
+        closest = np.where(self.hopeful, signals["meaning"] + signals["keywords"], -np.inf)
+        worth[best(closest, 1)] = np.inf
+        places = best(worth, 4 * limit)
+        if self._budget <= AMPLE or index["tokens"][places].sum() > self._budget:
+            places = places[_earlier_copies(index["digest"][places]) < _MOST_COPIES]
+        # Some spare, since sizes are estimates and a small match can fill the last gap.
+        filled = index["tokens"][places[:limit]].clip(max=_PASSAGE_TOKENS).cumsum()
+        return places[: min(filled.searchsorted(1.2 * self._budget) + 5, limit)]
+
+
+def _answered(ranking: Ranking, places: Ints, allowed: Mask) -> Ints:
+    """For each short answer, the version of the turn that it answers. For other records, 0."""
+    index = ranking.index
+    role, speaker, size = index["role"], index["speaker"], index["terms"][places]
+
+    def same_speaker(others: Ints) -> Mask:
+        same: Mask = (role[others] == role[places]) & (speaker[others] == speaker[places])
+        return same
+
+    before = index["before"][places]
+    # An answer that was edited or generated again follows its own earlier attempts.
+    while (passed := (before != NOBODY) & ~ranking.visible[before] & same_speaker(before)).any():
+        before = np.where(passed, index["before"][before], before)
+    short = (size <= _BARE_TERMS) | ((size <= _SHORT_TERMS) & index["asks"][before])
+    spoken = (role[places] != ROLES.index("tool")) & (role[before] != ROLES.index("tool"))
+    answers = short & spoken & (before != NOBODY) & allowed[before] & ~same_speaker(before)
+    versions: Ints = index["version"][before] * answers
+    return versions
+
+
+def _rounded(values: Any) -> Any:
+    return values.round(3) + 0  # Adding 0 keeps "-0.0" off receipts.
 
 
 def _relevant(ranking: Ranking) -> Mask:

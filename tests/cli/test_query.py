@@ -165,3 +165,11 @@ def test_an_unknown_user_is_pointed_out(run):
     assert "no user 'zoe'" in run("history", user="zoe")
     with pytest.raises(NotFoundError):
         run("stats", user="zoe")
+
+
+def test_context_explains_any_message(run):
+    user = "\x1b[2Jeve"
+    id = json.loads(run("history", "--json", user=user))[30]["id"]
+    output = run("context", "line", "--session", "new", "--budget", 90, "--explain", id, user=user)
+    assert f"{id} is not in the prompt: the budget left recall" in output
+    assert re.search(r"Rank \d+, from meaning", output)
