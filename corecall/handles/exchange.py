@@ -16,9 +16,12 @@ from corecall.memory.records import values
 from corecall.memory.records.base import Message
 from corecall.memory.records.content import Json, Role
 from corecall.prompt import window
+from corecall.prompt.bodies import in_format
+from corecall.prompt.cache_marks import CacheMarks
 from corecall.prompt.formats import Format
 from corecall.prompt.prompt import Context
 from corecall.prompt.request import Request
+from corecall.prompt.sent import AsSent
 
 
 class Exchange:
@@ -28,6 +31,7 @@ class Exchange:
     alone. Their system messages follow `system`, and are not stored. `tools` are the schemas that
     the model will be sent, or None if a tool loop may follow with schemas unknown. `reserve`
     counts the tokens of anything else that it will be sent, and may read the store to do so.
+    `marks` are the request's own marks for the provider's cache.
 
     Once the store has failed under `on_error="warn"`, or something was erased, the exchange goes
     on without memory: there is no prompt, and nothing more is stored.
@@ -43,8 +47,9 @@ class Exchange:
         system: str | None = None,
         tools: Sequence[object] | None = (),
         reserve: Callable[[], int] = int,
+        marks: CacheMarks | None = None,
     ) -> None:
-        self._stream, self._options = stream, options
+        self._stream, self._options, self._format = stream, options, format
         self._session = stream.session(options.session)
         self._turn: OpenTurn | None = None
         self._opening: Context | None = None
@@ -64,7 +69,12 @@ class Exchange:
             if said:
                 asked = self._asked(said, wanted, resent=not isinstance(request, str))
                 self._turn = OpenTurn(
-                    stream, wanted, asked, loop=tools is None or bool(tools), clock=options.time
+                    stream,
+                    wanted,
+                    asked,
+                    loop=tools is None or bool(tools),
+                    clock=options.time,
+                    sent=AsSent.of(said, marks),
                 )
                 self._leave()
             else:  # The agent speaks first, so there is no turn to add its words to.
@@ -101,7 +111,8 @@ class Exchange:
         self._leave(messages)
 
     def _messages(self, sent: Sequence[Sent]) -> list[Message]:
-        return self._stream.messages(sent, self._session, metadata=self._options.metadata)
+        messages = self._stream.messages(sent, self._session, metadata=self._options.metadata)
+        return [in_format(message, self._format) for message in messages]
 
     def _asked(
         self, said: Sequence[Message], request: Request, *, resent: bool

@@ -15,9 +15,12 @@ from corecall.memory.draft import Draft
 from corecall.memory.records import values
 from corecall.memory.records.base import Message, session_id
 from corecall.memory.view import View
-from corecall.prompt import window
+from corecall.prompt import reasoning, window
+from corecall.prompt.bodies import in_format
+from corecall.prompt.loop import Trust
 from corecall.prompt.prompt import Context, Prompt
 from corecall.prompt.request import Request
+from corecall.prompt.sent import AsSent, overlaid
 
 LOOP_SHARE = 0.25
 
@@ -47,8 +50,13 @@ class OpenTurn:
         *,
         loop: bool,
         clock: Callable[[], datetime | None] = lambda: None,
+        sent: AsSent | None = None,
     ) -> None:
-        """`clock` gives the time at which messages are said, or None for the store's own."""
+        """`clock` gives the time at which messages are said, or None for the store's own.
+
+        `sent` is the caller's own copy of the conversation, if it came with one.
+        """
+        self._sent = sent
         self._stream, self._request, self._clock = stream, request, clock
         self._headroom = LOOP_SHARE if loop else 0
         with stream.write() as draft:
@@ -57,7 +65,7 @@ class OpenTurn:
             elif isinstance(asked, Resent):
                 self.messages = self._catch_up(draft, asked.messages)
             else:
-                self.messages = self._begin(draft, asked)
+                self.messages = self._begin(draft, [in_format(m, request.format) for m in asked])
             self.began = draft.view
         self._key = (self.began.stream, self.messages[0].id, stream.scope, request, loop)
         # A retry starts afresh. A later step of the loop goes on from the prompt that was sent.
@@ -79,6 +87,9 @@ class OpenTurn:
         if any(message.role == "user" for message in step):
             raise InputError("A user's message begins a new turn. Call `user.turn` with it.")
         last = self.messages[-1]
+        step = [in_format(message, self._request.format) for message in step]
+        if self._context:  # Otherwise the prompt for this step was never read.
+            step[:1] = [reasoning.sealed(reply, self._prompt.seal) for reply in step[:1]]
         with self._stream.write() as draft:
             check_unerased(self.began, draft.view)
             if any(message.ref for message in step):
@@ -135,8 +146,8 @@ class OpenTurn:
     def _refresh(self) -> Context:
         view = self._stream.view()
         check_unerased(self.began, view)
-        prompt = self._extended(view) or self._built(view)
-        self._context = prompt.context()
+        self._prompt = self._extended(view) or self._built(view)
+        self._context = self._prompt.context(self._sent.marks if self._sent else None)
         return self._context
 
     def _extended(self, view: View) -> Prompt | None:
@@ -147,16 +158,20 @@ class OpenTurn:
         same = tuple(message.id for message in self.messages[: len(known)]) == known
         if not same or (later and later[0].role == "tool"):  # Its call was left out, unanswered.
             return None
-        return prompt.extended(later, self._stream.engine.builder.meter)
+        loop = overlaid(later, self._sent.turn) if self._sent else later
+        trust = Trust.of(self._sent, self._request)
+        return prompt.extended(loop, trust, self._stream.engine.builder.meter)
 
     def _built(self, view: View) -> Prompt:
         # The builder needs their versions, which they only have once they are committed.
         versions = {row.id: row.version for row in view.rows([m.id for m in self.messages])}
         stored = [m.changed({"version": versions.get(m.id, 0)}) for m in self.messages]
         builder, sources = self._stream.engine.builder, self._stream.sources(view)
-        prompt = builder.build(sources, self._request, stored, headroom=self._headroom)
+        prompt = builder.build(
+            sources, self._request, stored, headroom=self._headroom, sent=self._sent
+        )
         self._held = (prompt, tuple(message.id for message in stored))
-        self._stream.engine.held.put(self._key, *self._held)
+        self._stream.engine.held.put(self._key, self._held)
         return prompt
 
 

@@ -1,5 +1,6 @@
 """Memory around one request to a model, on plain JSON. The client wrappers and the proxy use it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from corecall.errors import InputError
@@ -10,7 +11,9 @@ from corecall.handles.user import User
 from corecall.integrations.replies import objects, whole
 from corecall.integrations.streams import STREAMED
 from corecall.memory.records.content import Json, read
-from corecall.prompt.formats import Format
+from corecall.prompt.bodies import without
+from corecall.prompt.cache_marks import CacheMarks, marked_blocks, marks_on
+from corecall.prompt.formats import Format, sendable
 from corecall.prompt.prompt import Context
 
 
@@ -32,6 +35,7 @@ class ModelCall:
             format=format,
             system=read({"role": "system", "content": system}).text if system else None,
             tools=[*objects(body.get("tools")), *objects(body.get("functions"))],
+            marks=_marks(body, format),
         )
         prompt = self._exchange.prompt()
         self.request = _with_prompt(body, prompt, format) if prompt else body
@@ -63,6 +67,7 @@ class ModelCall:
 
 
 _SYSTEM = {"anthropic": "system", "responses": "instructions"}
+_SYSTEM_ROLES = ("system", "developer")
 
 
 def messages_of(body: Json, format: Format) -> Any:
@@ -75,20 +80,45 @@ def _conversation(body: Json, format: Format) -> Any:
     return body.get("input" if format == "responses" else "messages", [])
 
 
+def _marks(body: Json, format: Format) -> CacheMarks:
+    messages = objects(_conversation(body, format))
+    before = [*objects(body.get("tools")), *objects(body.get("system"))]
+    before += [part for each in _instructions(messages) for part in objects(each.get("content"))]
+    said = [message for message in messages if message.get("role") not in _SYSTEM_ROLES]
+    return CacheMarks(marks_on(before), marked_blocks(said), body.get("cache_control"))
+
+
+def _instructions(messages: object) -> list[Json]:
+    return [message for message in objects(messages) if message.get("role") in _SYSTEM_ROLES]
+
+
 def _with_prompt(body: Json, prompt: Context, format: Format) -> Json:
-    if format == "chat":
-        return body | {"messages": prompt.messages}
-    if format == "anthropic":
-        system = {"system": _system(prompt.system, body.get("system"))} if prompt.system else {}
-        return body | system | {"messages": prompt.messages}
-    # The session holds the earlier turns. The provider's copy would repeat them, past the budget.
-    body = {key: value for key, value in body.items() if key != "previous_response_id"}
+    given = _instructions(_conversation(body, format))
+    said = prompt.messages[bool(prompt.system) and format != "anthropic" :]
+    if format == "responses":
+        # The session holds the earlier turns. The provider's copy would repeat them.
+        body = without(body, "previous_response_id")
+        tools = [item for item in given if item.get("type") == "additional_tools"]
+        system = {"instructions": prompt.system} if prompt.system else {}
+        return body | system | {"input": [*tools, *said]}
     if not prompt.system:
-        return body | {"input": prompt.messages}
-    return body | {"instructions": prompt.system, "input": prompt.messages[1:]}
+        return body | {"messages": said}
+    content = _system(prompt.system, [body.get("system"), *(m.get("content") for m in given)])
+    if format == "anthropic":
+        return body | {"system": content, "messages": said}
+    first = given[0] if given else {"role": "system"}
+    return body | {"messages": [first | {"content": content}, *said]}
 
 
-def _system(text: str, given: object) -> str | list[Json]:
-    """A caller who had the system prompt cached keeps that."""
-    marks = [block["cache_control"] for block in objects(given) if block.get("cache_control")]
-    return [{"type": "text", "text": text, "cache_control": marks[-1]}] if marks else text
+def _system(text: str, given: Sequence[Any]) -> str | list[Json]:
+    """The caller's blocks stay as they came, with their cache marks, and pinned state follows."""
+    if not any(map(objects, given)):
+        return text
+    blocks = [block for each in given if each for block in objects(each) or [_text_block(each)]]
+    own = (read({"role": "system", "content": each}).text for each in given if each)
+    pinned = text[len("\n\n".join(filter(None, own))) :].strip()
+    return [*sendable(blocks), _text_block(pinned)] if pinned else list(sendable(blocks))
+
+
+def _text_block(text: str) -> Json:
+    return {"type": "text", "text": text}

@@ -5,9 +5,10 @@ of what the system prompt and the pinned state leave, not of what the current tu
 prompt's start stays the same from turn to turn.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import islice
 
 from corecall.compression.summarizer import Summarizer
 from corecall.compression.tokens import TokenCounter
@@ -17,15 +18,21 @@ from corecall.memory.draft import Draft
 from corecall.memory.records.base import Message
 from corecall.memory.view import View
 from corecall.process.tracing import private, traced
-from corecall.prompt import core, formats, recall, summaries
+from corecall.prompt import core, dates, reasoning, recall, summaries
+from corecall.prompt.alternation import REPLY, joined, most_joints
 from corecall.prompt.blocks import Block
+from corecall.prompt.dropped import dropped_calls
 from corecall.prompt.explaining import Recalled, explain
-from corecall.prompt.fitting import REPLY_TOKENS, Meter
+from corecall.prompt.fitting import without_new_kinds
+from corecall.prompt.loop import Trust, fit_loop, steps_of
+from corecall.prompt.meter import REPLY_TOKENS, Meter
 from corecall.prompt.prompt import Prompt
-from corecall.prompt.receipt import Entry, entry
+from corecall.prompt.receipt import Entry
 from corecall.prompt.request import Request
-from corecall.prompt.steps import Step, group
-from corecall.prompt.window import Limits, Window, fit_loop, recent_turns
+from corecall.prompt.sent import AsSent, overlaid
+from corecall.prompt.steps import Step
+from corecall.prompt.transcripts import SessionReader, Transcripts
+from corecall.prompt.window import Limits, Window, entry_for, recent_turns
 from corecall.retrieval.query import HeadStart, Query
 from corecall.retrieval.retriever import Retriever
 from corecall.retrieval.selection import AMPLE
@@ -35,11 +42,12 @@ NOTES_SHARE = 0.2
 SUMMARY_SHARE = 0.12
 SUMMARY_TOKENS = 2000
 RECALL_SHARE = 0.12  # The least that recall keeps in a long session.
+DATE_SHARE = 0.2  # A budget so small that the date would take more goes without it.
 SWING_SHARE = 0.35  # How far the recent window shrinks when old turns leave it.
 
 _PARTS = (
-    *("system", "pinned", "captured", "summary", "recent", "recall", "progress", "notes"),
-    *("question", "loop", "wrappers", "tools", "reserve"),
+    *("system", "pinned", "captured", "summary", "recent", "date", "recall", "progress", "notes"),
+    *("dropped", "question", "loop", "wrappers", "tools", "reserve"),
 )
 _FOLLOW_UP_TURNS = 2
 
@@ -61,24 +69,44 @@ class Builder:
     recall_tokens: int | None
     captured_share: float
     image_tokens: int
+    transcripts: Transcripts = field(default_factory=Transcripts)
 
     @property
     def meter(self) -> Meter:
         return Meter(self.counter, self.image_tokens)
 
     def build(
-        self, sources: Sources, request: Request, turn: Sequence[Message], *, headroom: float = 0
+        self,
+        sources: Sources,
+        request: Request,
+        turn: Sequence[Message],
+        *,
+        headroom: float = 0,
+        sent: AsSent | None = None,
     ) -> Prompt:
         """`turn` is the question and its tool loop so far, and may be empty.
 
-        `headroom` is the share to keep free for more of the loop. Raises `BudgetError` if what is
-        never cut does not fit.
+        `headroom` is the share to keep free for more of the loop. `sent` is the caller's own copy
+        of the conversation. Raises `BudgetError` if what is never cut does not fit.
         """
         searches = request.uses.search and turn
         head_start = self.retriever.anticipate(sources.user, turn[0].text) if searches else None
+        turn = overlaid(turn, sent.turn) if sent else turn
+
+        def assemble(*, loop: bool = True, dated: bool = True) -> Prompt:
+            assembly = _Assembly(self, sources, request, turn if loop else turn[:1], sent)
+            assembly.shown |= set() if loop else {message.version for message in turn}
+            return assembly.run(headroom, head_start, dated=dated)
+
         with traced("prompt", budget=request.budget, strategy=request.strategy) as facts:
             facts |= private(question=turn[0].text) if turn else {}
-            prompt = _Assembly(self, sources, request, turn).run(headroom, head_start)
+            prompt = None
+            if reasoning.is_signed([message.body for message in turn[1:]]):
+                # Signed thinking holds only after the very prompt that it answered. That was the
+                # question's own, which has no date if it was the caller who sent it.
+                openings = (assemble(loop=False, dated=dated) for dated in (True, False))
+                prompt = _with_thinking(openings, turn[1:], Trust.of(sent, request), self.meter)
+            prompt = prompt or assemble()
             facts |= {f"tokens.{part}": size for part, size in prompt.tokens.items() if size}
         return prompt
 
@@ -87,20 +115,38 @@ class Builder:
         _Assembly(self, sources, request, [question]).never_cut()
 
 
+def _with_thinking(
+    openings: Iterable[Prompt], loop: Sequence[Message], trust: Trust, meter: Meter
+) -> Prompt | None:
+    """The first opening after which the whole loop fits, with some of its signed thinking."""
+    for opening in openings:
+        prompt = opening.extended(loop, trust, meter)
+        if prompt is None or any(reasoning.is_signed(step.native) for step in prompt.steps):
+            return prompt
+    return None
+
+
 class _Assembly:
     """One prompt in the making.
 
     `room` is what is left of the budget, `shared` what the shares are taken from, and `shown` the
-    versions that recall must not repeat.
+    versions that recall must not repeat. `tokens["joints"]` keeps room for the fixed messages that
+    may be needed between the parts.
     """
 
     def __init__(
-        self, builder: Builder, sources: Sources, request: Request, turn: Sequence[Message]
+        self,
+        builder: Builder,
+        sources: Sources,
+        request: Request,
+        turn: Sequence[Message],
+        sent: AsSent | None = None,
     ) -> None:
+        self.earlier = sent.before if sent else ()
         self.builder, self.sources, self.request, self.turn = builder, sources, request, turn
         self.view, self.count, self.meter = sources.user, builder.counter, builder.meter
         self.state = read_state(Draft(self.view)) if request.uses.core else State(0, [], [], [])
-        self.tokens = dict.fromkeys(_PARTS, 0)
+        self.tokens = dict.fromkeys((*_PARTS, "joints"), 0)
         self.entries: list[Entry] = []
         self.shown: set[int] = set()
         self.shared = 0
@@ -121,9 +167,11 @@ class _Assembly:
             raise BudgetError(self.request.budget, {p: n for p, n in self.tokens.items() if n})
         return system, question
 
-    def run(self, headroom: float, head_start: HeadStart | None) -> Prompt:
+    def run(self, headroom: float, head_start: HeadStart | None, *, dated: bool) -> Prompt:
         system, question = self.never_cut()
-        loop = self._loop()
+        loop = self._loop(question[0]) if question else ()
+        if dated and question and self.request.uses.dates:
+            self._date()
         self.tokens["headroom"] = int(min(self.shared, self.room * 2) * headroom)
         self.shared -= self.tokens["headroom"]
         if self.request.uses.core:
@@ -131,14 +179,17 @@ class _Assembly:
         recent = self._conversation()
         if self.request.uses.search and question:
             self._recall(recent, head_start)
-        del self.tokens["headroom"]
-        stable = [*system, *self.early.steps(), *recent]
+        del self.tokens["headroom"], self.tokens["joints"]
+        stable, _ = joined([system, self.early.steps(), recent], self.request.format)
+        runs = [system, self.early.steps(), recent, self.late.steps(), [*question, *loop]]
+        steps, joints = joined(runs, self.request.format)
+        self.tokens["wrappers"] += self.meter.total(joints)
         return Prompt(
             request=self.request,
             counter=self.count.name,
             version=self.view.version,
             epoch=self.view.epoch,
-            steps=[*stable, *self.late.steps(), *question, *loop],
+            steps=steps,
             stable=len(stable),
             tokens=self.tokens,
             entries=self.entries,
@@ -158,30 +209,40 @@ class _Assembly:
         self.shown |= pinned.shown
         whole = self.count(text) if text else 0
         own = min(self.count(request.system), whole) if request.system else 0
-        opener = self.meter(formats.OPENER) if request.format == "anthropic" else 0
         self.tokens |= {
             "system": own,
             "pinned": whole - own,
-            "wrappers": REPLY_TOKENS + opener + (self.meter.wrapper("system") if text else 0),
+            "wrappers": REPLY_TOKENS + (self.meter.wrapper("system") if text else 0),
             "tools": self.count(request.tools) if request.tools else 0,
             "reserve": request.reserve,
         }
         return [Step("system", (text,))] if text else []
 
     def _question(self) -> list[Step]:
-        steps, _ = group(self.turn[:1])
-        steps = [formats.adapt(step, self.request.format, current=True) for step in steps]
-        self.tokens["question"] = tokens = self.meter.total(steps)
-        for message in self.turn[:1]:
-            asked = entry("question", message, True, "the newest user message", tokens)
-            self.entries.append(asked if message.version else replace(asked, id=None, sources=()))
-            self.shown.add(message.version)
-        return steps
+        if not self.turn:
+            return []
+        message = self.turn[0]
+        [step], _ = steps_of([message], self.request.format)
+        if self.meter(step) > self.room:
+            step = without_new_kinds(step)
+        self.tokens["question"] = self.meter(step)
+        asked = entry_for("question", step, self.meter, "the newest user message")
+        self.entries.append(asked if message.version else replace(asked, id=None, sources=()))
+        self.shown.add(message.version)
+        return [step]
 
-    def _loop(self) -> Sequence[Step]:
-        window = fit_loop(self.turn[1:], self.request.format, self.room, self.meter)
+    def _loop(self, question: Step) -> Sequence[Step]:
+        window = fit_loop(question, self.turn[1:], self.request.format, self.room, self.meter)
         self._pay("loop", window)
+        if window.cut:
+            share = self.late.fit(max(self.room // 2, min(self.room, self.shared // 6)))
+            self.late.add("dropped", dropped_calls(window.older, share, self.count))
         return window.steps
+
+    def _date(self) -> None:
+        text = dates.present(self.view, self.turn[0], self.request.now, self.sources.clock)
+        if self.count(text) <= self.late.fit(int(self.shared * DATE_SHARE) - self.late.wrapping):
+            self.late.add("date", Block(text))
 
     def _state(self) -> None:
         view, count, session = self.view, self.count, self.request.session
@@ -200,10 +261,10 @@ class _Assembly:
         summary = min(int(self.shared * SUMMARY_SHARE), SUMMARY_TOKENS) if uses.core else 0
         question = self.turn[0] if self.turn else None
         limits = self._limits(summary)
-        window = recent_turns(
-            self.view, request.session, question, request.format, limits, self.meter
-        )
+        reader = SessionReader(self.builder.transcripts, self.view, request.session, request.format)
+        window = recent_turns(reader, request, question, self.earlier, limits, self.meter)
         self._pay("recent", window)
+        self.tokens["joints"] += most_joints(window.steps, self.meter)
         if not uses.core:
             return window.steps
         earlier = Block()
@@ -250,10 +311,11 @@ class _Assembly:
     def _recall(self, recent: Sequence[Step], head_start: HeadStart | None) -> None:
         question = self.turn[0]
         budget = self.late.fit(self.recall_cap)
+        said = (step.text for step in reversed(recent) if step.messages and step.text)
         query = Query(
             text=question.text,
             now=self.request.now or question.at,
-            previous=[step.text for step in recent if step.text][-_FOLLOW_UP_TURNS:],
+            previous=list(islice(said, _FOLLOW_UP_TURNS))[::-1],
             exclude=frozenset(self.shown),
             head_start=head_start,
         )
@@ -262,44 +324,50 @@ class _Assembly:
         block = recall.recall(
             self.builder.retriever, user, self.sources.world, query, budget, self.count
         )
-        self.late.add("recall", block, first=True)
+        self.late.add("recall", block)
 
     def _pay(self, part: str, window: Window) -> None:
-        self.tokens[part] = self.meter.total(window.steps)
+        self.tokens[part] = window.tokens
         self.entries += window.entries
         self.shown |= window.shown
 
 
 class _Paragraphs:
-    """Blocks that share one user message."""
+    """Blocks that share one user message, in the order of their parts."""
 
     def __init__(self, assembly: _Assembly) -> None:
         self._assembly = assembly
-        self._text = ""
+        self._blocks: list[tuple[str, str]] = []
         self._tokens = 0
+
+    @property
+    def wrapping(self) -> int:
+        """What the first block costs besides its text: the message, and the reply to it."""
+        meter = self._assembly.meter
+        return 0 if self._blocks else meter.wrapper("user") + meter(REPLY)
 
     def fit(self, share: int) -> int:
         """The share, or less if that and its joining would overrun the budget."""
         assembly = self._assembly
-        joint = assembly.count("\n") + 1 if self._text else assembly.meter.wrapper("user")
-        return max(min(share, assembly.room - joint), 0)
+        return max(min(share, assembly.room - (self.wrapping or assembly.count("\n") + 1)), 0)
 
-    def add(self, part: str, block: Block, *, first: bool = False) -> None:
+    def add(self, part: str, block: Block) -> None:
         assembly = self._assembly
         if block.text:
-            pieces = (block.text, self._text) if first else (self._text, block.text)
-            text = "\n".join(filter(None, pieces))
-            tokens = assembly.count(text)
-            wrapper = 0 if self._text else assembly.meter.wrapper("user")
-            if tokens - self._tokens + wrapper > assembly.room:  # Counts need not add up.
+            blocks = sorted([*self._blocks, (part, block.text)], key=lambda b: _PARTS.index(b[0]))
+            tokens = assembly.count("\n".join(text for _, text in blocks))
+            if tokens - self._tokens + self.wrapping > assembly.room:  # Counts need not add up.
                 lost = (replace(e, included=False, reason="no room") for e in block.entries)
                 assembly.entries += lost
                 return
             assembly.tokens[part] += tokens - self._tokens
-            assembly.tokens["wrappers"] += wrapper
-            self._text, self._tokens = text, tokens
+            if not self._blocks:
+                assembly.tokens["wrappers"] += assembly.meter.wrapper("user")
+                assembly.tokens["joints"] += assembly.meter(REPLY)
+            self._blocks, self._tokens = blocks, tokens
         assembly.entries += block.entries
         assembly.shown |= block.shown
 
     def steps(self) -> list[Step]:
-        return [Step("user", (self._text,))] if self._text else []
+        text = "\n".join(text for _, text in self._blocks)
+        return [Step("user", (text,))] if text else []

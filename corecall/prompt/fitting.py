@@ -1,70 +1,25 @@
-"""What steps cost, and which of them to keep when they do not all fit."""
+"""Which steps to keep when they do not all fit, and how to cut one that is too large."""
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from itertools import accumulate
+from dataclasses import replace
+from itertools import accumulate, takewhile
 
-from corecall.compression.tokens import Count, shorten
-from corecall.memory.records.content import Json, ToolCall, ToolResult
-from corecall.prompt import media
+from corecall.compression.tokens import shorten
+from corecall.memory.records.content import ToolCall, ToolResult
+from corecall.prompt import media, reasoning
+from corecall.prompt.adapting import is_built_in, rebuilt, reworded
+from corecall.prompt.bodies import parts_of, without
+from corecall.prompt.meter import Meter
 from corecall.prompt.steps import Step
 
-REPLY_TOKENS = 3
-_MESSAGE_TOKENS = 3
 _LEAST_FIELD = 8  # Room for the mark that shows a cut.
-_OPAQUE = ("signature", "encrypted_content", "data")
 
 
-@dataclass(frozen=True)
-class Meter:
-    """The customary Chat Completions estimate, with tool ids counted too."""
-
-    count: Count
-    image_tokens: int
-
-    def wrapper(self, role: str) -> int:
-        return _MESSAGE_TOKENS + self.count(role)
-
-    def __call__(self, step: Step) -> int:
-        count = self.count
-        tokens = self.wrapper(step.role) + max(len(step.parts) - 1, 0)
-        tokens += sum(count(p) if isinstance(p, str) else self.attachment(p) for p in step.parts)
-        tokens += 1 + count(step.name) if step.name else 0
-        for call, result in zip(step.calls, step.results, strict=True):
-            tokens += _MESSAGE_TOKENS + count(call.name) + count(call.arguments)
-            tokens += 2 * (count(call.id) + 2)  # It may be replaced by a short one.
-            tokens += self.wrapper("tool") + count(result.text)
-            tokens += sum(map(self.attachment, result.media))
-        return tokens + sum(map(self._private, step.private))
-
-    def attachment(self, part: Json) -> int:
-        """A document that is given as text can be counted, and may be far larger than an image."""
-        source = part.get("source")
-        if isinstance(source, dict) and source.get("type") in ("text", "content"):
-            return self.count(json.dumps(part, ensure_ascii=False))
-        return self.image_tokens
-
-    def total(self, steps: Sequence[Step]) -> int:
-        return sum(map(self, steps))
-
-    def _private(self, block: Json) -> int:
-        """Encrypted reasoning is billed as the text that it hides, at about four bytes a token."""
-        hidden = sum(len(str(block[key])) for key in _OPAQUE if key in block) // 4
-        shown = {key: value for key, value in block.items() if key not in _OPAQUE}
-        return hidden + self.count(json.dumps(shown, ensure_ascii=False))
-
-
-def tails(steps: Sequence[Step], meter: Meter, limit: int) -> dict[int, int]:
-    """The cost of the steps from each start to the end, for the starts within `limit`."""
-    sizes = {}
-    for start, size in zip(
-        reversed(range(len(steps))), accumulate(map(meter, reversed(steps))), strict=True
-    ):
-        if size > limit:
-            break
-        sizes[start] = size
-    return sizes
+def tails(costs: Sequence[int], limit: int) -> dict[int, int]:
+    """The cost from each start to the end, for the starts within `limit`."""
+    sizes = takewhile(limit.__ge__, accumulate(reversed(costs)))
+    return dict(zip(reversed(range(len(costs))), sizes, strict=False))
 
 
 def steady_start(steps: Sequence[Step], starts: Sequence[int]) -> int:
@@ -75,31 +30,63 @@ def steady_start(steps: Sequence[Step], starts: Sequence[int]) -> int:
     """
 
     def rank(start: int) -> int:
-        earlier = (s for s in reversed(steps[max(start - 64, 0) : start]) if s.role == role)
-        before = next(earlier, None)
         here = steps[start].messages[0].position
-        return (here ^ (before.messages[0].position if before else here - 1)).bit_length()
+        for earlier in range(start - 1, max(start - 65, -1), -1):
+            if steps[earlier].role == role:
+                return (here ^ steps[earlier].messages[0].position).bit_length()
+        return (here ^ (here - 1)).bit_length()
 
     role = steps[starts[0]].role
     return max(sorted(starts), key=rank)
 
 
 def squeeze(step: Step, budget: int, meter: Meter) -> Step | None:
-    """The step within the budget, or None. Results are cut first, and arguments last."""
+    """The step within the budget, or None.
+
+    Results are cut first, then reasoning, words and arguments. Signatures and unknown fields go
+    last, since a provider may refuse the step without them.
+    """
     if meter(step) <= budget:
         return step
-    step = replace(step, native=(), private=())
-    for cut in (cut_results, _cut_words, _cut_arguments):
-        if fitted := _largest(step, cut, budget, meter):
-            return fitted
-    return None
+    lighter = reasoning.cut(step)
+    cuts = (cut_results, _cut_words, _cut_arguments)
+    attempts = [(step, cut_results)] if meter.unread(step) <= budget // 2 else []
+    attempts += [(each, cut) for each in (lighter, rebuilt(lighter)) for cut in cuts]
+    return next(filter(None, (_largest(each, cut, budget, meter) for each, cut in attempts)), None)
+
+
+def trim(step: Step, most: int, meter: Meter) -> Step:
+    """A step of an earlier turn, without results or reasoning that would crowd out the others."""
+    if meter(step) <= most // 2:
+        return step
+    if meter.unread(step) > most // 2:
+        step = reasoning.cut(step)
+    if meter.unread(step) > most and (step.parts or step.calls):
+        step = rebuilt(step)
+    return cut_results(step, most, meter)
 
 
 def cut_results(step: Step, most: int, meter: Meter) -> Step:
-    if not step.results:
-        return step
     results = tuple(_cut_result(result, most, meter) for result in step.results)
-    return step if results == step.results else replace(step, results=results, shortened=True)
+    changed = [old for old, new in zip(step.results, results, strict=True) if new is not old]
+    if not changed:
+        return step
+    step = replace(step, results=results, shortened=True)
+    return rebuilt(step) if any(map(is_built_in, changed)) else step
+
+
+def without_new_kinds(question: Step) -> Step:
+    """With a note in place of each part that is neither text, an image nor a file."""
+    if all(isinstance(part, str) or media.is_usual(part) for part in question.parts):
+        return question
+    parts = [
+        p if isinstance(p, str) or media.is_usual(p) else media.placeholder(p)
+        for p in question.parts
+    ]
+    lost = [p["type"] for p in question.parts if isinstance(p, dict) and not media.is_usual(p)]
+    return rebuilt(
+        replace(question, parts=tuple(parts), lost=(*question.lost, *lost), shortened=True)
+    )
 
 
 def _largest(
@@ -121,16 +108,22 @@ def _largest(
 
 def _cut_result(result: ToolResult, most: int, meter: Meter) -> ToolResult:
     images = sum(map(meter.attachment, result.media))
-    if images < most:
-        return replace(result, text=shorten(result.text, most - images, meter.count))
-    text = "\n".join([*map(media.placeholder, result.media), result.text])
-    return replace(result, text=shorten(text, most, meter.count), media=())
+    if images >= most:
+        text = "\n".join([*map(media.placeholder, result.media), result.text])
+        return reworded(result, shorten(text, most, meter.count))
+    text = shorten(result.text, most - images, meter.count)
+    return result if text == result.text else reworded(result, text, result.media)
 
 
 def _cut_words(step: Step, most: int, meter: Meter) -> Step:
     whole = "\n".join(p if isinstance(p, str) else media.placeholder(p) for p in step.parts)
     text = shorten(whole, most, meter.count)
-    return replace(cut_results(step, most, meter), parts=(text,) if text else (), shortened=True)
+    step = replace(cut_results(step, most, meter), parts=(text,) if text else (), shortened=True)
+    if step.format == "chat" and step.native:  # Its calls keep their signatures.
+        return replace(
+            step, native=(without(step.native[0], "images") | {"content": text or None},)
+        )
+    return rebuilt(step)
 
 
 def _cut_arguments(step: Step, most: int, meter: Meter) -> Step:
@@ -141,4 +134,8 @@ def _cut_arguments(step: Step, most: int, meter: Meter) -> Step:
         # Still JSON, since providers parse it.
         return replace(call, arguments=json.dumps({"shortened": start}, ensure_ascii=False))
 
-    return replace(_cut_words(step, most, meter), calls=tuple(map(cut, step.calls)))
+    step = _cut_words(step, most, meter)
+    calls = [call for body in step.native for call in parts_of(body, "tool_calls")]
+    if sum("function" in call for call in calls) < len(step.calls):
+        step = rebuilt(step)
+    return replace(step, calls=tuple(map(cut, step.calls)))

@@ -1,12 +1,18 @@
 """A prompt that fits its budget, before it is written in a provider's format."""
 
-from collections.abc import Hashable, Mapping, Sequence
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from corecall.memory.records.base import Message
-from corecall.prompt import formats, window
-from corecall.prompt.fitting import Meter
+from corecall.process.shared_cache import SharedCache
+from corecall.prompt import formats
+from corecall.prompt.alternation import PROMPT, REPLY
+from corecall.prompt.cache_marks import CacheMarks, marks_on
+from corecall.prompt.loop import Trust, whole_loop
+from corecall.prompt.meter import Meter
+from corecall.prompt.reasoning import Seal
 from corecall.prompt.receipt import Entry, Receipt
 from corecall.prompt.request import Request
 from corecall.prompt.steps import Step
@@ -33,11 +39,9 @@ class Context:
 def as_text(steps: Sequence[Step]) -> str:
     paragraphs = []
     for step in steps:
-        if step.text:
-            paragraphs.append(
-                f"{step.name or step.role}: {step.text}" if step.messages else step.text
-            )
-        for call, result in zip(step.calls, step.results, strict=True):
+        if step is not REPLY and step is not PROMPT and (text := step.text):
+            paragraphs.append(f"{step.name or step.role}: {text}" if step.messages else text)
+        for call, result in zip(step.calls, step.results, strict=True) if step.calls else ():
             paragraphs.append(f"call {call.name}: {call.arguments}\nresult: {result.text}")
     return "\n\n".join(paragraphs)
 
@@ -56,23 +60,31 @@ class Prompt:
     entries: Sequence[Entry]
     explained: Entry | None = None
 
-    def extended(self, messages: Sequence[Message], meter: Meter) -> "Prompt | None":
+    def extended(self, messages: Sequence[Message], trust: Trust, meter: Meter) -> "Prompt | None":
         """With more of the tool loop after it and nothing else changed, if that fits."""
-        room = self.request.budget - sum(self.tokens.values())
-        loop = window.fit_loop(messages, self.request.format, room, meter)
-        if loop.cut or any(step.shortened for step in loop.steps):
+        loop = whole_loop(self.steps, messages, self.request, trust, meter)
+        if sum(self.tokens.values()) + loop.tokens > self.request.budget:
             return None
         return replace(
             self,
             steps=[*self.steps, *loop.steps],
-            tokens={**self.tokens, "loop": self.tokens["loop"] + meter.total(loop.steps)},
+            tokens={**self.tokens, "loop": self.tokens["loop"] + loop.tokens},
             entries=[*self.entries, *loop.entries],
         )
 
-    def context(self) -> Context:
+    def seal(self) -> str:
+        """What to store with a reply to this prompt that has signed thinking."""
+        return str(Seal(self.request.tools, self.steps))
+
+    def context(self, marks: CacheMarks | None = None) -> Context:
+        """`marks` are the cache marks of the caller's request, if there is one."""
         request = self.request
+        if marks is None:
+            marks = CacheMarks(
+                marks_on(json.loads(request.tools)) if "cache_control" in request.tools else ()
+            )
         return Context(
-            messages=formats.render(self.steps, request.format, stable=self.stable),
+            messages=formats.render(self.steps, request.format, stable=self.stable, marks=marks),
             system=formats.sendable("".join(s.text for s in self.steps if s.role == "system")),
             text=formats.sendable(as_text(self.steps)),
             tokens=sum(self.tokens.values()),
@@ -89,25 +101,12 @@ class Prompt:
         )
 
 
-class HeldPrompts:
+class HeldPrompts(SharedCache[tuple[Prompt, tuple[str, ...]]]):
     """The prompts of turns in progress, for callers that send each step as a new request.
 
-    Bounded, and safe between threads because each operation on a dict is atomic.
+    With each are the ids of the turn's messages that it was built from.
     """
 
     def __init__(self) -> None:
-        self._prompts: dict[Hashable, tuple[Prompt, tuple[str, ...]]] = {}
-
-    def get(self, key: Hashable) -> tuple[Prompt, tuple[str, ...]] | None:
-        """The prompt, and the ids of the turn's messages that it was built from."""
-        return self._prompts.get(key)
-
-    def put(self, key: Hashable, prompt: Prompt, messages: tuple[str, ...]) -> None:
-        most = min(_MOST_PROMPTS, _MOST_TOKENS // prompt.request.budget)
-        keys = list(self._prompts)
-        for old in keys[: max(len(keys) - most, 0)]:
-            self._prompts.pop(old, None)
-        self._prompts[key] = (prompt, messages)
-
-    def clear(self) -> None:
-        self._prompts.clear()
+        least = _MOST_TOKENS // _MOST_PROMPTS
+        super().__init__(_MOST_TOKENS, lambda held: max(sum(held[0].tokens.values()), least))

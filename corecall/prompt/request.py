@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple, get_args
 
 from corecall.memory.records import values
-from corecall.prompt.formats import Format
+from corecall.memory.records.content import Format
 
 Strategy = Literal["hybrid", "in_context", "retrieval", "stateless"]
 
@@ -13,6 +13,11 @@ Strategy = Literal["hybrid", "in_context", "retrieval", "stateless"]
 class Uses(NamedTuple):
     core: bool
     search: bool
+
+    @property
+    def dates(self) -> bool:
+        """A prompt without memory is the recent turns and nothing else."""
+        return self.core or self.search
 
 
 STRATEGIES: dict[Strategy, Uses] = {

@@ -1,19 +1,23 @@
 """Groups messages into steps, the units that a prompt keeps or leaves out whole."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from corecall.memory.records.base import Message
-from corecall.memory.records.content import Json, ToolCall, ToolResult
+from corecall.memory.records.content import Format, Json, ToolCall, ToolResult
+from corecall.prompt import bodies
+from corecall.prompt.blocks import escape
+from corecall.prompt.receipt import Entry
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Step:
     """One speaker's message, with a result for each of its calls, in the same order.
 
-    `native` is the assistant's output as its provider wrote it, with the `private` blocks such
-    as reasoning. It is there only while it can be sent back unchanged.
+    `native` is that message as it came, and is what goes out. Without it, the message is written
+    from `parts` and `calls`, and `lost` names what they do not hold. The library's own steps have
+    no `messages`. Steps are shared between prompts: change one with `replace`.
     """
 
     role: Literal["system", "user", "assistant"]
@@ -22,13 +26,26 @@ class Step:
     calls: tuple[ToolCall, ...] = ()
     results: tuple[ToolResult, ...] = ()
     native: tuple[Json, ...] = ()
-    private: tuple[Json, ...] = ()
+    format: Format = "chat"
     messages: tuple[Message, ...] = ()
+    lost: tuple[str, ...] = ()
     shortened: bool = False
+    answers: bool = False
+    """It came in one message with tool results, as Anthropic allows."""
+    tokens: int | None = field(default=None, init=False, compare=False)
+    """Its cost, once a `Meter` has counted it."""
+    entry: Entry | None = field(default=None, init=False, compare=False)
+    """Its line in a receipt, once one has been written."""
+
+    @property
+    def said(self) -> list[Message]:
+        """The speaker's own messages, without those that bring the results."""
+        speaker = self.messages[0].role if self.messages else None
+        return [message for message in self.messages if message.role == speaker]
 
     @property
     def text(self) -> str:
-        return "\n".join(part for part in self.parts if isinstance(part, str))
+        return "\n".join([part for part in self.parts if isinstance(part, str)])
 
 
 class Stray(NamedTuple):
@@ -36,70 +53,131 @@ class Stray(NamedTuple):
     reason: str
 
 
-@dataclass
-class _Group:
-    said: list[Message]
-    calls: list[ToolCall] = field(default_factory=list)
-    answers: dict[int, tuple[ToolResult, Message]] = field(default_factory=dict)
+@dataclass(slots=True)
+class Group:
+    """The messages of one step. `answers` has the result for each call, by the call's place.
 
-
-def group(messages: Sequence[Message]) -> tuple[list[Step], list[Stray]]:
-    """The valid steps, and everything that no provider would accept.
-
-    A result pairs with the nearest earlier call of its id, since ids repeat in real runs.
+    A group with an `update` is a further result of a call that was still running.
     """
-    groups: list[_Group] = []
-    waiting: dict[str, tuple[_Group, int]] = {}
-    strays = []
+
+    said: list[Message]
+    calls: list[ToolCall]
+    answers: dict[int, tuple[ToolResult, Message]]
+    update: ToolResult | None = None
+
+    @property
+    def messages(self) -> list[Message]:
+        if not self.answers:
+            return self.said
+        answering = (message for _, (_, message) in sorted(self.answers.items()))
+        return list({message.id: message for message in (*self.said, *answering)}.values())
+
+
+def group(messages: Sequence[Message]) -> tuple[list[Group], list[Stray]]:
+    """The groups, and everything that no provider would accept."""
+    grouping = _Grouping()
     for message in messages:
-        for result in message.content.results:
-            if asked := waiting.pop(result.call_id, None):
-                asked[0].answers[asked[1]] = (result, message)
-            else:
-                strays.append(Stray(message, "a tool result without its call"))
-        if message.role == "system":
-            strays.append(Stray(message, "stored text never gets the system role"))
-        elif message.role != "tool":
-            if groups and _continues(groups[-1], message):
-                groups[-1].said.append(message)
-            else:
-                groups.append(_Group([message]))
-            for call in message.content.calls:
-                waiting[call.id] = (groups[-1], len(groups[-1].calls))
-                groups[-1].calls.append(call)
+        grouping.add(message)
+    unanswered = (each for each in grouping.groups if len(each.answers) < len(each.calls))
+    strays = [Stray(each.said[-1], "a tool call without its result") for each in unanswered]
+    return grouping.groups, grouping.strays + strays
+
+
+def sendable_steps(
+    messages: Sequence[Message], ready: Callable[[Group], Step | None]
+) -> tuple[list[Step], list[Stray]]:
+    """The step that `ready` makes of each group, and all that gave none."""
+    groups, strays = group(messages)
     steps = []
     for each in groups:
-        step = _step(each)
-        if len(step.calls) < len(each.calls):
-            strays.append(Stray(each.said[-1], "a tool call without its result"))
-        if step.role == "user" or step.parts or step.calls:
+        if step := ready(each):
             steps.append(step)
         elif not each.calls:
             strays.append(Stray(each.said[-1], "it has no text and no call"))
     return steps, strays
 
 
-def _continues(last: _Group, message: Message) -> bool:
-    """The Responses API writes one reply as several items: reasoning, a message, then calls."""
+class _Grouping:
+    """A result pairs with the nearest earlier reply that has a call of its id, since ids repeat.
+
+    Calls of one reply that share an id, as Gemini's may, take their results in order.
+    """
+
+    def __init__(self) -> None:
+        self.groups: list[Group] = []
+        self.strays: list[Stray] = []
+        self._waiting: dict[str, tuple[Group, list[int]]] = {}
+        self._running: set[str] = set()
+
+    def add(self, message: Message) -> None:
+        content = message.content
+        for result in content.results:
+            self._answer(result, message)
+        if content.role == "system":
+            self.strays.append(Stray(message, "stored text never gets the system role"))
+        elif content.role == "assistant" and self.groups and _continues(self.groups[-1], message):
+            self.groups[-1].said.append(message)
+        elif content.role != "tool":
+            self.groups.append(Group([message], [], {}))
+        for call in content.calls:
+            self._ask(call, self.groups[-1])
+
+    def _ask(self, call: ToolCall, reply: Group) -> None:
+        earlier, places = self._waiting.get(call.id, (None, []))
+        self._waiting[call.id] = (reply, [*(places if earlier is reply else ()), len(reply.calls)])
+        reply.calls.append(call)
+
+    def _answer(self, result: ToolResult, message: Message) -> None:
+        reply, places = self._waiting.get(result.call_id, (None, []))
+        if reply and places:
+            reply.answers[places.pop(0)] = (result, message)
+        elif result.call_id in self._running:
+            self.groups.append(Group([message], [], {}, update=result))
+        else:
+            self.strays.append(Stray(message, "a tool result without its call"))
+        if result.native and result.native.get("status") == "running":
+            self._running.add(result.call_id)
+
+
+def _continues(last: Group, message: Message) -> bool:
+    """The Responses API writes one reply as several items: reasoning, messages, then calls."""
     previous = last.said[-1]
-    if message.role != "assistant" or previous.role != "assistant" or last.answers:
+    if previous.content.role != "assistant" or last.answers:
         return False
-    return "role" not in message.body or ("role" not in previous.body and not last.calls)
+    if "role" not in message.body:
+        return True
+    is_item = "role" not in previous.body or bodies.formats_of(previous) == {"responses"}
+    return is_item and not last.calls
 
 
-def _step(each: _Group) -> Step:
+def step_of(each: Group) -> Step:
+    """Without the calls that have no result."""
+    if each.update:
+        return _update(each.update, each.said[0])
     contents = [message.content for message in each.said]
+    native = tuple(message.body for message in each.said)
     answered = sorted(each.answers)
-    results = [each.answers[n] for n in answered]
-    intact = contents[0].role == "assistant" and len(answered) == len(each.calls)
-    messages = {m.id: m for m in (*each.said, *(message for _, message in results))}
+    if len(answered) < len(each.calls):
+        kept = iter([place in each.answers for place in range(len(each.calls))])
+        native = bodies.edit_calls(native, lambda call: call if next(kept) else None)
+    if answers := bool(contents[0].results):  # They go with the step that made the calls.
+        native = (bodies.keep_parts(native[0], lambda part: part["type"] != "tool_result"),)
     return Step(
         role="user" if contents[0].role == "user" else "assistant",
         parts=tuple(part for said in contents for part in said.parts or [said.text] if part),
         name=contents[0].name,
-        calls=tuple(each.calls[n] for n in answered),
-        results=tuple(result for result, _ in results),
-        native=tuple(message.body for message in each.said) if intact else (),
-        private=tuple(block for said in contents for block in said.private) if intact else (),
-        messages=tuple(messages.values()),
+        calls=tuple(each.calls[place] for place in answered),
+        results=tuple(each.answers[place][0] for place in answered),
+        native=native,
+        messages=tuple(each.messages),
+        answers=answers,
     )
+
+
+def _update(result: ToolResult, message: Message) -> Step:
+    parts = (
+        f"(More from tool call {escape(result.call_id)}.)\n{escape(result.text)}",
+        *result.media,
+    )
+    native = ({"role": "user", "content": [result.native]},)
+    return Step("user", parts, native=native, messages=(message,), answers=True)

@@ -1,29 +1,41 @@
-"""The verbatim parts of a prompt: the current turn, and the recent turns before it."""
+"""The recent turns, which go into a prompt as they are."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import pairwise
 
 from corecall.memory.records.base import Message, session_id
 from corecall.memory.view import View
-from corecall.prompt.fitting import Meter, cut_results, squeeze, steady_start, tails
-from corecall.prompt.formats import Format, adapt
+from corecall.prompt import dates
+from corecall.prompt.alternation import PROMPT, REPLY, between
+from corecall.prompt.fitting import squeeze, steady_start, tails, trim
+from corecall.prompt.meter import Meter
 from corecall.prompt.receipt import Entry, entry
-from corecall.prompt.steps import Step, Stray, group
+from corecall.prompt.request import Request
+from corecall.prompt.sent import overlaid
+from corecall.prompt.steps import Step, Stray
+from corecall.prompt.transcripts import SessionReader
 
 LEAST_MESSAGES = 10
 
 
 @dataclass(frozen=True)
 class Window:
-    """Steps that go in verbatim. `cut` says whether older ones were left out.
+    """Steps that go in verbatim, with the fixed messages between them, and the `older` left out.
 
     `shown` has the versions that recall should pass over.
     """
 
     steps: Sequence[Step]
+    older: Sequence[Step]
+    tokens: int
     entries: Sequence[Entry]
     shown: set[int]
-    cut: bool
+
+    @property
+    def cut(self) -> bool:
+        return bool(self.older)
 
 
 @dataclass(frozen=True)
@@ -36,6 +48,9 @@ class Limits:
     least: int
     most: int
     stretch: int
+
+    def less(self, tokens: int) -> "Limits":
+        return Limits(*(max(each - tokens, 0) for each in (self.least, self.most, self.stretch)))
 
 
 def current_turn(view: View, session: str) -> list[Message]:
@@ -52,58 +67,86 @@ def last_turn(newest_first: Iterable[Message]) -> list[Message]:
     return []
 
 
-def fit_loop(messages: Sequence[Message], format: Format, room: int, meter: Meter) -> Window:
-    """All of the tool loop if it fits. If not, its newest steps, leaving a third to the rest."""
-    steps, strays = group(messages)
-    steps = [adapt(step, format, current=True) for step in steps]
-    if not steps or 0 in tails(steps, meter, room):
-        return _window("loop", steps, steps, strays, meter)
-    # A provider refuses reasoning once anything before it has changed.
-    steps = [replace(step, native=(), private=()) for step in steps]
-    sizes = tails(steps, meter, room * 2 // 3)
-    if starts := [start for start, size in sizes.items() if size >= room // 3] or list(sizes)[-1:]:
-        kept = steps[steady_start(steps, starts) :]
-    else:
-        kept = _last(steps, room, meter)
-    return _window("loop", steps, kept, strays, meter)
-
-
 def recent_turns(
-    view: View,
-    session: str,
+    reader: SessionReader,
+    request: Request,
     question: Message | None,
-    format: Format,
+    sent: Sequence[Message],
     limits: Limits,
     meter: Meter,
 ) -> Window:
-    """The turns before the question. Long tool results in them are shortened."""
-    before = (question.at, question.version) if question and question.version else None
+    """The turns before the question, as they were `sent`. Long tool results in them are shortened.
+
+    The limits also cover the fixed messages that the window may need at its two ends.
+    """
+    longest, limits = max(limits.most // 4, 32), limits.less(meter(PROMPT) + meter(REPLY))
     # Anthropic's user message may open with the results of the calls before it.
     answers = [question] if question and question.content.results else []
     size = 2 * LEAST_MESSAGES + limits.most // 30
     while True:
-        messages = view.read(
-            Message, parent=session_id(session), before=before, newest_first=True, limit=size
-        )[::-1]
-        steps, strays = group(messages + answers)
-        steps = [
-            cut_results(adapt(step, format, current=False), max(limits.most // 4, 32), meter)
-            for step in steps[: len(steps) - len(answers)]
+        messages = reader.latest(size, question if question and question.version else None)
+        steps, strays = reader.steps([*overlaid(messages, sent), *answers])
+        steps = [trim(step, longest, meter) for step in steps[: len(steps) - len(answers)]]
+        leads = [[], *(_lead(before, step, request) for before, step in pairwise(steps))]
+        costs = [
+            meter(step) + (meter.total(lead) if lead else 0)
+            for step, lead in zip(steps, leads, strict=False)
         ]
-        sizes = tails(steps, meter, limits.stretch)
+        sizes = tails(costs, limits.stretch)
         if len(messages) < size or (steps and 0 not in sizes):
             break
-        size *= 4
-    if not steps or sizes.get(0, limits.most + 1) <= limits.most:
-        return _window("recent", steps, steps, strays, meter)
-    start = _start(steps, sizes, limits)
-    kept = _last(steps, limits.most, meter) if start is None else steps[start:]
-    if kept:
-        place = {message.id: n for n, message in enumerate(messages)}
-        first = place[kept[0].messages[0].id]
-        strays = [s for s in strays if place.get(s.message.id, first) >= first]
-    older = steps[: len(steps) - len(kept)][-1:]
-    return _window("recent", [*older, *kept], kept, strays, meter)
+        size *= 2
+    reader.keep()
+    fits = not steps or sizes.get(0, limits.most + 1) <= limits.most
+    start = 0 if fits else _start(steps, sizes, limits)
+    if start is None:
+        kept = list(filter(None, [squeeze(steps[-1], limits.most, meter)]))
+        start = len(steps) - len(kept)
+    else:
+        kept = steps[start : start + 1]
+        for step, lead in zip(steps[start + 1 :], leads[start + 1 :], strict=True):
+            kept += [*lead, step]
+    if start and kept:
+        first = _place(kept[0].messages[0])
+        strays = [s for s in strays if s.message in answers or _place(s.message) >= first]
+    return window_of("recent", kept, steps[:start][-1:], strays, meter)
+
+
+def window_of(
+    part: str, kept: Sequence[Step], older: Sequence[Step], strays: Sequence[Stray], meter: Meter
+) -> Window:
+    reason = "no room for this message or those before it; search still finds them"
+    entries = [entry(part, m, False, reason) for step in older for m in step.messages]
+    entries += [entry_for(part, step, meter) for step in kept if step.messages]
+    entries += [entry(part, message, False, why) for message, why in strays]
+    shown = {m.version for step in kept if not step.shortened for m in step.messages}
+    shown |= {stray.message.version for stray in strays}
+    return Window(kept, older, meter.total(kept), entries, shown)
+
+
+def entry_for(part: str, step: Step, meter: Meter, reason: str = "verbatim") -> Entry:
+    """It names whatever the step came with and goes without."""
+    if step.entry is None or step.entry.part != part:
+        reason = "shortened to fit" if step.shortened else reason
+        reason += f", without: {', '.join(dict.fromkeys(step.lost))}" if step.lost else ""
+        sources = tuple(message.id for message in step.messages)
+        step.entry = Entry(part, Message.kind, sources[0], True, reason, meter(step), sources)
+    return step.entry
+
+
+def _lead(before: Step, step: Step, request: Request) -> list[Step]:
+    """What stands between two steps: the note of a long pause, and any fixed messages."""
+    zone = request.now.tzinfo if request.now else None
+    note = dates.pause(before.messages[-1].at, step.messages[0].at, zone)
+    if note and request.uses.dates and not step.answers:
+        pause = Step("user", (note,))
+        around = (between(before, pause, step.format), pause, between(pause, step, step.format))
+        return [each for each in around if each]
+    return [fixed] if (fixed := between(before, step, step.format)) else []
+
+
+def _place(message: Message) -> tuple[datetime, int]:
+    return message.at, message.version
 
 
 def _start(steps: Sequence[Step], sizes: dict[int, int], limits: Limits) -> int | None:
@@ -119,24 +162,3 @@ def _start(steps: Sequence[Step], sizes: dict[int, int], limits: Limits) -> int 
     full = [start for start in fitting if sizes[start] >= limits.least] or fitting[-1:]
     turns = [start for start in full if steps[start].role == "user"]
     return steady_start(steps, turns or full)
-
-
-def _last(steps: Sequence[Step], room: int, meter: Meter) -> list[Step]:
-    squeezed = squeeze(steps[-1], room, meter)
-    return [squeezed] if squeezed else []
-
-
-def _window(
-    part: str, steps: Sequence[Step], kept: Sequence[Step], strays: list[Stray], meter: Meter
-) -> Window:
-    older = steps[: len(steps) - len(kept)]
-    reason = "no room for this message or those before it; search still finds them"
-    entries = [entry(part, m, False, reason) for step in older for m in step.messages]
-    for step in kept:
-        reason = "shortened to fit" if step.shortened else "verbatim"
-        sources = tuple(message.id for message in step.messages)
-        entries.append(Entry(part, Message.kind, sources[0], True, reason, meter(step), sources))
-    entries += [entry(part, message, False, why) for message, why in strays]
-    whole = [message for step in kept if not step.shortened for message in step.messages]
-    shown = {message.version for message in (*whole, *(stray.message for stray in strays))}
-    return Window(kept, entries, shown, cut=bool(older))

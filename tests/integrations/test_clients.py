@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from corecall import InputError
 from corecall.integrations import with_memory
-from tests.fakes import said
+from tests.fakes import said, undated
 from tests.integrations.routes import WEATHER, WITH_TOOLS, client, weather
 from tests.integrations.scripts import calls, check_valid, prompt, stored
 from tests.model_server import Reply
@@ -38,7 +38,8 @@ def test_the_copy_has_the_clients_type_and_the_original_no_memory(model, ada):
     assert stored(ada) == []
     wrapped.with_options(timeout=60).chat.completions.create(**HI, temperature=0.5)
     assert stored(ada) == ["Hi", "OK."]
-    assert model.requests[-1].body == HI | {"temperature": 0.5}
+    body = model.requests[-1].body
+    assert body | {"messages": undated(body["messages"])} == HI | {"temperature": 0.5}
 
 
 def test_a_client_that_is_wrapped_again_has_only_the_second_user(gpt, model, ada, local_memory):
@@ -106,9 +107,8 @@ def test_a_cached_system_prompt_stays_cached(claude, model, ada):
     mark = {"type": "ephemeral", "ttl": "1h"}
     system = [{"type": "text", "text": "Be brief.", "cache_control": mark}]
     claude.messages.create(**HI, max_tokens=9, system=system)
-    [block] = model.requests[0].body["system"]
-    assert block["cache_control"] == mark
-    assert block["text"].startswith("Be brief.") and "Use metres." in block["text"]
+    own, pinned = model.requests[0].body["system"]
+    assert [own] == system and "Use metres." in pinned["text"] and "brief" not in pinned["text"]
 
 
 def test_anthropics_tool_runner_has_memory(claude, model, ada):

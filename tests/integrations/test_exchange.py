@@ -4,7 +4,7 @@ from corecall import BudgetError, CorecallWarning, InputError, StoreError
 from corecall.handles.exchange import Exchange
 from corecall.handles.options import Options
 from corecall.handles.owner import stream_of
-from tests.fakes import called, replied, returned, said
+from tests.fakes import called, replied, returned, said, undated
 from tests.prompt.rules import CHECKS
 
 
@@ -12,7 +12,7 @@ def ask(user, request, *reply, **options):
     exchange = Exchange(stream_of(user), request, Options(**options))
     prompt = exchange.prompt()
     exchange.record(reply)
-    return prompt and prompt.messages
+    return prompt and undated(prompt.messages)
 
 
 def texts(user):
@@ -215,7 +215,7 @@ def test_openais_own_tools_go_back_as_they_came_within_their_turn(ada, call, res
     Exchange(stream_of(ada), [said("Look")], Options(), format="responses").record([call])
     for sent in ([result], [said("Look"), call, result]):
         exchange = Exchange(stream_of(ada), sent, Options(), format="responses")
-        assert exchange.prompt().messages == [said("Look"), call, result]
+        assert undated(exchange.prompt().messages) == [said("Look"), call, result]
     exchange.record([replied("Done")])
     assert len(ada.history()) == 4
     for format, check in CHECKS.items():

@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 
 from corecall import BudgetError, InputError
-from tests.fakes import called, count_words, replied, returned, said
+from tests.fakes import called, count_words, replied, returned, said, undated
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_strategies(user, strategy, expected):
     user.add([said("I can't eat gluten."), said("I left the key in locker 4471.")], session="old")
     user.add(list(chat(0, 100)), session="s")
     context = user.context("Which locker?", budget=1500, session="s", strategy=strategy)
-    assert set(context.receipt.tokens) - {"question", "wrappers"} == expected
+    assert set(context.receipt.tokens) - {"date", "question", "wrappers"} == expected
     assert ("4471" in context.text) == (strategy != "stateless")
 
 
@@ -119,7 +119,7 @@ def test_a_result_pairs_with_the_nearest_call_and_strays_are_on_the_receipt(user
     first, second = called("x", name="first"), called("x", name="second")
     ids = user.add([said("Go"), first, second, returned("x", "ok"), returned("y", "stray")])
     context = user.context()
-    assert context.messages == [said("Go"), second, returned("x", "ok")]
+    assert undated(context.messages) == [said("Go"), second, returned("x", "ok")]
     assert {e.id: e.reason for e in context.receipt.left_out} == {
         ids[1]: "a tool call without its result",
         ids[4]: "a tool result without its call",
