@@ -50,6 +50,16 @@ def returned(id, text):
     return {"role": "tool", "tool_call_id": id, "content": text}
 
 
+def undated(messages):
+    """A prompt's messages, less one that gives only today's date, and the fixed reply to that."""
+    for place, message in enumerate(messages):
+        content = message.get("content")
+        text = content[-1].get("text") if content and isinstance(content, list) else content
+        if re.fullmatch(r"Today: \w+ [\d-]+", str(text)):
+            return messages[:place] + messages[place + 2 :]
+    return messages
+
+
 def python(*arguments, **options):
     """Runs Python in a new process that can import the package and `tests`."""
     env = os.environ | {"PYTHONPATH": str(ROOT)} | options.pop("env", {})

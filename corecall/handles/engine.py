@@ -78,6 +78,7 @@ class Engine:
     def after_erasure(self, stream: int) -> bool:
         """Clears caches, indexes and files. False, with a warning, if part of that must wait."""
         self.held.clear()
+        self.builder.transcripts.clear()
         clear_caches()
         self.summarizer.forget(stream)
         indexes, files = self.retriever.forget(stream), self.store.scrub()

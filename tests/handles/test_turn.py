@@ -1,7 +1,7 @@
 import pytest
 
 from corecall import BudgetError, ConflictError, InputError
-from tests.fakes import called, replied, returned, said
+from tests.fakes import called, replied, returned, said, undated
 
 
 def test_a_turn_stores_the_question_once_and_each_step_as_it_comes(user):
@@ -9,7 +9,7 @@ def test_a_turn_stores_the_question_once_and_each_step_as_it_comes(user):
         turn.add([called("1"), returned("1", "sleet")])
         raise TimeoutError
     with user.turn("Weather?") as turn:  # The retry goes on where it broke off.
-        assert [m["role"] for m in turn.messages] == ["user", "assistant", "tool"]
+        assert [m["role"] for m in undated(turn.messages)] == ["user", "assistant", "tool"]
         turn.add(replied("Sleet."))
     user.turn("Weather?")
     assert [m.text for m in user.history()] == ["Weather?", "", "sleet", "Sleet.", "Weather?"]

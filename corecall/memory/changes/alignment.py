@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from corecall.memory.records.base import Message, Tombstone
-from corecall.memory.records.content import quotes_memory
+from corecall.memory.records.content import is_injected
 from corecall.memory.records.summaries import place_of
 from corecall.memory.records.withholding import WITHHELD
 from corecall.memory.store import MODEL
@@ -47,8 +47,7 @@ def align(view: View, sent: Sequence[Message]) -> Alignment:
 
 def _is_injected(view: View, message: Message) -> bool:
     """A caller may resend a prompt as its history. A user may also have pasted one, and sent it."""
-    text = message.content.text
-    if not (message.role == "user" and text[:1] + text[-1:] == "<>" and quotes_memory(text)):
+    if not is_injected(message.content):
         return False
     return not any(_same(message, said) for said in view.walk(Message, parent=message.parent))
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from corecall.memory.records import content
-from corecall.memory.records.content import Content, Json, Role
+from corecall.memory.records.content import Content, Format, Json, Role
 from corecall.memory.records.searchable import searchable
 from corecall.memory.records.values import derived_id, new_id
 
@@ -99,6 +99,8 @@ class Message(InSession):
     """`body` is the provider's JSON, unaltered. `ref` is the caller's own id for it.
 
     `position` is one more than that of the newest message in the session when it was stored.
+    `format` is that of the request that brought it, where that matters. A reply with signed
+    thinking has a `seal`, which is a digest of the prompt that it answered.
     """
 
     kind = "message"
@@ -110,6 +112,8 @@ class Message(InSession):
     capture: CaptureMode = "all"
     outdated: tuple[Outdated, ...] = Field((), exclude=True)
     """It is never stored. `history` fills it in."""
+    format: Format | None = None
+    seal: str | None = None
 
     @cached_property
     def content(self) -> Content:
