@@ -38,7 +38,7 @@ _who_may_call = options.combined(
     "--upstream",
     envvar="CORECALL_UPSTREAM",
     metavar="URL",
-    help="The model server behind /v1/chat/completions. Its key is CORECALL_UPSTREAM_KEY.",
+    help="The model server behind the proxy. Its key is CORECALL_UPSTREAM_KEY.",
 )
 @click.option(
     "--budget",
@@ -89,7 +89,7 @@ def serve(
     quiet: bool,
     verbose: bool,
 ) -> None:
-    """Serve the JSON API and, with --upstream, an OpenAI-compatible proxy that adds memory."""
+    """Serve the JSON API and, with --upstream, a proxy that adds memory to a model's API."""
     from corecall.handles.options import Options
     from corecall.server import process
     from corecall.server.access import Access

@@ -1,4 +1,4 @@
-"""Corecall over HTTP: a JSON API, and a proxy that adds memory to Chat Completions."""
+"""Corecall over HTTP: a JSON API, and a proxy that adds memory to calls to a model."""
 
 from importlib.util import find_spec
 

@@ -91,7 +91,8 @@ def sessions(user: NamedUser) -> Json:
 def context(request: Request, user: NamedUser, body: schemas.ContextRequest) -> Json:
     """A prompt within the budget, and its receipt. Nothing is stored."""
     built = user.context(**dict(body))
-    request.app.state.metrics.count_prompt(user, built, question_is_stored=body.query is None)
+    metrics = request.app.state.metrics
+    metrics.count_prompt(user, built.receipt, question_is_stored=body.query is None)
     return Json(built)
 
 

@@ -1,102 +1,80 @@
 """The memory's side of one proxied request."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from itertools import takewhile
 
-from prometheus_client import Counter
-
-from corecall import Context, InputError, StoreError, User
-from corecall.handles.exchange import Exchange
+from corecall import InputError, StoreError, User
 from corecall.handles.options import Options
-from corecall.handles.owner import stream_of
-from corecall.integrations.originals import restore
-from corecall.integrations.streams import ChatReply
+from corecall.integrations.calls import ModelCall, messages_of
 from corecall.memory.records.content import Json
-from corecall.server.events import event_data, json_object
-from corecall.server.responses import log
-from corecall.server.sessions import session_for
-
-_REASONING = ("reasoning_content", "reasoning")
+from corecall.prompt.formats import Format
+from corecall.server import sessions
+from corecall.server.metrics import Metrics
+from corecall.server.responses import RefusedError, log
 
 
 class Call:
-    """`begin` and `finish` wait for the store."""
+    """`request` is the body to send upstream. Making one and `finish` wait for the store."""
 
-    def __init__(self, user: User, options: Options, failures: Counter) -> None:
-        self._user, self._options, self._failures = user, options, failures
-        self._streamed: ChatReply | None = ChatReply()
-
-    def begin(self, sent: Sequence[Json], tools: Sequence[object]) -> list[Json] | None:
-        """The messages to send, or None to send the caller's own."""
-        self._options = replace(self._options, session=self._session(sent))
-        context, reasoning = self._prompt(sent, tools, 0), self._reasoning(sent)
-        # Only when it must, since a reserve changes the start of the prompt in mid-loop.
-        if context and context.tokens + reasoning > self._options.budget:
-            context = self._prompt(sent, tools, reasoning)
-        if context is None:
+    def __init__(
+        self, user: User, body: Json, format: Format, options: Options, metrics: Metrics
+    ) -> None:
+        self._format, self._failures = format, metrics.memory_failures
+        self._response_id: object = None
+        session, messages = _conversation(user, body, format, options)
+        # Always as a list, since a question as text is new each time, even in a retry.
+        listed = body | {"input" if format == "responses" else "messages": messages}
+        self._call = ModelCall(user, listed, format, replace(options, session=session))
+        self.has_memory = self._call.receipt is not None
+        self.request = self._call.request if self.has_memory else body
+        if self._call.receipt is None:
             self._failures.inc()
-            return None
-        # Some vendors refuse a tool loop whose messages have lost their reasoning or signatures.
-        system = [message for message in context.messages[:1] if message["role"] == "system"]
-        return [*system, *restore(context.messages, [(m, m) for m in sent], lambda m: m)]
+        else:
+            metrics.count_prompt(user, self._call.receipt, question_is_stored=True)
 
-    def finish(self, reply: Sequence[Json]) -> None:
-        had_memory = self._exchange.remembers
+    @property
+    def over(self) -> bool:
+        """Whether the events so far have ended the reply."""
+        return self._call.over
+
+    def feed(self, event: Json) -> bool:
+        """Takes a stream's next event. True for the one that ends the reply: `finish` it then."""
+        if isinstance(response := event.get("response"), dict):
+            self._response_id = response.get("id")
+        return self._call.feed(event)
+
+    def finish(self, response: Json | None = None) -> None:
+        """Stores the reply in a whole response, or else the one that was streamed."""
+        id = self._response_id if response is None else response.get("id")
+        noted = {sessions.RESPONSE_ID: id} if id and self._format == "responses" else None
+        remembered = self._call.remembers
         try:
-            self._exchange.record(reply)
-        except InputError:
-            self._give_up()
-        if had_memory and not self._exchange.remembers:
+            self._call.finish(response, metadata=noted)
+        except InputError:  # It still goes to the caller, who may make sense of it.
+            self.give_up("it is malformed, or too large")
+        if remembered and not self._call.remembers:
             self._failures.inc()
 
-    def completed_by(self, event: bytes) -> list[Json]:
-        """The streamed reply, if this is the event that completes it."""
-        if self._streamed is None or not (chunk := event_data(event)):
-            return []
-        try:
-            self._streamed.feed(chunk)
-            reply = self._streamed.messages()
-        except (AttributeError, TypeError):
-            self._give_up()
-            return []
-        if reply:
-            self._streamed = None
-        return reply
-
-    def _prompt(self, sent: Sequence[Json], tools: Sequence[object], extra: int) -> Context | None:
-        self._exchange = Exchange(
-            stream_of(self._user), sent, self._options, tools=tools, reserve=lambda: extra
-        )
-        return self._exchange.prompt()
-
-    def _reasoning(self, sent: Sequence[Json]) -> int:
-        """The tokens of it in this turn's messages, which the prompt's own count leaves out."""
-        turn = takewhile(lambda message: message.get("role") != "user", reversed(sent))
-        texts = (message.get(field) for message in turn for field in _REASONING)
-        return sum(
-            stream_of(self._user).engine.count(text) for text in texts if isinstance(text, str)
-        )
-
-    def _give_up(self) -> None:
-        """The reply still goes to the caller, who may make sense of it."""
-        self._streamed = None
-        self._failures.inc()
-        log.warning("A reply was not stored: it is malformed, or too large.")
-
-    def _session(self, messages: Sequence[Json]) -> str | None:
-        try:
-            return self._options.session or session_for(self._user, messages)
-        except StoreError:
-            if self._options.on_error == "raise":
-                raise
-            return None
+    def give_up(self, why: str) -> None:
+        if self.has_memory:
+            self._failures.inc()
+            log.warning("A reply was not stored: %s.", why)
 
 
-def whole_reply(content: bytes) -> list[Json]:
-    match json_object(content):
-        case {"choices": [{"finish_reason": "error"}, *_]}:
-            return []
-        case {"choices": [{"message": dict(message)}, *_]}:
-            return [message]
-    return []
+def _conversation(
+    user: User, body: Json, format: Format, options: Options
+) -> tuple[str | None, list[Json]]:
+    """The request's session, and its messages after any response that it says it follows."""
+    messages = messages_of(body, format)
+    previous = body.get("previous_response_id") if format == "responses" else None
+    try:
+        if previous and (reply := sessions.reply_with_id(user, previous)):
+            if options.session in (None, reply[0].session):
+                return reply[0].session, [*(message.body for message in reply), *messages]
+        elif previous and options.session is None:
+            message = "This user has no stored response with that id. Send the history instead."
+            raise RefusedError(400, message, field="previous_response_id")
+        return options.session or sessions.session_for(user, messages), messages
+    except StoreError:
+        if options.on_error == "raise":
+            raise
+        return options.session, messages

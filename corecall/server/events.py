@@ -26,8 +26,18 @@ async def whole_events(chunks: AsyncIterator[bytes]) -> AsyncIterator[list[bytes
 
 def event_data(event: bytes) -> dict[str, object] | None:
     """Its JSON object. Comments and the closing `[DONE]` have none."""
-    lines = event.removeprefix(b"\xef\xbb\xbf").splitlines()
-    return json_object(b"\n".join(line[5:] for line in lines if line.startswith(b"data:")))
+    return json_object(_data(event))
+
+
+def is_whole(event: bytes) -> bool:
+    return bool(_EVENT_END.search(event[-_LONGEST_END:]))
+
+
+def is_last(event: bytes) -> bool:
+    """Whether it closes the stream, or reports a failure, in any provider's way."""
+    data = event_data(event) or {}
+    failed = data.get("error") or data.get("type") in ("error", "response.failed")
+    return bool(failed) or _data(event).strip() == b"[DONE]"
 
 
 def json_object(data: bytes) -> dict[str, object] | None:
@@ -36,3 +46,8 @@ def json_object(data: bytes) -> dict[str, object] | None:
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
+
+
+def _data(event: bytes) -> bytes:
+    lines = event.removeprefix(b"\xef\xbb\xbf").splitlines()
+    return b"\n".join(line[5:] for line in lines if line.startswith(b"data:"))

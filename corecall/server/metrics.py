@@ -10,10 +10,11 @@ from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from corecall import Context, Memory, StoreError, User
+from corecall import Memory, StoreError, User
 from corecall.handles.memory import engine_of
 from corecall.handles.owner import stream_of
 from corecall.memory.backlog import backlog
+from corecall.prompt.receipt import Receipt
 
 SHARED_METRICS = "PROMETHEUS_MULTIPROC_DIR"
 
@@ -43,9 +44,9 @@ class Metrics:
             "tokens_saved", "An estimate of the tokens saved against sending the whole history."
         )
 
-    def count_prompt(self, user: User, context: Context, *, question_is_stored: bool) -> None:
+    def count_prompt(self, user: User, receipt: Receipt, *, question_is_stored: bool) -> None:
         """It may wait for the store."""
-        parts = context.receipt.tokens
+        parts = receipt.tokens
         self._prompts.inc()
         for part, tokens in parts.items():
             self._tokens.labels(part).inc(tokens)
@@ -53,7 +54,7 @@ class Metrics:
         with suppress(StoreError):  # The prompt is built, and must not be lost for a figure.
             history = engine_of(user).retriever.history_tokens(stream_of(user).view())
             whole = history + sum(parts.get(part, 0) for part in own)
-            self._saved.inc(max(whole - context.tokens, 0))
+            self._saved.inc(max(whole - sum(parts.values()), 0))
 
     def text(self, memory: Memory) -> bytes:
         """The sum over all workers, whichever of them is asked, and the store's backlog."""

@@ -15,8 +15,17 @@ from corecall.memory.records.content import Json
 from corecall.memory.view import View
 
 PREFIX = "chat-"
+RESPONSE_ID = "response_id"  # In the metadata of a reply that came through the Responses API.
 _RECENT = 200  # Messages in which to look for a history that has been cut short at the front.
 _NAMESAKES = 50  # Conversations with the same first question that can be gone back to.
+
+
+def reply_with_id(user: User, id: str) -> list[Message]:
+    """The messages of a response that the proxy stored, in this very scope."""
+    stream = stream_of(user)
+    noted = stream.filtered({RESPONSE_ID: id}, all_scopes=False).read(Message)
+    noted = [message for message in noted if message.scope == stream.scope]
+    return [message for message in noted if message.session == noted[-1].session]
 
 
 def session_for(user: User, messages: Sequence[Json]) -> str:

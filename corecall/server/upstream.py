@@ -70,7 +70,12 @@ class Upstream:
         if body:
             headers["content-type"] = "application/json"
         if self.key:
-            headers["authorization"] = f"Bearer {self.key}"
+            for callers_own in ("authorization", "x-api-key"):
+                headers.pop(callers_own, None)
+            if path.startswith("messages") or "anthropic-version" in headers:
+                headers["x-api-key"] = self.key
+            else:
+                headers["authorization"] = f"Bearer {self.key}"
         url = _address(self.url, path)
         if query := incoming.query_params.multi_items():
             url = url.copy_merge_params(tuple(query))
@@ -113,6 +118,11 @@ async def while_wanted(request: Request, work: Awaitable[T]) -> T:
 
 def is_stream(answer: httpx.Response) -> bool:
     return answer.is_success and "text/event-stream" in answer.headers.get("content-type", "")
+
+
+def may_refuse_user(answer: httpx.Response) -> bool:
+    """Whether it refuses the request, in words that may be about the field `user`."""
+    return answer.status_code in (400, 422) and bool(re.search(rb"\buser\b", answer.content))
 
 
 def unreachable(error: httpx.HTTPError) -> RefusedError:

@@ -15,7 +15,7 @@ from corecall.handles.options import Options
 from corecall.server.access import Access
 from corecall.server.proxy import Proxy
 from corecall.server.upstream import Upstream
-from tests.fakes import count_words, replied, returned, said
+from tests.fakes import count_words, replied, returned, said, undated
 from tests.model_server import ModelServer, Reply, tool_call
 from tests.serving import serving
 
@@ -136,7 +136,7 @@ def test_a_vendors_own_fields_go_back_within_the_turn_and_the_budget(start, ada,
     tools = [{"type": "function", "function": {"name": "weather"}}]
     history = [said("Weather in Oslo?")]
     ask(client, *history, tools=tools, stream=True)
-    signed = {"role": "assistant", "tool_calls": [call | {"extra_content": {"signature": "x"}}]}
+    signed = replied(None) | {"tool_calls": [call | {"extra_content": {"signature": "x"}}]}
     history += [signed | {"reasoning_content": "hmm " * thoughts}, returned("call_1", "2 C")]
     ask(client, *history, tools=tools)
 
@@ -166,7 +166,7 @@ def test_the_user_session_scope_and_budget_come_from_headers_or_fields(start, lo
 
 @both_ways
 def test_unknown_fields_headers_and_bytes_pass_both_ways(start, stream):
-    raw = HALF + b": odd\r\n\r\n" if stream else b'{"choices": [],  "vendor": 1}'
+    raw = HALF + b": odd\r\n\r\ndata: [DONE]\n\n" if stream else b'{"choices": [],  "vendor": 1}'
     client, model = start(Reply(raw=raw, headers={"x-request-id": "r1", "Set-Cookie": "a=b"}))
     body = {"model": "m", "messages": [said("Hi")], "user": "ada", "stream": stream, "top_k": [1.5]}
     for _ in range(2):
@@ -174,7 +174,8 @@ def test_unknown_fields_headers_and_bytes_pass_both_ways(start, stream):
         response = post(url, json=body, headers={"OpenAI-Project": "p"})
     assert (response.content, response.headers["x-request-id"]) == (raw, "r1")
     sent = model.requests[-1]
-    assert sent.body == body and sent.path.endswith("?api-version=1")
+    assert sent.body | {"messages": undated(sent.body["messages"])} == body
+    assert sent.path.endswith("?api-version=1")
     assert sent.headers["openai-project"] == "p" and "cookie" not in sent.headers
     assert [listed.id for listed in client.models.list()] == ["scripted"]
 
@@ -193,10 +194,9 @@ def test_an_upstream_error_passes_through_and_the_retry_adds_nothing(start, ada,
 @pytest.mark.parametrize(
     "reply",
     [
-        Reply(raw=HALF),
         Reply(raw=HALF + b"data: [DONE]\n\n"),
         Reply(raw=HALF + b'data: {"error": {"message": "overloaded"}}\n\n'),
-        Reply(raw=HALF + b'data: {"choices": [7]}\n\n'),
+        Reply(raw=HALF + b'data: {"choices": [7]}\n\ndata: [DONE]'),
     ],
 )
 def test_half_a_reply_is_passed_on_and_not_stored(start, ada, reply):
@@ -206,11 +206,38 @@ def test_half_a_reply_is_passed_on_and_not_stored(start, ada, reply):
     assert stored(ada) == ["Hi"]
 
 
-def test_a_stream_that_breaks_off_ends_in_an_error(start, ada):
-    client, _ = start(Reply(raw=HALF, headers={"Content-Length": 9999}))
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Reply(raw=HALF, headers={"Content-Length": 9999}),
+        Reply(raw=HALF),
+        Reply(raw=HALF + HALF[:20]),
+    ],
+)
+def test_a_stream_that_breaks_off_ends_in_an_error(start, ada, reply):
+    client, _ = start(reply)
     with pytest.raises(openai.APIError, match="upstream"):
         ask(client, said("Hi"), stream=True)
     assert stored(ada) == ["Hi"]
+    assert "memory_failures_total 1.0" in httpx.get(str(client.base_url.join("/metrics"))).text
+
+
+@both_ways
+def test_user_is_left_out_for_a_model_that_refuses_it(start, ada, stream):
+    problem = {"detail": [{"type": "extra_forbidden", "loc": ["body", "user"]}]}
+    refusal = Reply(status=422, raw=json.dumps(problem).encode())
+    client, model = start(lambda body: refusal if "user" in body else "Yes.")
+    assert [ask(client, said(text), stream=stream) for text in "ab"] == ["Yes."] * 2
+    assert ["user" in request.body for request in model.requests] == [True, False, False]
+    assert stored(ada) == ["a", "Yes.", "b", "Yes."]
+
+
+def test_another_refusal_that_speaks_of_a_user_changes_nothing(start):
+    client, model = start(*[Reply("No user turn", status=400)] * 2, "Yes.")
+    with pytest.raises(openai.BadRequestError, match="No user turn"):
+        ask(client, said("a"))
+    ask(client, said("b"))
+    assert model.requests[-1].body["user"] == "ada"
 
 
 @both_ways
@@ -272,6 +299,8 @@ def test_a_request_with_no_user_is_refused_or_passed_through(start, local_memory
         ({"messages": []}, "messages"),
         ({"messages": [{"role": "user"}]}, "messages"),
         ({"messages": [returned("a", "Rain")]}, "messages"),
+        ({"messages": [said("Hi")] * 10_001}, "messages"),
+        ({"corecall": {"timezone": "Mars/Olympus"}}, "corecall"),
         ({"user": 7}, "user"),
         ({"user": " "}, "user"),
         ({"tools": "x"}, "tools"),

@@ -7,6 +7,7 @@ import pytest
 
 from corecall.handles.options import Options
 from corecall.server.call import Call
+from corecall.server.metrics import Metrics
 from tests.fakes import called, replied, returned, said
 from tests.prompt.rules import check_chat
 
@@ -15,14 +16,14 @@ def run_turn(user, session, past, question, *, rng, numbers, fails):
     """The turn's messages. If it `fails`, its last model call has no reply."""
     turn = [question]
     for steps_left in reversed(range(rng.randint(1, 3))):
-        call = Call(user, Options(session=session), failures=None)
-        prompt = call.begin(past + turn, tools=[])
+        call = Call(user, {"messages": past + turn}, "chat", Options(session=session), Metrics())
+        prompt = call.request["messages"]
         check_chat(prompt)
         assert prompt[-len(turn) :] == turn
         name = f"n{next(numbers)}"
         step = [called(name), returned(name, "Rain")] if steps_left else [replied(name)]
         if steps_left or not fails:
-            call.finish(step[:1])
+            call.finish({"choices": [{"message": step[0]}]})
             turn += step
     return turn
 

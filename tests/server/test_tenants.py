@@ -30,6 +30,7 @@ BINDINGS = {
 }
 WITHOUT_DATA = {"GET /health", "GET /ready", "GET /", "GET /static/{name}"}
 WITHOUT_DATA |= {"GET /openapi.json", "HEAD /openapi.json"}
+NOT_SCRIPTED = {"POST /v1/embeddings", "POST /v1/messages/count_tokens"}
 
 
 def token(name):
@@ -75,6 +76,9 @@ def samples(at):
     key = {"key": "parcel"}
     return {
         "POST /v1/chat/completions": ({}, chat),
+        "POST /v1/messages": ({}, chat),
+        "POST /v1/responses": ({}, {"model": "m", "input": asked, "corecall": chat["corecall"]}),
+        "POST /v1/messages/count_tokens": ({}, {"messages": asked}),
         "GET /v1/models": ({}, None),
         "POST /v1/embeddings": ({}, {"input": "x"}),
         "GET /metrics": ({}, None),
@@ -177,7 +181,7 @@ def test_every_route_has_a_sample_that_works_and_needs_a_token(client, routes, m
         for headers in ({}, bearer("unknown")):
             assert call(client, route, headers, named=at, aimed=at).status_code == 401, route
         answer = call(client, route, bearer("all"), named=at, aimed=at)
-        assert answer.is_success or route == "POST /v1/embeddings", (route, answer.text)
+        assert answer.is_success or route in NOT_SCRIPTED, (route, answer.text)
     assert client.get("/openapi.json").status_code == 401
 
 
@@ -262,3 +266,27 @@ def test_a_route_that_does_not_say_what_it_reaches_is_for_unbound_tokens(memory,
 def test_a_limit_that_would_not_limit_is_refused(terms):
     with pytest.raises(InputError):
         Access(tokens={token("x"): terms})
+
+
+def test_two_customers_may_use_the_same_user_and_message_ids(memory, client_for):
+    access = Access(tokens={token(scope): {"scopes": [scope]} for scope in ("acme", "globex")})
+    client = client_for(memory, access=access)
+
+    def send(scope, method, path, body=None, **query):
+        query |= {"user": "sam"}
+        answer = client.request(
+            method, f"/api/{path}", params=query, json=body, headers=bearer(scope)
+        )
+        assert answer.is_success, answer.text
+        return answer.json()
+
+    def texts(scope):
+        return [message["text"] for message in send(scope, "GET", "messages")]
+
+    for scope in ("acme", "globex"):
+        send(scope, "POST", "messages", {"messages": [said(f"Of {scope}")], "ids": ["m1"]})
+        send(scope, "PUT", "messages", {"messages": [said(f"Of {scope}"), said("Same")]})
+    assert (texts("acme"), texts("globex")) == (["Of acme", "Same"], ["Of globex", "Same"])
+    send("acme", "DELETE", "sessions", session="default:acme")
+    send("globex", "PUT", "messages", {"messages": [said("Of globex"), said("Same"), said("More")]})
+    assert (texts("acme"), texts("globex")) == ([], ["Of globex", "Same", "More"])
