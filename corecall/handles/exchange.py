@@ -97,21 +97,22 @@ class Exchange:
         begun = [message.body for message in self._prefill]
         return replace(context, messages=[*context.messages, *begun])
 
-    def record(self, step: Sequence[Sent]) -> None:
+    def record(self, step: Sequence[Sent], *, metadata: Json | None = None) -> None:
         """Stores a reply, or the results of its calls. Call it only once the step is complete."""
         if not step:
             return
         messages: list[Message] = []
         # The reply has been paid for, so under "warn" no fault here may keep it from the caller.
         with self._guard(Exception):
-            messages = self._messages(step)
+            messages = self._messages(step, metadata)
             if self._turn:
                 self._turn.commit([*self._prefill, *messages], contested=True)
                 self._prefill = []
         self._leave(messages)
 
-    def _messages(self, sent: Sequence[Sent]) -> list[Message]:
-        messages = self._stream.messages(sent, self._session, metadata=self._options.metadata)
+    def _messages(self, sent: Sequence[Sent], more: Json | None = None) -> list[Message]:
+        metadata = {**(self._options.metadata or {}), **more} if more else self._options.metadata
+        messages = self._stream.messages(sent, self._session, metadata=metadata)
         return [in_format(message, self._format) for message in messages]
 
     def _asked(

@@ -60,10 +60,10 @@ class ModelCall:
         self._streamed.feed(event)
         return self.over
 
-    def finish(self, response: Json | None = None) -> None:
+    def finish(self, response: Json | None = None, *, metadata: Json | None = None) -> None:
         """Stores the reply in a whole response, or else the one that was streamed."""
         reply = self._streamed.messages() if response is None else whole(response, self._format)
-        self._exchange.record(reply)
+        self._exchange.record(reply, metadata=metadata)
 
 
 _SYSTEM = {"anthropic": "system", "responses": "instructions"}
