@@ -1,28 +1,69 @@
 """Commands that keep a store in order: its models, its indexes and its compaction."""
 
 import re
-from collections.abc import Callable
+import threading
+import warnings
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from pathlib import Path
 
 import click
 
-from corecall import InputError, Memory
+from corecall import CorecallWarning, InputError, Memory, ModelError
 from corecall.cli import options
 from corecall.cli.output import print_json, say
+from corecall.cli.progress import Meter
 from corecall.compression import tokens
 from corecall.handles.compaction import CompactionReport
+from corecall.handles.memory import engine_of
+from corecall.memory import indexes
+from corecall.memory.store import user_stream
 from corecall.retrieval import embedders
 
 _HOURS = {"h": 1, "d": 24, "w": 7 * 24}
 
 
 @click.command()
+@click.option(
+    "--pending", is_flag=True, help="Only make what is missing or stale, and keep good vectors."
+)
 @options.with_opener
-def reindex(opener: Callable[..., Memory]) -> None:
+def reindex(opener: Callable[..., Memory], pending: bool) -> None:
     """Rebuild every view and index from the log, with --embedder if it is to change."""
-    with opener(create=False, background=False, reindex=True) as memory:
-        say(f"Reindexed the world and {len(memory.users())} user(s).")
+    with opener(create=False, background=False, reindex=not pending) as memory, Meter() as meter:
+        if pending:
+            indexes.rewind(engine_of(memory).store)
+            wait_for_indexes(memory, meter)
+            meter.clear()
+        done = "Checked the indexes of" if pending else "Reindexed"
+        say(f"{done} the world and {len(memory.users())} user(s).")
+
+
+def wait_for_indexes(memory: Memory, meter: Meter, users: Sequence[str] | None = None) -> None:
+    """Finishes the background work. If that takes a while, shows how far these users' has got."""
+    store = engine_of(memory).store
+    names = store.streams() if users is None else map(user_stream, users)
+    streams = [store.view(name).stream for name in names]
+    finished = threading.Event()
+
+    def follow() -> None:
+        if finished.wait(3):
+            return
+        click.echo("Keyword search works now. Ctrl-C leaves the vectors for later.", err=True)
+        while not finished.wait(1):
+            positions = [store.positions(stream) for stream in streams]
+            done = sum(at.get(job, 0) for at in positions for job in ("openings", "vectors"))
+            meter.show("embedding", done, 2 * sum(store.view(each).version for each in streams))
+
+    follower = threading.Thread(target=follow)
+    follower.start()
+    try:
+        memory.flush()
+    except ModelError as error:  # All else has succeeded.
+        warnings.warn(f"{error} The vectors will follow later.", CorecallWarning, stacklevel=1)
+    finally:
+        finished.set()
+        follower.join()
 
 
 @click.command()

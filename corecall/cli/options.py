@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from corecall import LLM, InputError, Memory
+from corecall.cli.opening import NEED_NO_MODEL, embedder_setting, open_memory
 from corecall.handles.owner import Owner
 from corecall.memory.records import values
 from corecall.memory.store import APPLICATION
@@ -40,7 +41,7 @@ MODEL_OPTIONS = (
     click.option(
         "--embedder",
         envvar="CORECALL_EMBEDDER",
-        help="A sentence-transformers name or folder.  [default: the store's own]",
+        help="A sentence-transformers name or folder, or a URL.  [default: the store's own]",
     ),
     click.option(
         "--vectors",
@@ -64,6 +65,11 @@ STORE_OPTIONS = (
     ),
     *MODEL_OPTIONS,
     click.option(
+        "--embedder-model", envvar="CORECALL_EMBEDDER_MODEL", help="The model at --embedder's URL."
+    ),
+    click.option("--query-prefix", envvar="CORECALL_QUERY_PREFIX", help="For the embedder."),
+    click.option("--passage-prefix", envvar="CORECALL_PASSAGE_PREFIX", help="For the embedder."),
+    click.option(
         "--reranker", envvar="CORECALL_RERANKER", help="A cross-encoder's name or folder."
     ),
     click.option(
@@ -74,7 +80,8 @@ STORE_OPTIONS = (
     ),
     click.option("--llm-model", envvar="CORECALL_LLM_MODEL", help="The model to ask for there."),
 )
-_STORE_NAMES = ("db", "embedder", "vectors", "models", "offline", "reranker", "llm", "llm_model")
+_EMBEDDER_NAMES = ("embedder", "embedder_model", "query_prefix", "passage_prefix")
+_STORE_NAMES = ("db", "vectors", "models", "offline", "reranker", "llm", "llm_model")
 
 
 def combined(*decorators: Decorator) -> Decorator:
@@ -88,6 +95,8 @@ def with_opener(command: Command) -> Command:
     @functools.wraps(command)
     def run(**given: Any) -> Any:
         options = {name: given.pop(name) for name in _STORE_NAMES}
+        options["embedder"] = embedder_setting(*map(given.pop, _EMBEDDER_NAMES))
+        options["needs_models"] = click.get_current_context().command.name not in NEED_NO_MODEL
         return command(functools.partial(_open, **options), **given)
 
     return run
@@ -200,4 +209,5 @@ def _call(command: Command, owner: Owner, given: dict[str, Any]) -> Any:
 
 def _open(db: str, llm: str | None, llm_model: str | None, **options: Any) -> Memory:
     key = os.environ.get("CORECALL_LLM_KEY")
-    return Memory(db, llm=LLM(llm, model=llm_model, api_key=key) if llm else None, **options)
+    model = LLM(llm, model=llm_model, api_key=key) if llm else None
+    return open_memory(db, llm=model, **options)

@@ -22,10 +22,6 @@ from corecall.prompt.builder import Builder
 from corecall.prompt.prompt import HeldPrompts
 from corecall.retrieval.query import Match, Query
 
-_EMBEDDER = "embedder"
-_LOADABLE = "embedder_by_name"
-_REINDEXING = "(an interrupted reindex)"
-
 
 class Engine:
     def __init__(
@@ -37,6 +33,7 @@ class Engine:
         self.held = HeldPrompts()
         self.captures = capture
         self._background = background
+        self._store_embedder = self.retriever.store_embedder
         embedder = self.retriever.embedder
         self._capturer = Capturer(
             store, embed=self.retriever.encoder.embed, embedder=embedder.name, llm=llm
@@ -70,7 +67,7 @@ class Engine:
 
     def before_search(self, view: View) -> None:
         if view.epoch:  # Another process may have reindexed since this one opened the store.
-            self.check_embedder()
+            self._store_embedder.check()
         if self._background:
             for worker in self._workers:
                 worker.wake()
@@ -94,32 +91,22 @@ class Engine:
                 self._workers[0].wake()
         return indexes and files
 
-    def check_embedder(self) -> None:
-        recorded, name = self.store.setting(_EMBEDDER), self.retriever.embedder.name
-        if recorded != name:
-            raise StoreError(
-                f"This store's vectors are from {recorded}, not {name}. Open it with the same "
-                f"embedder, or switch with `corecall reindex` (in Python, `reindex=True`)."
-            )
-
-    def adopt_embedder(self, *, by_name: bool) -> None:
-        """A new store records its embedder, and an old one must have this one."""
-        if self.store.setting(_EMBEDDER) is None:
-            self.store.set_settings(self._embedder_settings(by_name), replace=False)
-        self.check_embedder()
+    def start(self) -> None:
+        """Checks the store's embedder, and has indexes that are out of date rebuilt."""
+        self._store_embedder.adopt()
         self.retriever.upkeep.notice_rules()
 
-    def reindex(self, *, by_name: bool) -> None:
+    def reindex(self) -> None:
         """Rebuilds every view and index from the log, with this engine's embedder."""
         try:
             self.retriever.encoder.embed(["Is the model there?"])
         except ModelError as error:
             raise ModelError(f"{error} The indexes were left as they were.") from error
-        self.store.set_settings({_EMBEDDER: _REINDEXING})
+        self._store_embedder.disown()
         for stream in self.store.streams().values():
             self.store.reindex(stream)
         self.retriever.reindex()
-        self.store.set_settings(self._embedder_settings(by_name))
+        self._store_embedder.record()
         self.retriever.upkeep.notice_rules()
         self.flush()
 
@@ -150,15 +137,11 @@ class Engine:
             self.retriever.close()
             self.store.database.close()
 
-    def _embedder_settings(self, by_name: bool) -> dict[str, str]:
-        name = self.retriever.embedder.name
-        return {_EMBEDDER: name, _LOADABLE: name if by_name else ""}
-
     def _checked(self, job: Job) -> Job:
         """Another process may reindex at any time, and two models' vectors must never mix."""
 
         def checked(view: View, after: int) -> int:
-            self.check_embedder()
+            self._store_embedder.check()
             return job(view, after)
 
         return checked
@@ -174,8 +157,3 @@ class Engine:
                 worker.wake(stream, events)
             else:
                 worker.follow(stream, before)
-
-
-def recorded_embedder(store: Store) -> str | None:
-    """The name or folder that the store's embedder loads from, unless it was a caller's object."""
-    return store.setting(_LOADABLE) or None

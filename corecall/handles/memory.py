@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from datetime import timedelta
-from pathlib import Path
 from types import TracebackType
 from typing import Self, get_args
 
@@ -11,7 +10,7 @@ from corecall.compression.summarizer import Summarizer
 from corecall.compression.tokens import load_counter
 from corecall.errors import InputError
 from corecall.handles.compaction import CompactionReport, compact
-from corecall.handles.engine import Engine, recorded_embedder
+from corecall.handles.engine import Engine
 from corecall.handles.owner import Owner, stream_of
 from corecall.handles.stream import Stream
 from corecall.handles.user import User
@@ -24,7 +23,7 @@ from corecall.memory.store import WORLD, Store, user_stream
 from corecall.memory.verify import verify
 from corecall.models.llm import LLM
 from corecall.prompt.builder import Builder
-from corecall.retrieval.embedders import Embedder
+from corecall.retrieval.embedders import Choice
 from corecall.retrieval.reranker import Reranker
 from corecall.retrieval.retriever import Retriever
 
@@ -33,7 +32,8 @@ class Memory:
     """Opens or creates a store. Safe to share between threads, and to use after a fork.
 
     `embedder` defaults to the one that the store was built with. To switch, pass another with
-    `reindex=True`. With `background=False`, each write finishes its own follow-up work.
+    `reindex=True`. With "none", no model is loaded and search is by keyword.
+    With `background=False`, each write finishes its own follow-up work.
     `on_forget` says what a user's "forget that" does from now on, and the store keeps the choice:
     "withhold", which can be undone, or "erase".
     """
@@ -43,7 +43,7 @@ class Memory:
         location: Location,
         *,
         create: bool = True,
-        embedder: str | os.PathLike[str] | Embedder | None = None,
+        embedder: Choice = None,
         reindex: bool = False,
         vectors: str = "exact",
         reranker: str | os.PathLike[str] | Reranker | None = None,
@@ -68,15 +68,13 @@ class Memory:
         llm = llm if llm is None or isinstance(llm, LLM) else LLM(llm)
         folder = None if models is None else values.path(models, "models folder")
         count = load_counter(counter, models=folder, offline=offline)
-        if isinstance(embedder, str | os.PathLike) and os.path.isdir(embedder):  # noqa: PTH112
-            embedder = str(Path(embedder).resolve())  # The store must find it from any folder.
 
         store = Store(connect(location, create=create))
         try:
-            chosen = recorded_embedder(store) if embedder is None else embedder
             retriever = Retriever(
                 store,
-                embedder=chosen,
+                embedder=embedder,
+                reindex=reindex,
                 vectors=vectors,
                 reranker=reranker,
                 models=folder,
@@ -89,8 +87,8 @@ class Memory:
         builder = Builder(retriever, summarizer, count, recall_tokens, captured_share, image_tokens)
         self._engine = Engine(store, builder, llm=llm, capture=capture, background=background)
         try:
-            start = self._engine.reindex if reindex else self._engine.adopt_embedder
-            start(by_name=not isinstance(chosen, Embedder))
+            start = self._engine.reindex if reindex else self._engine.start
+            start()
             if on_forget:
                 set_on_forget(store, on_forget)
         except BaseException:

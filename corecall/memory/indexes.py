@@ -72,6 +72,18 @@ def vectors_of_records(view: View, *, after: int) -> list[StoredVectors]:
     return list(map(StoredVectors._make, rows))
 
 
+def count_entries_without(view: View, prefix: bytes) -> int:
+    sql = f"SELECT COUNT(*) FROM terms WHERE stream = ? AND substr(data, 1, {len(prefix)}) <> ?"
+    return int(view.database.query(sql, (view.stream, prefix))[0][0])
+
+
+def count_vectors_by_model(view: View) -> dict[int, int]:
+    """Rows by the second word of their label, or by 0 where it has none."""
+    sql = "SELECT substr(label, 5, 4), COUNT(*) FROM vectors WHERE stream = ? GROUP BY 1"
+    rows = view.database.query(sql, (view.stream,))
+    return {int.from_bytes(word or b"", "little"): count for word, count in rows}
+
+
 def last_number(view: View) -> int:
     sql = "SELECT MAX(number) FROM vectors WHERE stream = ?"
     return int(view.database.query(sql, (view.stream,))[0][0] or 0)

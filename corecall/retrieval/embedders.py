@@ -1,4 +1,4 @@
-"""Embedders turn text into vectors: MiniLM on ONNX by default, or a sentence-transformers model."""
+"""Embedders turn text into vectors: MiniLM on ONNX by default, sentence-transformers, or a URL."""
 
 import importlib.util
 import json
@@ -6,6 +6,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -16,6 +17,8 @@ from numpy.typing import NDArray
 from corecall.errors import InputError, ModelError
 from corecall.models.hub import Source, copy_files, fingerprint, first_line, needs_extra
 from corecall.process.lazy import Lazy
+from corecall.retrieval.embedding_model import EmbeddingModel, full_name, prefixes
+from corecall.retrieval.hosted import HostedEmbedder
 
 
 class OnnxModel(NamedTuple):
@@ -35,6 +38,7 @@ MINI_LM = OnnxModel(
     256,
 )
 DEFAULT = MINI_LM.name
+NONE = "none"
 
 _MOST_THREADS = 8
 
@@ -49,6 +53,20 @@ class Embedder(Protocol):
 
     def embed(self, texts: Sequence[str], *, query: bool = False) -> NDArray[np.float32]:
         """One row for each text. Raise `ModelError` to have it tried again later."""
+
+
+Choice = str | os.PathLike[str] | EmbeddingModel | Embedder | None
+"""What `Memory` takes as its `embedder`."""
+
+
+class AbsentEmbedder:
+    """Takes the place of a store's embedder, under its name, for work that can do without it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def embed(self, texts: Sequence[str], *, query: bool = False) -> NDArray[np.float32]:
+        raise ModelError(f"The store's embedder, {self.name}, is not loaded in this process.")
 
 
 class LocalEmbedder(ABC):
@@ -114,18 +132,18 @@ def _pooled(outputs: Iterable[list[NDArray[np.float32]]]) -> NDArray[np.float32]
 class SentenceTransformerEmbedder(LocalEmbedder):
     """Any sentence-transformers model, by name or folder, with the prompts it asks for."""
 
-    def __init__(self, name: str, source: Source | None = None) -> None:
+    def __init__(self, setting: EmbeddingModel, source: Source) -> None:
         if importlib.util.find_spec("sentence_transformers") is None:
-            raise needs_extra(name)
-        self.name = name
-        self._source = place = source or Source()
-        self._model = Lazy(lambda: place.sentence_transformer("SentenceTransformer", name))
+            raise needs_extra(setting.name)
+        self.name = full_name(setting)
+        self._setting, self._source = setting, source
+        self._model = Lazy(lambda: source.sentence_transformer("SentenceTransformer", setting.name))
 
     def check(self) -> None:
         self._model.get()
 
     def fingerprint(self) -> int | None:
-        for folder in self._source.folders(self.name):
+        for folder in self._source.folders(self._setting.name):
             if weights := sorted(folder.glob("*.safetensors")) or sorted(folder.glob("*.bin")):
                 return fingerprint(weights)
         return None
@@ -134,28 +152,39 @@ class SentenceTransformerEmbedder(LocalEmbedder):
         model = self._model.get()
         encode = model.encode_query if query else model.encode_document
         vectors = encode(
-            [encodable(text) for text in texts], normalize_embeddings=True, show_progress_bar=False
+            [encodable(text) for text in texts],
+            prompt=prefixes(self._setting)[0 if query else 1] or None,
+            normalize_embeddings=True,
+            show_progress_bar=False,
         )
         return np.asarray(vectors, np.float32)
 
 
-def choose(embedder: str | os.PathLike[str] | Embedder | None, source: Source) -> Embedder:
+def choose(embedder: Choice, source: Source) -> Embedder:
     """The embedder for a setting. Offline, a missing model is an error now and not later."""
     if isinstance(embedder, Embedder):
         return embedder
-    if not isinstance(embedder, str | os.PathLike | None) or embedder == "":
-        raise InputError(
-            "embedder must be a model's name or folder, or an object with `name` and `embed`, "
-            f"not {embedder!r}."
-        )
-    chosen = (
-        OnnxEmbedder(source)
-        if embedder is None or embedder in ("default", DEFAULT)
-        else SentenceTransformerEmbedder(os.fspath(embedder), source)
-    )
+    setting = as_setting(embedder)
+    if setting.hosted:
+        return HostedEmbedder(setting)
+    default = setting.source == DEFAULT
+    if default and any(prefixes(setting)):
+        raise InputError("The default embedder takes no prefixes.")
+    chosen = OnnxEmbedder(source) if default else SentenceTransformerEmbedder(setting, source)
     if source.offline:
         chosen.check()
     return chosen
+
+
+def as_setting(embedder: object) -> EmbeddingModel:
+    if embedder is None or isinstance(embedder, str | os.PathLike):
+        embedder = EmbeddingModel(DEFAULT if embedder is None else os.fspath(embedder))
+    if not isinstance(embedder, EmbeddingModel):
+        raise InputError(
+            "embedder must be a model's name or folder, an EmbeddingModel, or an object with "
+            f"`name` and `embed`, not {embedder!r}."
+        )
+    return replace(embedder, source=DEFAULT) if embedder.source == "default" else embedder
 
 
 def download(
@@ -170,6 +199,8 @@ def download(
 
 
 def _download(folder: Path, embedder: str | None, reranker: str | None) -> list[Path]:
+    if embedder and "://" in embedder:
+        raise InputError("An embedder at a URL has nothing to download.")
     default = embedder in (None, "default", DEFAULT)
     saved = [copy_files(DEFAULT, MINI_LM.files, folder, MINI_LM.revision)] if default else []
     others = {"SentenceTransformer": None if default else embedder, "CrossEncoder": reranker}

@@ -44,7 +44,9 @@ class Choice(NamedTuple):
     answers: int
 
     def match(self, found: Found) -> Match:
-        spans = tuple(map(found.spans.__getitem__, self.passages))
+        # An entry that is still to be checked after an upgrade may count other passages.
+        spans = tuple(found.spans[n] for n in self.passages if n < len(found.spans))
+        spans = spans or ((0, len(found.text)),)
         cosine = self.cosine if self.cosine > UNKNOWN else None
         return Match(
             found.record, found.text, spans, self.score, self.signals, cosine, self.answers

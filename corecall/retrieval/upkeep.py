@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from corecall.memory import indexes
 from corecall.memory.indexes import StoredVectors
 from corecall.memory.records.base import Record
-from corecall.memory.store import Store
+from corecall.memory.store import StaleError, Store
 from corecall.memory.view import View
 from corecall.retrieval import format_1, index_format, vector_format
 from corecall.retrieval.encoder import REFUSED, Encoder
@@ -44,12 +44,12 @@ class Upkeep:
 
     def notice_rules(self) -> None:
         """Starts a rebuild if the store was last opened with other rules."""
-        self._notice("index_rules", self._rules.stamp.hex())
+        self._notice("index_rules", self._rules.stamp.hex(), first_is_new=True)
 
     def notice_model(self) -> None:
         """The same for the model's files. Once only, or two processes could undo each other."""
         if not self._noticed_model and (model := self._encoder.fingerprint()) != ANY_MODEL:
-            self._notice("embedder_files", f"{model:08x}")
+            self._notice("embedder_files", f"{model:08x}", first_is_new=False)
             self._noticed_model = True
 
     def keywords(self, view: View, after: int) -> int:
@@ -61,6 +61,8 @@ class Upkeep:
             trusted = {row.version for row, entry in doubtful if self._rules.trusts(entry)}
             misled = not trusted.isdisjoint(corrections)
             indexes.put_entries(self._store, view, corrections, new_epoch=misled)
+            if misled:
+                raise StaleError("The view is of the epoch before these entries were mended.")
         return view.version if len(stored) < _ENTRIES else stored[-1][0].version
 
     def openings(self, view: View, after: int) -> int:
@@ -74,6 +76,17 @@ class Upkeep:
                 return after
         return self._embed(view, after, vector_format.texts_to_embed)
 
+    def count_stale(self, view: View) -> int:
+        """How many entries and rows of vectors say that other rules or another model made them.
+
+        This reads no record, and so it is far quicker than `stale`.
+        """
+        count = indexes.count_entries_without(view, self._rules.behaviour)
+        if (model := self._encoder.fingerprint()) != ANY_MODEL:
+            made_by = indexes.count_vectors_by_model(view)
+            count += sum(rows for other, rows in made_by.items() if other not in (model, ANY_MODEL))
+        return count
+
     def stale(self, view: View) -> Counter[str]:
         """How many of the stream's "keyword entries" and "vectors" the log would not give now."""
         counts: Counter[str] = Counter()
@@ -84,9 +97,10 @@ class Upkeep:
             counts["vectors"] += len(self._plan(part, after, lambda _: {}).outdated)
         return +counts
 
-    def _notice(self, setting: str, value: str) -> None:
-        if self._store.setting(setting) != value:
-            indexes.rewind(self._store)
+    def _notice(self, setting: str, value: str, *, first_is_new: bool) -> None:
+        if (recorded := self._store.setting(setting)) != value:
+            if recorded or first_is_new:
+                indexes.rewind(self._store)
             self._store.set_setting(setting, value)
 
     def _embed(self, view: View, after: int, choose: Chooser) -> int:
