@@ -17,6 +17,7 @@ from corecall.handles.world import World
 from corecall.models.llm import LLM
 from corecall.prompt.prompt import Context
 from corecall.retrieval.embedders import Embedder
+from corecall.retrieval.embedding_model import EmbeddingModel
 from corecall.retrieval.reranker import Reranker
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "CorecallError",
     "CorecallWarning",
     "Embedder",
+    "EmbeddingModel",
     "InputError",
     "Memory",
     "ModelError",

@@ -61,7 +61,9 @@ def verify(memory: Memory, as_json: bool) -> None:
     else:
         say("\n".join(problems) or "The views agree with the log.")
     if problems:
-        raise StoreError("The store failed the check. `corecall reindex` rebuilds its views.")
+        stale = all("reindex --pending" in problem for problem in problems)
+        remedy = "No data is damaged." if stale else "`corecall reindex` rebuilds its views."
+        raise StoreError(f"The store failed the check. {remedy}")
 
 
 def _gist(record: Record | None) -> str:

@@ -226,6 +226,7 @@ _COUNTS = (
     "active_tasks",
     "events",
     "pending",
+    "stale",
 )
 
 
@@ -241,6 +242,7 @@ def _count(user: User, counts: Counter[str]) -> list[datetime]:
         active_tasks=view.count(Task, parent=CURRENT),
         events=view.version,
         pending=max(0, view.version - min(positions.get("vectors", 0), *positions.values(), 2**62)),
+        stale=stream_of(user).engine.retriever.upkeep.count_stale(view),
     )
     return [min(group.first for group in groups), groups[-1].last] if groups else []
 

@@ -2,8 +2,6 @@
 
 import io
 import sys
-import threading
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -12,11 +10,9 @@ import click
 
 from corecall import Memory
 from corecall.cli import options
+from corecall.cli.indexes import wait_for_indexes
 from corecall.cli.output import one_line, print_json, say
 from corecall.cli.progress import Meter
-from corecall.errors import CorecallWarning, ModelError
-from corecall.handles.memory import engine_of
-from corecall.handles.owner import stream_of
 from corecall.memory.copy import copy as copy_store
 from corecall.memory.databases.location import connect
 from corecall.memory.records import values
@@ -96,7 +92,7 @@ def import_(
             (print_json if as_json else _print_report)(report)
             if not no_wait:
                 with _if_stopped("All is stored. Run the same command again for the vectors."):
-                    _finish_indexes(memory, report.users, meter)
+                    wait_for_indexes(memory, meter, report.users)
 
 
 @contextmanager
@@ -134,31 +130,6 @@ def _print_counts(counts: dict[str, int]) -> None:
 
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def _finish_indexes(memory: Memory, users: list[str], meter: Meter) -> None:
-    """Waits for the background work, and shows how far it is if that takes a while."""
-    store = engine_of(memory).store
-    streams = [stream_of(memory.user(user)).view().stream for user in users]
-    finished = threading.Event()
-
-    def follow() -> None:
-        if finished.wait(3):
-            return
-        click.echo("Keyword search works now. Ctrl-C leaves the vectors for later.", err=True)
-        while not finished.wait(1):
-            done = sum(store.positions(stream).get("vectors", 0) for stream in streams)
-            meter.show("embedding", done, sum(store.view(stream).version for stream in streams))
-
-    follower = threading.Thread(target=follow)
-    follower.start()
-    try:
-        memory.flush()
-    except ModelError as error:  # The import itself has succeeded.
-        warnings.warn(f"{error} The vectors will follow later.", CorecallWarning, stacklevel=1)
-    finally:
-        finished.set()
-        follower.join()
 
 
 @click.command()

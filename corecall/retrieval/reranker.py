@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from corecall.errors import CorecallWarning, InputError, ModelError
-from corecall.models.hub import Source, needs_extra
+from corecall.models.hub import Source, first_line, needs_extra
 from corecall.process.lazy import Lazy
 from corecall.retrieval.embedders import encodable
 from corecall.retrieval.query import Match
@@ -54,10 +54,11 @@ class CrossEncoder:
         """Adds a `reranker` signal to those it had time for. The signals sum to zero among them."""
         try:
             opinions = self._opinions(encodable(question), matches[:DEPTH])
-        except ModelError as error:
+        except Exception as error:  # noqa: BLE001 - PyTorch and a model's own code raise anything.
             if not self._warned:
                 self._warned = True
-                warnings.warn(f"{error} Matches are not reranked.", CorecallWarning, stacklevel=2)
+                cause = error if isinstance(error, ModelError) else f"{first_line(error)}."
+                warnings.warn(f"{cause} Matches are not reranked.", CorecallWarning, stacklevel=2)
             return list(matches)
         usual = fmean(opinions) if opinions else 0.0
         moved = [

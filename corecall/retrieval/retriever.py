@@ -14,11 +14,12 @@ from corecall.memory.store import StaleError, Store
 from corecall.memory.view import View
 from corecall.models.hub import Source
 from corecall.process.lazy import Lazy
-from corecall.retrieval import cues, embedders, keywords, meaning, snapshots
+from corecall.retrieval import cues, keywords, meaning, snapshots
 from corecall.retrieval.arrays import Ints, Mask, best
 from corecall.retrieval.chroma import Chroma, ChromaServer, EmbeddedChroma, ask_for_sweep
-from corecall.retrieval.embedders import Embedder
+from corecall.retrieval.embedders import Choice
 from corecall.retrieval.encoder import Encoder
+from corecall.retrieval.hosted import HostedEmbedder
 from corecall.retrieval.index import Index, origin
 from corecall.retrieval.index_cache import IndexCache
 from corecall.retrieval.meaning import Probe
@@ -28,6 +29,7 @@ from corecall.retrieval.record_cache import Shelf
 from corecall.retrieval.reranker import DEPTH, CrossEncoder, Reranker
 from corecall.retrieval.rules import Rules
 from corecall.retrieval.selection import allowed_by, choose
+from corecall.retrieval.store_embedder import StoreEmbedder
 from corecall.retrieval.upkeep import Upkeep
 
 _CANDIDATES = 200
@@ -43,7 +45,8 @@ class Retriever:
         self,
         store: Store,
         *,
-        embedder: str | os.PathLike[str] | Embedder | None = None,
+        embedder: Choice = None,
+        reindex: bool = False,
         vectors: str = "exact",
         reranker: str | os.PathLike[str] | Reranker | None = None,
         models: Path | None = None,
@@ -52,7 +55,8 @@ class Retriever:
         source = Source(models, offline)
         self._store = store
         self._chroma = _chroma(store, vectors)
-        self.embedder = embedders.choose(embedder, source)
+        self.store_embedder = StoreEmbedder(store, embedder, source, reindex=reindex)
+        self.embedder = self.store_embedder.embedder
         self.encoder = Encoder(self.embedder)
         self.rules = rules = Rules()
         self.upkeep = Upkeep(store, rules, self.encoder)
@@ -174,6 +178,8 @@ class Retriever:
         self.sweep()
 
     def close(self) -> None:
+        if isinstance(self.embedder, HostedEmbedder):
+            self.embedder.close()
         self._shelf.get().clear()
         self._cache.get().clear()
         for chroma in {self._folder, self._chroma}:

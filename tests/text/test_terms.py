@@ -48,3 +48,12 @@ def test_common_words_and_operators_are_not_terms():
 @pytest.mark.parametrize("unit", ["a", "aB", "é", "a'", "\ud800", "\0"])
 def test_a_huge_run_gives_terms_that_fit_31_bits(unit):
     assert all(0 <= term < 2**31 for term in terms(unit * 100_000 + " end"))
+
+
+def test_names_that_differ_by_a_sign_are_told_apart():
+    names = ["C", "C++", "C#", "F#", "F", "A+", ".NET"]
+    assert len({tuple(terms(name)) for name in names}) == len(names)
+    assert terms("(c++), é") == terms("C++ e")
+    assert not set(terms("C")) & set(terms("C++17 or C#."))
+    assert set(terms("notepad net")) < set(terms("Notepad++ on .NET"))
+    assert terms("x+y issue#12 end.Next") == terms("x y issue 12 end Next")
