@@ -13,6 +13,7 @@ from corecall.cli import options
 from corecall.cli.indexes import wait_for_indexes
 from corecall.cli.output import one_line, print_json, say
 from corecall.cli.progress import Meter
+from corecall.errors import InputError
 from corecall.memory.copy import copy as copy_store
 from corecall.memory.databases.location import connect
 from corecall.memory.records import values
@@ -44,7 +45,7 @@ def _pairs(context: click.Context, option: click.Parameter, given: list[str]) ->
     multiple=True,
     metavar="FIELD=NAME",
     callback=_pairs,
-    help="The column or key for role, content, time, session or user.",
+    help="The column or key for role, content, question, answer, time, session or user.",
 )
 @click.option(
     "--role",
@@ -75,16 +76,19 @@ def import_(
 ) -> None:
     """Add the history in FILE, or - for standard input.
 
-    It reads ChatGPT's and Claude's exports, OpenAI and Anthropic messages as JSON or JSON Lines,
-    CSV, and Corecall's own export. Running it again adds only what is new.
+    FILE may be a zip or a folder. It reads the exports of ChatGPT, Claude, DeepSeek, Open WebUI,
+    LibreChat, mem0 and Corecall, the logs of Claude Code and Codex, OpenAI, Anthropic, LangChain
+    and ShareGPT messages, and CSV. Running it again adds only what is new.
     """
     if scope is not None and user is None:
         raise click.UsageError("--scope needs --user.")
     user = None if user is None else values.name(user, "user id")
     chosen = checked_options(session, timezone, date_order, columns, roles, skip_broken)
     source = sys.stdin.buffer if file == "-" else file
-    with Meter() as meter, text_files(source, encoding=encoding) as files:
-        checked = check(files, chosen, user, meter.show)  # First, so a refusal leaves no store.
+    with Meter() as meter, text_files(source, encoding=encoding) as found:
+        checked = check(found, chosen, user, meter.show)  # First, so a refusal leaves no store.
+        if checked.nothing:
+            raise InputError(checked.nothing)
         with opener(create=True, background=False) as memory:
             with _if_stopped("Stopped. Run the same command again to add the rest."):
                 report = checked.store(memory if user is None else memory.user(user, scope=scope))
@@ -107,6 +111,9 @@ def _if_stopped(advice: str) -> Iterator[None]:
 
 def _print_report(report: ImportReport) -> None:
     added = f"Added {_counted(report.added, 'message')} in {_counted(report.sessions, 'session')}"
+    if report.statements:
+        stated = _counted(report.statements, "statement")
+        added = f"{added} and {stated}" if report.added else f"Added {stated}"
     if report.other_events:
         added += f" and {_counted(report.other_events, 'other event')}"
     if len(report.users) > 1:
@@ -120,6 +127,10 @@ def _print_report(report: ImportReport) -> None:
     if report.notes:
         say("Notes:")
         _print_counts(report.notes)
+    if report.scopes:
+        say("To search a repository's sessions, give its path as --scope:")
+        for scope in report.scopes:
+            say(f"  {one_line(scope)}")
 
 
 def _print_counts(counts: dict[str, int]) -> None:

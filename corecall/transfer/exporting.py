@@ -9,6 +9,7 @@ from typing import Literal, TextIO
 from corecall.errors import InputError, NotFoundError
 from corecall.handles.owner import stream_of
 from corecall.handles.user import User
+from corecall.memory.databases.live_files import refuse_live
 from corecall.memory.records import values
 from corecall.transfer import archive, markdown
 
@@ -43,6 +44,7 @@ def export_user(
 
 
 def _save(text: Iterator[str], path: Path) -> None:
+    refuse_live(path)
     if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
         with path.open("w", encoding="utf-8", newline="\n") as stream:
             stream.writelines(text)

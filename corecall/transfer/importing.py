@@ -1,8 +1,8 @@
 """Imports a file in two passes: the first checks all of it, and the second stores it."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from typing import BinaryIO, Literal
 
@@ -12,11 +12,17 @@ from corecall.handles.user import User
 from corecall.memory.changes import conversation
 from corecall.memory.records import values
 from corecall.memory.store import user_stream
-from corecall.transfer.archive import Archived
-from corecall.transfer.formats import read_files
-from corecall.transfer.readers.files import TextFile, text_files
+from corecall.transfer.formats import Read, read_files
+from corecall.transfer.readers.files import Found, text_files
 from corecall.transfer.readers.names import check_names
-from corecall.transfer.readers.reading import BrokenError, Options, Reading, ReadMessage, quoted
+from corecall.transfer.readers.reading import (
+    BrokenError,
+    Options,
+    Reading,
+    ReadMessage,
+    ReadStatement,
+    quoted,
+)
 from corecall.transfer.readers.times import DATE_ORDERS, Times, find_zone
 from corecall.transfer.storing import Batches
 
@@ -30,7 +36,9 @@ class ImportReport:
 
     `added` counts messages, and `other_events` the rest of a Corecall export. `skipped` counts
     what was not stored, by reason. `notes` counts the parts that were left out and the times
-    that were assumed. `problems` gives the places of the first 20 broken records.
+    that were assumed. `problems` gives the places of the first 20 broken records and files
+    passed over. `statements` counts the memories of a mem0 export. `scopes` are those that coding
+    agents' logs are in, which is where to search for them.
     """
 
     formats: list[str]
@@ -41,6 +49,8 @@ class ImportReport:
     skipped: dict[str, int]
     notes: dict[str, int]
     problems: list[str]
+    statements: int = 0
+    scopes: list[str] = field(default_factory=list)
 
 
 def import_file(
@@ -65,9 +75,9 @@ def import_file(
     if not isinstance(target, Memory | User):
         raise InputError("Import into a Memory, or into one user from `memory.user(id)`.")
     options = checked_options(session, timezone, date_order, columns, roles, skip_broken)
-    with text_files(file, encoding=encoding) as files:
+    with text_files(file, encoding=encoding) as found:
         user = target.id if isinstance(target, User) else None
-        report = check(files, options, user, progress).store(target)
+        report = check(found, options, user, progress).store(target)
     store = engine_of(target).store
     for owner in report.users:
         view = store.view(user_stream(owner))
@@ -99,19 +109,23 @@ def checked_options(
 
 @dataclass(frozen=True)
 class Checked:
-    """Files that read to the end. `alias` is their one user, if `user` is another name for it."""
+    """Files that read to the end. `alias` is their one user, if `user` is another name for it.
 
-    files: list[TextFile]
+    `nothing` says why there is nothing to store, if that is so.
+    """
+
+    found: Found
     options: Options
     user: str | None
     alias: str | None
     progress: Progress | None
+    nothing: str | None
 
     def store(self, target: Memory | User) -> ImportReport:
         reading = Reading(self.options)
-        advance = _meter("storing", self.files, self.progress)
+        advance = _meter("storing", self.found, self.progress)
         batches = Batches(target, reading)
-        for item in _valid(self.files, reading, Times(self.options), advance):
+        for item in valid(read_files(self.found, reading, Times(self.options), advance), reading):
             owner = self.user if item.user in (None, self.alias) else item.user
             if owner is None:
                 reading.broken(item.place, _NO_USER)
@@ -131,19 +145,22 @@ class Checked:
             skipped=dict(reading.skipped),
             notes=dict(reading.notes),
             problems=reading.problems,
+            statements=batches.statements,
+            scopes=sorted(batches.repositories),
         )
 
 
 _NO_USER = BrokenError("the file does not say whose message this is", "Give the user with --user")
 
 
-def check(
-    files: list[TextFile], options: Options, user: str | None, progress: Progress | None
-) -> Checked:
+def check(found: Found, options: Options, user: str | None, progress: Progress | None) -> Checked:
     """Reads the files through, raising whatever storing them would."""
     reading, times = Reading(options), Times(options)
     named: dict[str, None] = {}
-    for item in _valid(files, reading, times, _meter("checking", files, progress)):
+    item = None
+    for item in valid(
+        read_files(found, reading, times, _meter("checking", found, progress)), reading
+    ):
         if item.user is not None:
             named[item.user] = None
         elif user is None:
@@ -151,23 +168,31 @@ def check(
     if user is not None and len(named) > 1 and user not in named:
         some = ", ".join(map(quoted, list(named)[:5]))
         raise InputError(
-            f"{files[0].name} names {len(named):,} users ({some}), and {user!r} is not one. Leave "
+            f"{found.name} names {len(named):,} users ({some}), and {user!r} is not one. Leave "
             "out --user to import each to its own, or pass --column user= to ignore the names."
         )
     alias = next(iter(named)) if user is not None and len(named) == 1 else None
-    return Checked(files, replace(options, date_order=times.date_order()), user, alias, progress)
+    settled = replace(options, date_order=times.date_order())
+    nothing = None if item else _why_nothing(found.name, reading)
+    return Checked(found, settled, user, alias, progress, nothing)
 
 
-def _valid(
-    files: list[TextFile], reading: Reading, times: Times, advance: Callable[[int], None]
-) -> Iterator[ReadMessage | Archived]:
+def _why_nothing(name: str, reading: Reading) -> str:
+    counts = (reading.skipped + reading.notes).most_common()
+    reasons = "; ".join(f"{reason}: {count:,}" for reason, count in counts) or "it is an empty list"
+    return " ".join([f"Found no messages in {name} ({reasons}).", *reading.problems[:1]])
+
+
+def valid(read: Iterable[Read], reading: Reading) -> Iterator[Read]:
     """What a store would accept."""
-    for item in read_files(files, reading, times, advance):
+    for item in read:
         try:
             if item.user is not None:
                 values.name(item.user, "user id")
             if isinstance(item, ReadMessage):
                 _check_entry(item)
+            elif isinstance(item, ReadStatement):
+                values.text(item.text, "memory")
         except InputError as error:
             problem = str(error).removeprefix("Message 1: ").removesuffix(" Split it up.")
             problem = problem.rstrip(".")
@@ -180,14 +205,16 @@ def _check_entry(entry: ReadMessage) -> None:
     conversation.checked(entry.message)
     values.name(entry.session, "session")
     values.name(entry.id, "message's id")
+    if entry.scope:
+        values.name(entry.scope, "working folder")
     if entry.at:
         values.moment(entry.at)
     if entry.metadata:
         values.json_copy(entry.metadata, "title")
 
 
-def _meter(stage: str, files: list[TextFile], progress: Progress | None) -> Callable[[int], None]:
-    total, done = sum(file.size for file in files), 0
+def _meter(stage: str, found: Found, progress: Progress | None) -> Callable[[int], None]:
+    total, done = sum(file.size for file in found.files), 0
 
     def advance(size: int) -> None:
         nonlocal done

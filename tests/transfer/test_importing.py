@@ -100,7 +100,7 @@ def test_an_interrupted_import_resumes(ada, save, monkeypatch):
         (said("x", extra=json.loads("[" * 150 + "]" * 150)), "nested more than 100"),
         (said("x", score=float("nan")), "not JSON"),
         (said("x", time="9999-01-01"), "year 9999"),
-        ({"type": "human", "content": "x"}, "not a message"),
+        ({"type": "note", "content": "x"}, "not a message"),
     ],
 )
 def test_a_late_bad_record_stores_nothing_unless_skipped(bad, problem, ada, save, monkeypatch):

@@ -4,14 +4,22 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from corecall.transfer.readers.accounts import branch, in_turn, titled, tool_call
 from corecall.transfer.readers.chatgpt_markup import as_shown
+from corecall.transfer.readers.chats import (
+    FILES_LEFT_OUT,
+    branch,
+    document,
+    in_turn,
+    titled,
+    tool_call,
+)
 from corecall.transfer.readers.identity import fingerprint
 from corecall.transfer.readers.names import find_role
 from corecall.transfer.readers.reading import (
     BrokenError,
     Reading,
     ReadMessage,
+    decoded,
     items,
     mapping,
     quoted,
@@ -25,7 +33,8 @@ _REASONING = ("thoughts", "reasoning_recap")
 
 def is_chatgpt(data: dict[str, Any]) -> bool:
     """An export can list a conversation that has no messages without any mapping."""
-    return "mapping" in data or {"title", "create_time", "current_node"} <= data.keys()
+    spoken = data.keys() & {"messages", "role", "content", "conversations"}
+    return "mapping" in data or ({"title", "create_time"} <= data.keys() and not spoken)
 
 
 def read_chatgpt(
@@ -53,12 +62,13 @@ def read_chatgpt(
         except BrokenError as error:
             reading.broken(where, error)
             continue
-        if message is None:
-            continue
-        at = in_turn(said, at, reading)
-        call = node if "tool_calls" in message else None
-        yield ReadMessage(message, node, session, at, where, metadata=title)
-        title = None
+        found = {node: message, f"{node}/report": _report(source, reading)}
+        for id, message in found.items():
+            if message:
+                at = in_turn(said, at, reading)
+                call = node if "tool_calls" in message else None
+                yield ReadMessage(message, id, session, at, where, metadata=title)
+                title = None
 
 
 def _current_branch(data: dict[str, Any], reading: Reading) -> dict[str, dict[str, Any]]:
@@ -117,9 +127,26 @@ def _message(
     if role == "tool":
         return {"role": "tool", "tool_call_id": call or node, "content": text}
     if role == "assistant" and source.get("recipient") not in (None, "all"):
-        calls = [tool_call(node, source["recipient"], {"input": text})]
-        return {"role": "assistant", "content": None, "tool_calls": calls}
+        canvas = _canvas(text) if words(source["recipient"]).startswith("canmore.") else None
+        calls = [tool_call(node, source["recipient"], {} if canvas else {"input": text})]
+        return {"role": "assistant", "content": canvas, "tool_calls": calls}
     return {"role": role, "content": text}
+
+
+def _canvas(request: str) -> str | None:
+    """The text that a call writes to a canvas: a whole document, or its replaced parts."""
+    fields = mapping(decoded(request))
+    updates = (mapping(update).get("replacement") for update in items(fields.get("updates")))
+    text = "\n\n".join(filter(None, map(words, [fields.get("content"), *updates])))
+    return document(fields.get("name"), text) if text else None
+
+
+def _report(source: dict[str, Any], reading: Reading) -> dict[str, Any] | None:
+    """A Deep Research report, which is kept in the state of the widget that showed it."""
+    widget = mapping(mapping(source.get("metadata")).get("chatgpt_sdk"))
+    report = mapping(mapping(decoded(widget.get("widget_state"))).get("report_message"))
+    text = _text(mapping(report.get("content")), {}, reading)
+    return {"role": "assistant", "content": as_shown(text, reading.notes)} if text.strip() else None
 
 
 def _text(content: dict[str, Any], metadata: dict[str, Any], reading: Reading) -> str:
@@ -133,7 +160,7 @@ def _text(content: dict[str, Any], metadata: dict[str, Any], reading: Reading) -
         elif "text" in part:  # Voice chats keep their transcript here.
             pieces.append(words(part["text"]))
         else:
-            reading.notes["images, recordings and files left out"] += 1
+            reading.notes[FILES_LEFT_OUT] += 1
             kind = words(part.get("content_type"))
             # A voice turn's recording only repeats its transcript.
             if "audio" not in kind:
@@ -142,6 +169,6 @@ def _text(content: dict[str, Any], metadata: dict[str, Any], reading: Reading) -
         # An image is listed twice: as a part, and here.
         is_image = words(attachment.get("mime_type")).startswith("image/")
         if not (words(attachment.get("id")) in in_parts or (is_image and in_parts)):
-            reading.notes["images, recordings and files left out"] += 1
+            reading.notes[FILES_LEFT_OUT] += 1
             pieces.append(f"[file: {words(attachment.get('name'))}]")
     return "\n".join(filter(None, pieces))

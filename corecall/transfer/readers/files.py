@@ -1,10 +1,9 @@
-"""Find the text in a file, a zip or an unzipped folder, and read it a piece at a time."""
+"""Find the text in a file, a zip or a folder, and read it a piece at a time."""
 
 import codecs
 import io
 import json
 import os
-import re
 import shutil
 import tempfile
 import zipfile
@@ -14,16 +13,19 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, BinaryIO
+from typing import IO, BinaryIO, NamedTuple
 
 from corecall.errors import InputError
-from corecall.transfer.readers.reading import FREE_EXPANSION, MAX_BYTES, MAX_EXPANSION
+from corecall.memory.databases.live_files import refuse_live
+from corecall.transfer.readers import choosing
+from corecall.transfer.readers.reading import (
+    FREE_EXPANSION,
+    MAX_BYTES,
+    MAX_EXPANSION,
+    NoHistoryError,
+)
 
 _CHUNK = 2**18
-_CONVERSATIONS = re.compile(r"conversations(-\d+)?\.jsonl?", re.IGNORECASE)
-# OpenAI's privacy portal wraps the export's zips in another, beside invoices and files.
-_INNER_EXPORT = re.compile(r"conversations.*\.zip", re.IGNORECASE)
-_SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv"}
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
 _NOT_TEXT = {
     b"\x1f\x8b": "is compressed with gzip. Unpack it first",
@@ -83,32 +85,61 @@ class TextFile:
         )
 
 
+class Found(NamedTuple):
+    """The files to read in what `name` names, and how many `others` lie beside them."""
+
+    name: str
+    files: list[TextFile]
+    others: int = 0
+
+
 @contextmanager
 def text_files(
     source: str | os.PathLike[str] | BinaryIO, *, encoding: str | None
-) -> Iterator[list[TextFile]]:
+) -> Iterator[Found]:
     """Open a path or a stream as the files in it that hold conversations."""
     _check_encoding(encoding)
     with ExitStack() as stack:
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the input"
         try:
             path = _rereadable(source, stack)
-            if archive := _open_zip(path, name):
-                size = path.stat().st_size
-                archives = _unwrapped(stack.enter_context(archive), size, name, stack)
-                files = _in_zips(archives, size, name, encoding)
-            else:
-                files = _on_disk(path, name, encoding)
+            found = (_in_folder if path.is_dir() else _in_file)(path, name, encoding, stack)
         except OSError as error:
             raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
-        _check_size(sum(file.size for file in files), name)
-        yield files
+        _check_size(sum(file.size for file in found.files), name)
+        yield found
+
+
+def _in_file(path: Path, name: str, encoding: str | None, stack: ExitStack) -> Found:
+    size = path.stat().st_size
+    if archive := _open_zip(path, name):
+        return _in_zips(
+            _unwrapped(stack.enter_context(archive), size, name, stack), size, name, encoding
+        )
+    return Found(name, [TextFile(name, size, partial(io.FileIO, path), encoding)])
+
+
+def _in_folder(folder: Path, name: str, encoding: str | None, stack: ExitStack) -> Found:
+    chosen, others = choosing.in_folder(folder)
+    files = []
+    for path in chosen:
+        try:
+            found = _in_file(path, str(name / path.relative_to(folder)), encoding, stack)
+        except NoHistoryError:
+            others += 1
+        else:
+            files += found.files
+            others += found.others
+    if not files:
+        raise choosing.nothing_in(name)
+    return Found(name, files, others)
 
 
 def _rereadable(source: str | os.PathLike[str] | BinaryIO, stack: ExitStack) -> Path:
     """A pipe can be read only once, so it is copied to a temporary file."""
     if isinstance(source, str | os.PathLike):
         path = Path(source)
+        refuse_live(path)
         if path.is_file() or path.is_dir():
             return path
         source = stack.enter_context(path.open("rb"))
@@ -132,8 +163,6 @@ def _check_encoding(encoding: str | None) -> None:
 
 
 def _open_zip(path: Path, name: str) -> zipfile.ZipFile | None:
-    if path.is_dir():
-        return None
     with path.open("rb") as stream:
         if stream.read(4) not in (b"PK\x03\x04", b"PK\x05\x06"):
             return None
@@ -147,24 +176,13 @@ def _incomplete(name: str) -> InputError:
     return InputError(f"{name} is a damaged or incomplete zip. Download it again.")
 
 
-def _on_disk(path: Path, name: str, encoding: str | None) -> list[TextFile]:
-    found = {name: path}
-    if path.is_dir():
-        members = _choose([child.name for child in path.iterdir() if child.is_file()], name)
-        found = {str(Path(name, member)): path / member for member in members}
-    return [
-        TextFile(label, file.stat().st_size, partial(io.FileIO, file), encoding)
-        for label, file in found.items()
-    ]
-
-
 def _unwrapped(
     archive: zipfile.ZipFile, size: int, name: str, stack: ExitStack
 ) -> dict[str, zipfile.ZipFile]:
     """The exports inside a zip by name, or else the zip itself. It goes only one level down."""
     names = {member: PurePosixPath(member.filename).name for member in archive.infolist()}
-    inner = [member for member in names if _INNER_EXPORT.fullmatch(names[member])]
-    if not inner or _conversations(archive.namelist()):
+    inner = [member for member in names if choosing.EXPORT_ZIP.fullmatch(names[member])]
+    if not inner or choosing.conversations(archive.namelist()):
         return {name: archive}
     _check_members(inner, size, name)
     found = {}
@@ -182,25 +200,27 @@ def _unwrapped(
 
 def _in_zips(
     archives: dict[str, zipfile.ZipFile], size: int, name: str, encoding: str | None
-) -> list[TextFile]:
+) -> Found:
     members = [
         (label, archive, archive.getinfo(member))
         for label, archive in archives.items()
         for member in _choose_in(archive, label, among_several=len(archives) > 1)
     ]
     if not members:
-        raise InputError(f"{name} holds no conversations.json.")
+        raise NoHistoryError(f"{name} holds no conversations.json.")
     _check_members([member for _, _, member in members], size, name)
-    return [
+    files = [
         TextFile(f"{label}/{m.filename}", m.file_size, partial(archive.open, m), encoding)
         for label, archive, m in members
     ]
+    held = sum(not m.is_dir() for archive in archives.values() for m in archive.infolist())
+    return Found(name, files, held - len(files))
 
 
 def _choose_in(archive: zipfile.ZipFile, name: str, *, among_several: bool) -> list[str]:
     """Of an export in several zips, some hold only images."""
     members = archive.namelist()
-    return _conversations(members) if among_several else _choose(members, name)
+    return choosing.conversations(members) if among_several else choosing.in_zip(members, name)
 
 
 def _check_members(members: list[zipfile.ZipInfo], size: int, name: str) -> None:
@@ -218,27 +238,6 @@ def _check_members(members: list[zipfile.ZipInfo], size: int, name: str) -> None
             f"{MAX_EXPANSION} times. If you trust it, unzip it and import the folder."
         )
     _check_size(unpacked, name)
-
-
-def _conversations(members: list[str]) -> list[str]:
-    return sorted(m for m in members if _CONVERSATIONS.fullmatch(PurePosixPath(m).name))
-
-
-def _choose(members: list[str], name: str) -> list[str]:
-    """Pick an account export's conversations, or failing those every file of a known kind."""
-    if chosen := _conversations(members):
-        return chosen
-    paths = {member: PurePosixPath(member) for member in sorted(members)}
-    visible = {member: path for member, path in paths.items() if not path.name.startswith(".")}
-    if "[Content_Types].xml" in paths or "content.xml" in paths:
-        raise InputError(f"{name} is a spreadsheet or an office document. Save it as CSV.")
-    inner = next((member for member, path in visible.items() if path.suffix == ".zip"), None)
-    if inner:
-        raise InputError(f"{name} holds another zip, {inner}. Take that out, and import it.")
-    chosen = [member for member, path in visible.items() if path.suffix.lower() in _SUFFIXES]
-    if not chosen:
-        raise InputError(f"{name} holds no conversations.json, nor any other JSON or CSV file.")
-    return chosen
 
 
 def _check_size(size: int, name: str) -> None:

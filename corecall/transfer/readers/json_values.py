@@ -14,13 +14,14 @@ from typing import IO, Any, NamedTuple
 
 from corecall.errors import InputError
 from corecall.memory.records.values import MAX_DEPTH
-from corecall.transfer.readers.reading import MAX_RECORD, BrokenError, Reading
+from corecall.transfer.readers.reading import MAX_RECORD, MAX_VALUES, BrokenError, Reading
 
 _SMALL_OBJECT = 2**21
 _LONG_LISTS = ("messages", "conversations")
 _CONTENT = re.compile(r"[^\s\ufeff]")  # Files joined with `cat` have byte-order marks inside.
 _NEXT_RECORD = re.compile(r"\n[\[{]")
 _LINE_END = re.compile(r"\n")
+_STRUCTURE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([\[{])|([\]}])|(,)', re.DOTALL)
 _DECODER = json.JSONDecoder()
 _TOO_LARGE = object()
 
@@ -79,7 +80,7 @@ def _top_value(window: "_Window", files: ExitStack) -> Any:
     if whole is not _TOO_LARGE:
         return whole
     found: dict[str, Any] = {}
-    held = 0
+    held = values = 0
     for _ in window.members("}"):
         key = window.value()
         if not isinstance(key, str) or not window.take(":"):
@@ -88,11 +89,14 @@ def _top_value(window: "_Window", files: ExitStack) -> Any:
             file = files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             found[key] = LongList(file, (window.value() for _ in window.members("]")))
         else:
-            start = window.offset
+            start, marks = window.offset, window.marks
             found[key] = window.value()
             held += window.offset - start + len(key)
+            values += window.marks - marks + 1
             if held > MAX_RECORD:
                 raise window.too_large()
+            if values > MAX_VALUES:
+                raise window.too_many()
     return found
 
 
@@ -103,7 +107,10 @@ class _SyntaxError(Exception):
 
 
 class _Window:
-    """The unread text that is in memory, and where it lies in the file."""
+    """The unread text that is in memory, and where it lies in the file.
+
+    `offset` counts the characters that have been read, and `marks` those that could start a value.
+    """
 
     def __init__(self, chunks: Iterator[str], name: str) -> None:
         self._chunks = chunks
@@ -112,7 +119,8 @@ class _Window:
         self._at = 0
         self._line = 1
         self._line_start = 0
-        self.offset = 0
+        self._marks_loaded = 0
+        self.offset = self.marks = 0
 
     def place(self) -> str:
         column = self.offset - self._line_start + 1
@@ -153,6 +161,8 @@ class _Window:
         self.peek()
         while True:
             held = len(self._text) - self._at
+            if self._marks_loaded - self.marks > MAX_VALUES:
+                self._check_values()
             try:
                 value, end = _DECODER.raw_decode(self._text, self._at)
             except json.JSONDecodeError as error:
@@ -202,6 +212,26 @@ class _Window:
             "for one conversation or line. Split it."
         )
 
+    def too_many(self) -> InputError:
+        return InputError(
+            f"{self.place()}: this is past the limit of {MAX_VALUES:,} JSON values for one "
+            "conversation or line. Split it."
+        )
+
+    def _check_values(self) -> None:
+        """Count what the next value holds without decoding it, which could take gigabytes."""
+        if self._text[self._at : self._at + 1] not in ("[", "{"):
+            return
+        depth = values = 0
+        for found in _STRUCTURE.finditer(self._text, self._at):
+            opens, closes, comma = found.groups()
+            depth += 1 if opens else -1 if closes else 0
+            values += bool(opens or comma)
+            if depth == 0:
+                return
+            if values > MAX_VALUES:
+                raise self.too_many()
+
     def _invalid(self, error: json.JSONDecodeError) -> _SyntaxError:
         lines = self._text.count("\n", self._at, error.pos)
         column = error.colno if lines else self.offset - self._line_start + error.pos - self._at + 1
@@ -214,6 +244,7 @@ class _Window:
         if lines := self._text.count("\n", self._at, to):
             self._line += lines
             self._line_start = self.offset + self._text.rindex("\n", self._at, to) - self._at + 1
+        self.marks += _marks(self._text, self._at, to)
         self.offset += to - self._at
         self._at = to
 
@@ -223,7 +254,12 @@ class _Window:
         while wanted > 0 and (chunk := next(self._chunks, "")):
             pieces.append(chunk)
             wanted -= len(chunk)
+            self._marks_loaded += _marks(chunk, 0, len(chunk))
         if pieces:
             self._text = "".join([self._text[self._at :], *pieces])
             self._at = 0
         return bool(pieces)
+
+
+def _marks(text: str, start: int, end: int) -> int:
+    return text.count(",", start, end) + text.count("{", start, end) + text.count("[", start, end)

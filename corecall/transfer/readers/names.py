@@ -11,19 +11,28 @@ from corecall.transfer.readers.reading import BrokenError, Options, quoted
 # Where a file has several names for one field, the earliest here wins.
 FIELDS = {
     "role": "role authorrole messagerole sender speaker author from",
-    "content": "content messagecontent text messagetext message body utterance",
+    "content": "content messagecontent text messagetext message body utterance value",
     "time": "timestamp datetime createdat createtime created sentat at ts time date "
     "timestamputc timeutc createdatutc timestampms createdon messagetime messagedate "
     "datetimeutc dateutc dateandtime createddate datecreated datesent sentdate timesent unixtime",
-    "session": "session sessionid conversationid conversation threadid thread chatid chat",
+    "session": "session sessionid conversationid conversation threadid thread chatid chat "
+    "chatname conversationtitle",
     "user": "userid user username",
+}
+# A record that holds a whole exchange has these in place of a role and content.
+EXCHANGE = {
+    "question": "userinput usermessage userprompt userquery userquestion usertext humanmessage "
+    "prompt question query instruction input request human message text user",
+    "answer": "aioutput airesponse aimessage assistantmessage assistantresponse assistantreply "
+    "botresponse botmessage botreply chatbotresponse modelresponse modeloutput llmresponse "
+    "response answer completion output reply assistant bot chatbot ai",
 }
 _ROLES = {
     "user": "user human customer you me",
-    "assistant": "assistant ai bot chatbot agent model gpt chatgpt claude",
+    "assistant": "assistant ai bot chatbot agent model gpt chatgpt claude copilot gemini bard bing",
     "system": "system",
     "developer": "developer",
-    "tool": "tool",
+    "tool": "tool observation functionresponse",
     "function": "function",
 }
 _ROLE_OF = {name: role for role, names in _ROLES.items() for name in names.split()}
@@ -43,28 +52,46 @@ def _folded(name: str) -> str:
 def check_names(options: Options) -> None:
     """Refuse a `columns` or `roles` option that names no field or role."""
     for field in options.columns:
-        if field not in FIELDS:
-            raise InputError(f"--column sets one of {', '.join(FIELDS)}, not {field!r}.")
+        if field not in FIELDS | EXCHANGE:
+            raise InputError(f"--column sets one of {', '.join(FIELDS | EXCHANGE)}, not {field!r}.")
     for role in options.roles.values():
         if role not in _ROLES:
             raise InputError(f"--role maps a name to one of {', '.join(_ROLES)}, not {role!r}.")
 
 
 def find_fields(names: Iterable[str], chosen: Mapping[str, str]) -> Mapping[str, str]:
-    """Map each field that is present to the name that it goes by. `chosen` overrides."""
+    """Map each field that is present to the name that it goes by. `chosen` overrides.
+
+    "question" and "answer" are found together or not at all, and then "role" and "content" are not.
+    """
     return _find_fields(tuple(names), tuple(chosen.items()))
 
 
 @lru_cache(maxsize=32)
 def _find_fields(names: tuple[str, ...], chosen: tuple[tuple[str, str], ...]) -> dict[str, str]:
-    free = {folded(name): name for name in reversed(names)}
-    found = {
-        field: free.pop(folded(name)) for field, name in chosen if name and folded(name) in free
-    }
-    for field in FIELDS.keys() - dict(chosen).keys():
-        if known := next((name for name in FIELDS[field].split() if name in free), None):
-            found[field] = free[known]
+    found = _match(names, dict(chosen), FIELDS)
+    if {"role", "content"} <= found.keys() and not EXCHANGE.keys() & dict(chosen):
+        return found
+    envelope = {field: FIELDS[field] for field in ("time", "session", "user")}
+    exchange = _match(names, dict(chosen), EXCHANGE | envelope)
+    return exchange if EXCHANGE.keys() <= exchange.keys() else found
+
+
+def _match(
+    names: Iterable[str], chosen: Mapping[str, str], fields: Mapping[str, str]
+) -> dict[str, str]:
+    free = {folded(name): name for name in reversed(list(names))}
+    found = {}
+    for field in sorted(fields, key=lambda field: field not in chosen):
+        usual = fields[field].split()
+        wanted = [folded(chosen[field])] if field in chosen else usual
+        if known := next((name for name in wanted if name and name in free), None):
+            found[field] = free.pop(known)
     return found
+
+
+def is_role(word: object) -> bool:
+    return isinstance(word, str) and folded(word) in _ROLE_OF
 
 
 def find_role(value: object, chosen: Mapping[str, str]) -> str:
@@ -74,6 +101,7 @@ def find_role(value: object, chosen: Mapping[str, str]) -> str:
     word = folded(value)
     role = next((role for name, role in chosen.items() if folded(name) == word), _ROLE_OF.get(word))
     if role is None:
-        example = quoted(f"{value.strip()}=user")
-        raise BrokenError(f"{quoted(value)} is not a known role", f"Map it, as in --role {example}")
+        user, assistant = (quoted(f"{value.strip()}={role}") for role in ("user", "assistant"))
+        remedy = f"Say who it is, with --role {user} or --role {assistant}"
+        raise BrokenError(f"{quoted(value)} is not a known role", remedy)
     return role

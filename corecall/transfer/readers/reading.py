@@ -1,5 +1,6 @@
 """What every reader shares: limits, options, the tally of what was left out, and what it yields."""
 
+import json
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,6 +14,9 @@ MAX_BYTES = 20 * 2**30
 
 MAX_RECORD = 64 * 2**20
 """The most characters in one conversation or JSON line, which is held whole."""
+
+MAX_VALUES = 4_000_000
+"""The most JSON values in one conversation or line. Each takes memory, however short it is."""
 
 MAX_ROW = 16 * 2**20
 """The most characters in a CSV row: twice the largest message."""
@@ -28,7 +32,10 @@ _PROBLEMS_KEPT = 20
 
 @dataclass(frozen=True, slots=True)
 class ReadMessage:
-    """A provider-format message. Its `id` is the same whenever its source is read again."""
+    """A provider-format message. Its `id` is the same whenever its source is read again.
+
+    `coding` marks one from a coding agent's session, and `scope` is then its repository.
+    """
 
     message: dict[str, Any]
     id: str
@@ -37,6 +44,23 @@ class ReadMessage:
     place: str
     user: str | None = None
     metadata: dict[str, Any] | None = None
+    coding: bool = False
+    scope: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ReadStatement:
+    """Something that another memory system had concluded about a user."""
+
+    text: str
+    id: str
+    at: datetime | None
+    place: str
+    user: str | None
+
+
+class NoHistoryError(InputError):
+    """A file holds something other than history. Among other files, it is passed over."""
 
 
 class BrokenError(Exception):
@@ -65,7 +89,8 @@ class Reading:
     """One pass over an import's files.
 
     `skipped` counts whole messages and records by reason. `notes` counts everything else that was
-    left out or assumed. `problems` gives the places of the first broken records.
+    left out or assumed. `problems` gives the places of the first broken records. `lenient`
+    is set within a coding agent's log, whose last line may be half written.
     """
 
     options: Options = field(default_factory=Options)
@@ -73,6 +98,7 @@ class Reading:
     skipped: Counter[str] = field(default_factory=Counter)
     notes: Counter[str] = field(default_factory=Counter)
     problems: list[str] = field(default_factory=list)
+    lenient: bool = False
 
     def skip(self, reason: str, count: int = 1) -> None:
         if count:
@@ -80,14 +106,17 @@ class Reading:
 
     def broken(self, place: str, error: BrokenError) -> None:
         """Refuse the file, or count the record if broken ones are to be skipped."""
-        if not self.options.skip_broken:
+        if not (self.options.skip_broken or self.lenient):
             raise InputError(
                 f"{place}: {error.problem}. {error.remedy}, or pass --skip-broken to import "
                 "the rest."
             ) from None
         self.skip("broken")
+        self.report(f"{place}: {error.problem}")
+
+    def report(self, problem: str) -> None:
         if len(self.problems) < _PROBLEMS_KEPT:
-            self.problems.append(f"{place}: {error.problem}")
+            self.problems.append(problem)
 
 
 def quoted(value: object) -> str:
@@ -109,3 +138,11 @@ def items(value: object) -> list[Any]:
 def words(value: object) -> str:
     """Read an optional JSON string."""
     return value if isinstance(value, str) else ""
+
+
+def decoded(value: object) -> Any:
+    """Read JSON that is held within a JSON string. Any other value is returned as it is."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return value

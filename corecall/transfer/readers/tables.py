@@ -1,4 +1,4 @@
-"""Read CSV with role and content columns, however a spreadsheet saved it."""
+"""Read CSV with a row for each message or for each exchange, however a spreadsheet saved it."""
 
 import csv
 from collections.abc import Iterator
@@ -7,7 +7,15 @@ from itertools import islice
 
 from corecall.errors import InputError
 from corecall.transfer.readers.names import find_fields, find_role, folded
-from corecall.transfer.readers.reading import MAX_ROW, BrokenError, Reading, ReadMessage, quoted
+from corecall.transfer.readers.order import oldest_first
+from corecall.transfer.readers.reading import (
+    MAX_ROW,
+    BrokenError,
+    NoHistoryError,
+    Reading,
+    ReadMessage,
+    quoted,
+)
 from corecall.transfer.readers.times import Times, looks_dated
 
 _HEADER_WITHIN = 100
@@ -24,14 +32,20 @@ class _Header:
 def read_table(
     chunks: Iterator[str], name: str, reading: Reading, times: Times
 ) -> Iterator[ReadMessage]:
-    """Yield an entry, as yet without an id, for each row below the header."""
+    """Yield the messages below the header, oldest first and as yet without ids."""
     lines = _Lines(chunks, name)
     header = _find_header(lines, name, reading)
     reading.formats.add("CSV")
+    yield from oldest_first(_read_rows(lines, header, reading, times), reading)
+
+
+def _read_rows(
+    lines: "_Lines", header: _Header, reading: Reading, times: Times
+) -> Iterator[list[ReadMessage]]:
     for cells, place in _rows(lines, header.separator, reading):
         try:
-            if entry := _entry(cells, header, place, reading, times):
-                yield entry
+            if entries := _entries(cells, header, place, reading, times):
+                yield entries
         except BrokenError as error:
             reading.broken(place, error)
 
@@ -85,7 +99,7 @@ def _find_header(lines: _Lines, name: str, reading: Reading) -> _Header:
             names = next(csv.reader([line[:50_000]], delimiter=separator, skipinitialspace=True))
             names = [name.strip() for name in names]
             fields = find_fields(names, reading.options.columns)
-            if "role" in fields and "content" in fields:
+            if "question" in fields or {"role", "content"} <= fields.keys():
                 if above:
                     reading.notes["lines above the header"] += above
                 columns = {field: names.index(name) for field, name in fields.items()}
@@ -94,10 +108,11 @@ def _find_header(lines: _Lines, name: str, reading: Reading) -> _Header:
                 closest = max(closest, names, key=len)
         above += bool(line.strip(_SEPARATORS + " \n"))
         lines.start_row()
-    raise InputError(
+    raise NoHistoryError(
         f"{name} is not JSON, and has no CSV header with role and content columns in its first "
         f"{_HEADER_WITHIN} lines (found {', '.join(map(quoted, closest[:8]))}). Name the columns, "
-        "as in --column role=Who --column content=Said."
+        "as in --column role=Who --column content=Said, or for a row that holds an exchange, "
+        "--column question=Asked --column answer=Replied."
     )
 
 
@@ -138,11 +153,11 @@ def _rows(lines: _Lines, separator: str, reading: Reading) -> Iterator[tuple[lis
                 yield cells, place
 
 
-def _entry(
+def _entries(
     cells: list[str], header: _Header, place: str, reading: Reading, times: Times
-) -> ReadMessage | None:
+) -> list[ReadMessage]:
     width = len(header.names)
-    needed = max(header.columns["role"], header.columns["content"]) + 1
+    needed = 1 + max(header.columns.get(field, 0) for field in ("role", "content", "question"))
     if len(cells) < needed or any(cell.strip() for cell in cells[width:]):
         raise BrokenError(
             f"the header has {width} columns but this row has {len(cells)}",
@@ -150,22 +165,31 @@ def _entry(
         )
     if [cell.strip() for cell in cells[:width]] == header.names:
         reading.notes["repeats of the header"] += 1
-        return None
+        return []
     row = {field: cells[index] for field, index in header.columns.items() if index < len(cells)}
-    role = find_role(row["role"], reading.options.roles)
-    if not row["content"].strip():
-        reading.skip("empty")
-        return None
+    if not (messages := _messages(row, reading)):
+        return []
     at = times.read(f"{row.get('date', '')} {row.get('time', '')}".strip(), place)
     for index, cell in enumerate(cells[:width]):
         if cell.strip() and index not in header.columns.values():
             _check_unused(cell, header.names[index], header, place, reading)
             reading.notes[f"cells in the column {quoted(header.names[index])} left out"] += 1
     session = row.get("session", "").strip() or reading.options.session or ""
-    message = {"role": role, "content": row["content"]}
-    if role in ("tool", "function"):  # A table does not say which call a result answers.
-        message |= {"role": "tool", "tool_call_id": "unknown"}
-    return ReadMessage(message, "", session, at, place, user=row.get("user", "").strip() or None)
+    user = row.get("user", "").strip() or None
+    return [ReadMessage(message, "", session, at, place, user=user) for message in messages]
+
+
+def _messages(row: dict[str, str], reading: Reading) -> list[dict[str, str]]:
+    if "question" in row:
+        said = {"user": row["question"], "assistant": row.get("answer", "")}
+    else:
+        said = {find_role(row["role"], reading.options.roles): row["content"]}
+    messages = [{"role": role, "content": text} for role, text in said.items() if text.strip()]
+    reading.skip("empty", len(said) - len(messages))
+    for message in messages:
+        if message["role"] in ("tool", "function"):  # A table does not say which call it answers.
+            message |= {"role": "tool", "tool_call_id": "unknown"}
+    return messages
 
 
 def _check_unused(cell: str, name: str, header: _Header, place: str, reading: Reading) -> None:

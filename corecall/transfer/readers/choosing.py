@@ -1,0 +1,78 @@
+"""Choose, by their names, the files of a folder or a zip that may hold history."""
+
+import os
+import re
+from pathlib import Path, PurePosixPath
+
+from corecall.errors import InputError
+from corecall.memory.databases.live_files import is_live
+from corecall.transfer.readers.reading import NoHistoryError
+
+EXPORT_ZIP = re.compile(r"conversations.*\.zip", re.IGNORECASE)
+"""Claude.ai sends these beside other zips, and OpenAI's privacy portal wraps them in another."""
+
+_CONVERSATIONS = re.compile(r"conversations(-\d+)?\.jsonl?", re.IGNORECASE)
+_SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".zip"}
+# Claude Code keeps long outputs of tools in the last of these, beside its logs.
+_NOT_ENTERED = {"__MACOSX", "node_modules", "tool-results"}
+# The folders of logs within a coding agent's own folder, and what shows that they are that.
+_LOG_FOLDERS = {
+    "projects": "*/????????-????-????-????-????????????.jsonl",
+    "sessions": "**/rollout-*.jsonl",
+    "archived_sessions": "rollout-*.jsonl",
+}
+
+
+def conversations(members: list[str]) -> list[str]:
+    """The files that an account's export keeps its conversations in."""
+    return sorted(m for m in members if _CONVERSATIONS.fullmatch(PurePosixPath(m).name))
+
+
+def in_folder(folder: Path) -> tuple[list[Path], int]:
+    """The files to read at any depth, and how many others were passed over.
+
+    Links to folders are not followed. Of a coding agent's own folder only the logs are read, since
+    its settings and credentials are JSON too.
+    """
+    chosen, others = [], 0
+    for parent, folders, names in os.walk(folder, onerror=_refuse):
+        here = Path(parent)
+        logs = [name for name, log in _LOG_FOLDERS.items() if any((here / name).glob(log))]
+        folders[:] = logs or sorted(filter(_is_entered, folders))
+        export = conversations(names) + sorted(filter(EXPORT_ZIP.fullmatch, names))
+        readable = [name for name in sorted(names) if _is_readable(name) and not logs]
+        paths = (here / name for name in export or readable)
+        files = [path for path in paths if path.is_file() and not is_live(path)]
+        chosen += files
+        others += len(names) - len(files)
+    return chosen, others
+
+
+def in_zip(members: list[str], name: str) -> list[str]:
+    """An account export's conversations, or failing those every file of a known kind."""
+    if chosen := conversations(members):
+        return chosen
+    if "[Content_Types].xml" in members or "content.xml" in members:
+        raise NoHistoryError(f"{name} is a spreadsheet or an office document. Save it as CSV.")
+    visible = [m for m in sorted(members) if _is_readable(PurePosixPath(m).name)]
+    if inner := next((member for member in visible if member.endswith(".zip")), None):
+        raise NoHistoryError(f"{name} holds another zip, {inner}. Take that out, and import it.")
+    if not visible:
+        raise nothing_in(name)
+    return visible
+
+
+def nothing_in(name: str) -> InputError:
+    return NoHistoryError(f"{name} holds no conversations.json, nor any other JSON or CSV file.")
+
+
+def _is_entered(folder: str) -> bool:
+    return not folder.startswith(".") and folder not in _NOT_ENTERED
+
+
+def _is_readable(name: str) -> bool:
+    return not name.startswith(".") and PurePosixPath(name).suffix.lower() in _SUFFIXES
+
+
+def _refuse(error: OSError) -> None:
+    raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error

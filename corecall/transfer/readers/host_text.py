@@ -1,0 +1,69 @@
+"""Tell the user's words from what a coding agent's host writes under the user's role."""
+
+import re
+
+# The hosts' tags have a hyphen or an underscore, which HTML's own do not.
+_ELEMENT = re.compile(r"\s*+<(?!pasted)([a-z]++[-_ ][a-z_-]++)(?:\s[^<>]*+)?>.*?</\1>", re.DOTALL)
+_ADDED_TAGS = (
+    "system-reminder|ide_opened_file|ide_selection|ide_diagnostics|user-prompt-submit-hook|"
+    "session-start-hook|environment_context|user_instructions|local-command-caveat"
+)
+_ADDED = re.compile(rf"<({_ADDED_TAGS})>.*?(?:</\1>|\Z)", re.DOTALL)
+_COMMAND = re.compile(r"<command-name>([^<]*)</command-name>")
+_BARE_COMMAND = re.compile(r"/[\w:-]+")
+_EDITOR_CONTEXT = re.compile(
+    r"\A# (?:Context from my IDE|Files mentioned).*?^## My request.*?\n", re.DOTALL | re.MULTILINE
+)
+_NOTICES = (
+    # Claude Code
+    "<task-notification",
+    "<teammate-message",
+    "<local-command-",
+    "[SYSTEM NOTIFICATION",
+    "[Request interrupted by user",
+    "Caveat: The messages below were generated",
+    "This session is being continued from a previous conversation",
+    "Your task is to create a detailed summary of the conversation",
+    "Base directory for this skill:",
+    "Stop hook feedback:",
+    "Implement the following plan:",
+    "Unknown slash command:",
+    # Codex
+    "<skill>",
+    "<image",
+    "</image>",
+    "# AGENTS.md instructions",
+    "Warning: apply_patch was requested via",
+    "Warning: The maximum number of unified exec",
+    "Another language model started to solve this problem",
+    "You were originally given instructions from a user",
+)
+
+
+def own_words(text: str) -> str:
+    """What the user typed, or nothing. A slash command counts only if it has arguments."""
+    text = _EDITOR_CONTEXT.sub("", without_additions(text)).strip()
+    if text.startswith("<command-") and (command := _COMMAND.search(text)):
+        text = f"/{command[1].lstrip('/')} {within('command-args', text)}".strip()
+    elif text.startswith("<user-memory-input>"):
+        text = within("user-memory-input", text)
+    if text.startswith(_NOTICES) or _BARE_COMMAND.fullmatch(text) or _is_all_tags(text):
+        return ""
+    return text
+
+
+def without_additions(text: str) -> str:
+    """Less the reminders and context that the host adds to prompts and to tools' results."""
+    return _ADDED.sub("", text)
+
+
+def within(tag: str, text: str) -> str:
+    return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
+
+
+def _is_all_tags(text: str) -> bool:
+    """New kinds of notice keep arriving, and this is the shape that they come in."""
+    reached = 0
+    while found := _ELEMENT.match(text, reached):
+        reached = found.end()
+    return reached == len(text)
