@@ -114,6 +114,8 @@ class Message(InSession):
     """It is never stored. `history` fills it in."""
     format: Format | None = None
     seal: str | None = None
+    shares_facts: bool = False
+    """Whether what the user says here about themselves holds in every scope."""
 
     @cached_property
     def content(self) -> Content:
