@@ -66,7 +66,9 @@ _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 )
 @click.option("--embedder", envvar="CORECALL_EMBEDDER", help="A sentence-transformers model.")
 @click.option("--reranker", envvar="CORECALL_RERANKER", help="A cross-encoder's name or folder.")
-@click.option("--recall-tokens", default=4000, show_default=True, help="The cap on recall.")
+@click.option(
+    "--recall-tokens", type=int, help="A cap on recall. Without one it grows with the budget."
+)
 @options.combined(*options.MODEL_OPTIONS[2:])
 @click.option("--cache", type=click.Path(path_type=Path), help="A folder for vectors and progress.")
 @click.option("--no-cache", is_flag=True, help="Keep nothing between runs.")

@@ -1,6 +1,6 @@
 """A session's summary for a budget, selected from stored summaries and the messages after them."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from corecall.compression.extract import choose, estimate, render
@@ -14,6 +14,7 @@ from corecall.memory.records.summaries import END, Line, Place, Summary, place_o
 from corecall.memory.store import Store
 from corecall.memory.view import View
 from corecall.models.llm import LLM
+from corecall.process.shared_cache import SharedCache
 
 _STRETCHES = 4  # Equal parts of a long session, each sure of a share of the summary.
 _SURPLUS = 4  # Tokens of stored lines that are considered for each token of the budget.
@@ -41,7 +42,7 @@ class Summarizer:
 
     def __init__(self, store: Store, *, llm: LLM | None = None) -> None:
         self._job = SummaryJob(store, llm)
-        self._known: dict[tuple[Hashable, ...], _Known] = {}
+        self._known: SharedCache[_Known] = SharedCache(_REMEMBERED)
 
     def step(self, view: View, after: int) -> int:
         """Stores a few summaries due after a version, and returns the version read up to."""
@@ -62,22 +63,17 @@ class Summarizer:
         key = (view.stream, view.scopes, outline.parent, end, budget, count)
         known = self._known.get(key)
         if known and _still_true(known, outline, end):
-            self._known[key] = replace(known, version=view.version)
+            self._known.put(key, replace(known, version=view.version))
             return known.digest
         statements = superseded(outline)
         digest = _select(outline, end, budget, count, statements)
         if not (known and known.version > view.version):  # A look at the past displaces nothing.
-            if len(self._known) >= _REMEMBERED:
-                for old in list(self._known)[: _REMEMBERED // 4]:
-                    self._known.pop(old, None)
-            self._known[key] = _Known(digest, statements, view.epoch, view.version)
+            self._known.put(key, _Known(digest, statements, view.epoch, view.version))
         return digest
 
-    def forget(self, stream: int) -> None:
-        """Drops a stream's text from this process's memory. It would not be served in any case."""
-        for key in list(self._known):
-            if key[0] == stream:
-                self._known.pop(key, None)
+    def forget(self) -> None:
+        """Drops every summary from this process's memory, so that no erased text stays there."""
+        self._known.clear()
 
 
 def _still_true(known: _Known, outline: Outline, end: Place) -> bool:

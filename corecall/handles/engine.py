@@ -77,7 +77,7 @@ class Engine:
         self.held.clear()
         self.builder.transcripts.clear()
         clear_caches()
-        self.summarizer.forget(stream)
+        self.summarizer.forget()
         indexes, files = self.retriever.forget(stream), self.store.scrub()
         if not (indexes and files):
             cause = "the Chroma index is in use or down" if files else "a reader has the store open"
