@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 import click
@@ -12,6 +13,8 @@ from corecall.cli import options
 from corecall.cli.output import print_id, print_json, say, table, when
 from corecall.memory.changes import conversation
 from corecall.memory.records import values
+from corecall.prompt.stated import due_note
+from corecall.types import Item, Task
 
 _MAX_INPUT = 64 * 1024 * 1024
 
@@ -91,7 +94,7 @@ def correct(user: User, text: str, as_json: bool) -> None:
 @options.with_user()
 @options.as_batch
 def edit(user: User, item: str, text: str) -> None:
-    """Rewrite a preference, correction or task. ITEM is its id or key."""
+    """Rewrite a preference, correction, fact or task. ITEM is its id or key."""
     user.edit(item, text)
 
 
@@ -108,27 +111,70 @@ def pin(user: User, item: str) -> None:
 @click.argument("item")
 @options.with_user()
 @options.as_batch
+def unpin(user: User, item: str) -> None:
+    """Hand a captured item back to capture."""
+    user.unpin(item)
+
+
+@click.command()
+@click.argument("item")
+@options.with_user()
+@options.as_batch
+def confirm(user: User, item: str) -> None:
+    """Make a possible statement sure, without pinning it."""
+    user.confirm(item)
+
+
+@click.command()
+@click.argument("item")
+@options.with_user()
+@options.as_batch
 def remove(user: User, item: str) -> None:
     """Remove a pinned item, or reject a captured one. It stays in the log."""
     user.remove(item)
 
 
 @click.command()
+@click.option("--possible", is_flag=True, help="Show what capture is unsure of instead.")
 @options.as_of
 @options.as_json
 @options.with_user()
-def state(user: User, as_json: bool) -> None:
-    """Show the preferences, corrections and active tasks."""
+def state(user: User, possible: bool, as_json: bool) -> None:
+    """Show the preferences, corrections, facts and active tasks."""
     held = user.state()
     if as_json:
-        print_json(held)
-        return
-    rows: list[tuple[object, ...]] = [
-        (item.id, item.type, item.origin, when(item.at), item.key, item.text)
-        for item in (*held.preferences, *held.corrections)
-    ]
-    rows += [(t.id, "task", t.origin, when(t.at), None, t.title) for t in held.tasks]
-    table(("id", "type", "origin", "since", "key", "text"), rows)
+        print_json(user.possible() if possible else held)
+    elif possible:
+        _print_statements(user.possible())
+    else:
+        _print_statements([*held.preferences, *held.corrections, *held.facts, *held.tasks])
+
+
+@click.command()
+@click.argument("item")
+@options.as_of
+@options.as_json
+@options.with_user()
+def thread(user: User, item: str, as_json: bool) -> None:
+    """Show all the statements on ITEM's subject, oldest first."""
+    if as_json:
+        print_json(user.thread(item))
+    else:
+        _print_statements(user.thread(item))
+
+
+def _print_statements(statements: Sequence[Item | Task]) -> None:
+    table(("id", "type", "origin", "since", "key", "text"), map(_row, statements))
+
+
+def _row(statement: Item | Task) -> tuple[str | None, ...]:
+    origin = statement.origin if statement.sure else "possible"
+    text = f"{statement.said_by}: " * bool(statement.said_by) + statement.in_context(statement.text)
+    if isinstance(statement, Task):
+        text += due_note(statement, datetime.now(UTC))
+        return (statement.id, "task", origin, when(statement.at), None, text)
+    origin = "superseded" if statement.superseded_by else origin
+    return (statement.id, statement.type, origin, when(statement.at), statement.key, text)
 
 
 def _piped() -> Any:

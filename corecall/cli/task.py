@@ -1,5 +1,6 @@
 """`corecall task`: tasks, with their subtasks, constraints, plans, results and errors."""
 
+from datetime import UTC, datetime
 from typing import get_args
 
 import click
@@ -7,7 +8,8 @@ import click
 from corecall import User
 from corecall.cli import options
 from corecall.cli.output import print_id, print_json, say, table, when
-from corecall.memory.records.tasks import SubtaskStatus, TaskStatus
+from corecall.memory.records.tasks import SubtaskStatus, Task, TaskStatus
+from corecall.prompt.stated import due_note
 
 _id = click.argument("id")
 _text = click.argument("text", callback=options.filled)
@@ -20,12 +22,13 @@ def task() -> None:
 
 @task.command()
 @click.argument("title", callback=options.filled)
+@click.option("--due", metavar="TIME", help="A date or a time, in ISO 8601.")
 @options.as_json
 @options.with_user(create=True)
 @options.as_batch
-def add(user: User, title: str, as_json: bool) -> None:
+def add(user: User, title: str, due: str | None, as_json: bool) -> None:
     """Add a task, and print its id."""
-    print_id(user.add_task(title).id, as_json)
+    print_id(user.add_task(title, due=due).id, as_json)
 
 
 @task.command("list")
@@ -38,7 +41,7 @@ def list_(user: User, as_json: bool) -> None:
     if as_json:
         print_json(tasks)
     else:
-        rows = ((t.id, t.status, t.origin, when(t.at), t.title) for t in tasks)
+        rows = ((t.id, t.status, t.origin, when(t.at), _title(t)) for t in tasks)
         table(("id", "status", "origin", "since", "title"), rows)
 
 
@@ -53,7 +56,8 @@ def show(user: User, id: str, as_json: bool) -> None:
     if as_json:
         print_json(state)
         return
-    say(f"{state.title} ({state.status})", bold=True)
+    due = f", due {state.due}" if state.due else ""
+    say(f"{state.title} ({state.status}{due})", bold=True)
     sections = {
         "Constraints": [constraint.text for constraint in state.constraints],
         "Plan": [plan.searchable for plan in state.plans],
@@ -70,12 +74,15 @@ def show(user: User, id: str, as_json: bool) -> None:
 @task.command()
 @_id
 @click.option("--title")
+@click.option("--due", metavar="TIME", help="A date or a time. Empty to take it away.")
 @click.option("--status", type=click.Choice(get_args(TaskStatus)))
 @options.with_user()
 @options.as_batch
-def update(user: User, id: str, title: str | None, status: TaskStatus | None) -> None:
-    """Rename a task, or set its status."""
-    user.task(id).update(title=title, status=status)
+def update(
+    user: User, id: str, title: str | None, status: TaskStatus | None, due: str | None
+) -> None:
+    """Rename a task, or set its status or its date."""
+    user.task(id).update(title=title, status=status, due=due)
 
 
 @task.command()
@@ -147,3 +154,7 @@ def result(user: User, id: str, text: str) -> None:
 def error(user: User, id: str, text: str) -> None:
     """Record an error."""
     user.task(id).error(text)
+
+
+def _title(task: Task) -> str:
+    return task.title + (due_note(task, datetime.now(UTC)) if task.status == "active" else "")

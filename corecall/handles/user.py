@@ -191,9 +191,9 @@ class User(CoreState):
             by=by,
         )
         depth = values.whole(offset, "offset", least=0) + values.whole(limit, "limit")
-        return [
-            hit(match) for match in self._stream.engine.search(view, asked, limit=depth)[offset:]
-        ]
+        hits = map(hit, self._stream.engine.search(view, asked, limit=depth)[offset:])
+        threads = self._stream.threads(view)
+        return [replace(each, outdated=threads.outdated(each.id)) for each in hits]
 
     def history(
         self,
@@ -211,9 +211,11 @@ class User(CoreState):
         """The stored messages, oldest first. `since` is inclusive and `until` exclusive.
 
         A message must have all the values in `metadata`. `all_scopes` looks beyond this scope.
+        One whose words were since replaced or edited has them in `outdated`.
         """
         role, start = _role(role), values.whole(offset, "offset", least=0)
-        messages = self._stream.filtered(metadata, all_scopes).walk(
+        view = self._stream.filtered(metadata, all_scopes)
+        messages = view.walk(
             Message,
             parent=None if session is None else session_id(values.name(session, "session")),
             since=values.optional_moment(since),
@@ -221,7 +223,8 @@ class User(CoreState):
             newest_first=newest_first,
         )
         matching = islice((m for m in messages if role in (None, m.role)), start, None)
-        return list(islice(matching, None if limit is None else values.whole(limit, "limit")))
+        page = islice(matching, None if limit is None else values.whole(limit, "limit"))
+        return list(map(self._stream.threads(view).marked, page))
 
     def sessions(self) -> list[SessionInfo]:
         """Those that have messages, the most recently active last."""

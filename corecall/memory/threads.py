@@ -2,12 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from functools import cached_property
 
-from corecall.memory.records.base import Item, Message, Outdated, Record
-from corecall.memory.view import View
-
-R = TypeVar("R", bound=Record)
+from corecall.memory.records.base import Item, Message, Outdated
 
 
 class Threads:
@@ -20,9 +17,8 @@ class Threads:
             for source in item.sources:
                 self._by_source[source].append(item)
 
-    @classmethod
-    def of(cls, view: View) -> "Threads":
-        return cls(view.read(Item))
+    def get(self, id: str | None) -> Item | None:
+        return self._items.get(id or "")
 
     def said_in(self, message: str) -> list[Item]:
         """The items that came from the message with this id."""
@@ -63,22 +59,38 @@ class Threads:
             pending += new
         return sorted(found.values(), key=lambda each: (each.at, not each.superseded_by))
 
-    def outdated(self, message: Message) -> tuple[Outdated, ...]:
-        """What the message stated that has since been replaced, or edited by the application."""
+    def has_close_link(self, item: Item) -> bool:
+        """Whether an item of the same month follows it, or is followed by it."""
+        return item.id in self._closely_linked
+
+    def outdated(self, message: str) -> tuple[Outdated, ...]:
+        """What the message with this id stated that has since been replaced or edited."""
         found = []
-        for item in self.said_in(message.id):
+        for item in self.said_in(message):
             if item.superseded_by:
                 holder = self.holder(item)
-                if not (holder and message.id in holder.sources):
-                    found.append(Outdated("replaced", item.text, holder and holder.text))
+                if not (holder and message in holder.sources):
+                    found.append(Outdated("replaced", item.text, holder.text if holder else None))
             elif item.unedited:
                 found.append(Outdated("edited", item.unedited, item.text))
         return tuple(found)
 
-    def marked(self, record: R) -> R:
-        """A message with its `outdated` filled in. Any other record is returned as it is."""
-        found = self.outdated(record) if isinstance(record, Message) else ()
-        return record.changed({"outdated": found}) if found else record
+    def marked(self, message: Message) -> Message:
+        """The message with its `outdated` filled in."""
+        found = self.outdated(message.id)
+        return message.changed({"outdated": found}) if found else message
+
+    @cached_property
+    def overtaken_messages(self) -> set[str]:
+        """The ids of the messages that stated an item after which another came."""
+        overtaken = (i for i in self._items.values() if i.superseded_by or i.followed_by)
+        return {source for item in overtaken for source in item.sources}
+
+    @cached_property
+    def _closely_linked(self) -> set[str]:
+        pairs = ((a, b) for a in self._items.values() if not a.superseded_by for b in self._next(a))
+        close = (pair for pair in pairs if len({(i.at.year, i.at.month) for i in pair}) == 1)
+        return {item.id for pair in close for item in pair}
 
     def _next(self, item: Item) -> Iterator[Item]:
         ids = [item.superseded_by] if item.superseded_by else item.followed_by

@@ -5,12 +5,13 @@ from datetime import datetime
 
 from corecall.compression.tokens import Count, shorten
 from corecall.memory.changes.statements import State
-from corecall.memory.records.base import Item, Note, Record, session_id
+from corecall.memory.records.base import Item, Note, Record
 from corecall.memory.records.tasks import Constraint, Failure, Plan, Result, Subtask, Task
 from corecall.memory.records.values import plain
 from corecall.memory.view import View
 from corecall.prompt.blocks import Block, Candidate, pack
 from corecall.prompt.receipt import entry
+from corecall.prompt.stated import due_note
 
 _MARKS = {
     "pending": "[ ]",
@@ -27,17 +28,19 @@ _NOTE_HEADINGS = {
 }
 
 
-def pinned(view: View, state: State, count: Count) -> Block:
+def pinned(view: View, state: State, now: datetime, count: Count) -> Block:
     """What the application set, verbatim. It is the only memory that gets the system role."""
     tasks = [task for task in state.tasks if task.origin == "pinned"]
-    constraints = view.read(Constraint) if tasks else []
+    constrained = view.parents_of([Constraint], among=[task.id for task in tasks])
     task_lines: list[tuple[Record, str]] = []
     for task in tasks:
-        task_lines.append((task, f"- {task.title}"))
-        task_lines += [(c, f"  - Constraint: {c.text}") for c in constraints if c.task == task.id]
+        task_lines.append((task, f"- {task.title}{due_note(task, now)}"))
+        constraints = view.read(Constraint, parent=task.id) if task.id in constrained else []
+        task_lines += [(each, f"  - Constraint: {each.text}") for each in constraints]
     sections: dict[str, Sequence[tuple[Record, str]]] = {
         "User preferences": _pinned_items(state.preferences),
         "User corrections": _pinned_items(state.corrections),
+        "Facts about the user": _pinned_items(state.facts),
         "Active tasks": task_lines,
     }
     text = "\n\n".join(
@@ -50,21 +53,6 @@ def pinned(view: View, state: State, count: Count) -> Block:
     return Block(text, entries, frozenset(record.version for record, _ in listed))
 
 
-def captured(state: State, budget: int, count: Count) -> Block:
-    """All of them while they fit. Past that, corrections come first, and the newest first."""
-    ranked: list[tuple[int, Item | Task, str]] = [
-        *((0, item, item.text) for item in state.corrections),
-        *((1, task, f"To do: {task.title}") for task in state.tasks),
-        *((2, item, _keyed(item)) for item in state.preferences),
-    ]
-    ranked = sorted((r for r in ranked if r[1].origin == "captured"), key=lambda r: r[1].at)
-    lines = [
-        Candidate(record, f"- {text}", (rank, -age), (f"{_author(record)} {record.at:%Y-%m-%d}:",))
-        for age, (rank, record, text) in enumerate(ranked)
-    ]
-    return pack("captured", "stated", lines, budget, count)
-
-
 def progress(view: View, tasks: Sequence[Task], budget: int, count: Count) -> Block:
     """Each active task's current plan, its subtasks, and its latest results and errors."""
     busy = _with_progress(view, tasks)
@@ -72,9 +60,8 @@ def progress(view: View, tasks: Sequence[Task], budget: int, count: Count) -> Bl
     return pack("progress", "progress", lines, budget, count)
 
 
-def notes(view: View, session: str, now: datetime, budget: int, count: Count) -> Block:
+def notes(fresh: Sequence[Note], budget: int, count: Count) -> Block:
     """The session's fresh entries. Working memory gets room first, then the newest of the rest."""
-    fresh = [n for n in view.read(Note, parent=session_id(session)) if n.expires_at > now]
     lines = [
         Candidate(note, _note_text(note, budget // 2, count), (type != "working", -age), (heading,))
         for type, heading in _NOTE_HEADINGS.items()
@@ -90,11 +77,6 @@ def _pinned_items(items: Sequence[Item]) -> list[tuple[Record, str]]:
 
 def _keyed(item: Item) -> str:
     return f"{item.key}: {item.text}" if item.key else item.text
-
-
-def _author(record: Record) -> str:
-    """What a model wrote with a tool has no source message, and is not the user's own words."""
-    return "User said" if record.sources else "Assistant noted"
 
 
 def _note_text(note: Note, budget: int, count: Count) -> str:

@@ -40,7 +40,7 @@ class Tools:
         values.choice(on_error, "value of on_error", get_args(OnError))
         self._user, self._on_error = user, on_error
         does = Actions(user, values.whole(budget, "budget", least=LEAST_BUDGET))
-        reading = (does.search_memory, does.list_memory)
+        reading = (does.search_memory, does.open_memory, does.list_memory)
         writing = (does.remember, does.correct, does.forget, does.restore)
         functions = (*reading, *writing, does.add_task, does.update_task)
         self._tools = {function.__name__: Tool(function) for function in functions}

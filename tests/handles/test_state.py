@@ -1,10 +1,13 @@
 """Core state, tasks, session state and the world."""
 
-from datetime import timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
 from corecall import InputError, NotFoundError
+from corecall.handles.owner import stream_of
+from corecall.memory.changes import statements
+from corecall.memory.records.base import Item
 from tests.fakes import replied, said
 
 
@@ -196,3 +199,56 @@ def test_a_failed_subtask_is_not_buried_by_later_ones(local_memory):
         for step in range(100):
             task.subtask(f"Step {step}", "failed" if step == 5 else "complete")
     assert "[!] Failed: Step 5" in user.context(budget=400).text
+
+
+def captured(user, text, **fields):
+    with stream_of(user).write() as draft:
+        made = {"type": "fact", "origin": "captured", "extractor": "test"} | fields
+        return draft.put(Item(at=draft.now(), text=text, **made))
+
+
+def test_a_possible_statement_is_confirmed_or_rejected(user):
+    kept, dropped = (captured(user, text, sure=False) for text in ("I row.", "I ski."))
+    assert [item.id for item in user.possible()] == [kept.id, dropped.id]
+    assert user.state().facts == []
+    user.confirm(kept.id)
+    user.remove(dropped.id)
+    assert [(item.text, item.origin) for item in user.state().facts] == [("I row.", "captured")]
+    assert user.possible() == []
+
+
+def test_only_what_was_captured_can_be_unpinned(user):
+    item = captured(user, "I live in Leeds.", sources=("message",))
+    user.edit(item.id, "Lives in York.")
+    assert "Facts about the user\n- Lives in York." in user.context("Hi").system
+    user.unpin(item.id)
+    context = user.context("Hi")
+    assert context.system == ""
+    assert "Noted in" in context.text  # They are not the user's own words.
+    with pytest.raises(InputError, match="never captured"):
+        user.unpin(user.prefer("tone", "dry"))
+
+
+def test_a_thread_is_the_same_from_any_of_its_statements(user):
+    items = [captured(user, f"I live in {town}.") for town in ("Leeds", "York", "Hull")]
+    captured(user, "I row.")
+    with stream_of(user).write() as draft:
+        statements.supersede(draft, items[0], by=items[1])
+        statements.link(draft, items[1], later=items[2])
+    for item in items:
+        assert [each.id for each in user.thread(item.id)] == [each.id for each in items]
+
+
+@pytest.mark.parametrize(
+    ("given", "due"),
+    [
+        ("2026-07-30", date(2026, 7, 30)),
+        (date(2026, 7, 30), date(2026, 7, 30)),
+        ("2026-07-30T00:00", datetime(2026, 7, 30, tzinfo=UTC)),
+    ],
+)
+def test_a_task_is_due_on_a_day_or_at_a_time(local_memory, given, due):
+    task = local_memory.user("ada").add_task("Renew it", due=given)
+    assert task.state().due == due
+    with pytest.raises(InputError, match="ISO 8601"):
+        task.update(due="soon")

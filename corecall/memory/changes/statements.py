@@ -27,15 +27,20 @@ class State:
 
 
 def read_state(draft: Draft) -> State:
+    items, tasks = draft.read(Item, parent=CURRENT), draft.read(Task, parent=CURRENT)
+    return state_of(draft.view.version, [*items, *tasks])
+
+
+def state_of(version: int, sure: Sequence[Item | Task]) -> State:
     """A preference in a scope hides the unscoped one with the same key."""
-    items = draft.read(Item, parent=CURRENT)
+    items = [each for each in sure if isinstance(each, Item)]
     scoped = {item.key for item in items if item.key and item.scope}
     items = [item for item in items if item.scope or item.key not in scoped]
     return State(
-        version=draft.view.version,
+        version=version,
         preferences=[item for item in items if item.type == "preference"],
         corrections=[item for item in items if item.type == "correction"],
-        tasks=draft.read(Task, parent=CURRENT),
+        tasks=[each for each in sure if isinstance(each, Task)],
         facts=[item for item in items if item.type == "fact"],
     )
 

@@ -94,6 +94,11 @@ class Outdated:
     words: str
     now: str | None
 
+    @property
+    def mark(self) -> str:
+        """What a prompt, a tool's result or a listing says beside the message."""
+        return "since changed" if self.how == "replaced" else "since edited"
+
 
 class Message(InSession):
     """`body` is the provider's JSON, unaltered. `ref` is the caller's own id for it.

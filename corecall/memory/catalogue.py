@@ -1,0 +1,97 @@
+"""A user's state in memory, so that a prompt decodes only the records that have changed."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from functools import cached_property
+from typing import cast
+
+from corecall.memory.changes.statements import State, state_of
+from corecall.memory.records.base import CURRENT, POSSIBLE, Item, Note, Record, session_id
+from corecall.memory.records.tasks import Task
+from corecall.memory.threads import Threads
+from corecall.memory.view import View
+from corecall.process.shared_cache import SharedCache
+
+_LISTED = ((Item, None), (Task, CURRENT), (Task, POSSIBLE))
+_MOST_STATEMENTS = 50_000
+_MOST_NOTES = 200_000
+_OVERHEAD = 10  # What an entry of a cache costs besides its records, as a number of them.
+
+
+class Catalogue:
+    """Every item in sight, and every active task, by version. It is never changed."""
+
+    def __init__(self, statements: Mapping[int, Item | Task]) -> None:
+        self.statements = statements
+        self.threads = Threads(each for each in statements.values() if isinstance(each, Item))
+
+    def state(self, version: int) -> State:
+        return state_of(version, self._sure)
+
+    @cached_property
+    def captured(self) -> list[Item | Task]:
+        """What capture or a model found and still holds, sure or possible, oldest first."""
+        held = (each for each in self._by_age if each.origin == "captured")
+        return [each for each in held if each.parent in (CURRENT, POSSIBLE)]
+
+    @cached_property
+    def marks(self) -> dict[str, str]:
+        """For each message whose words no longer all hold, what to say beside it."""
+        items = (each for each in self._by_age if isinstance(each, Item))
+        ids = {id for item in items if item.superseded_by or item.unedited for id in item.sources}
+        return {id: found[0].mark for id in ids if (found := self.threads.outdated(id))}
+
+    @cached_property
+    def _by_age(self) -> list[Item | Task]:
+        return sorted(self.statements.values(), key=lambda each: (each.at, each.version))
+
+    @cached_property
+    def _sure(self) -> list[Item | Task]:
+        return [each for each in self._by_age if each.parent == CURRENT]
+
+
+class Catalogues:
+    """Keeps the catalogue that each user and scope had last. An erasure must `clear` it."""
+
+    def __init__(self) -> None:
+        self._last: SharedCache[Catalogue] = SharedCache(
+            _MOST_STATEMENTS, lambda catalogue: len(catalogue.statements) + _OVERHEAD
+        )
+        self._expiries: SharedCache[dict[int, datetime]] = SharedCache(
+            _MOST_NOTES, lambda expiries: len(expiries) + _OVERHEAD
+        )
+
+    def of(self, view: View) -> Catalogue:
+        key = (view.stream, view.epoch, view.scopes)
+        versions = {version for kind in _LISTED for version in _versions(view, *kind)}
+        last = self._last.get(key)
+        known = last.statements if last else {}
+        if last and versions == known.keys():
+            return last
+        read = cast(dict[int, Item | Task], view.fetch(list(versions - known.keys())))
+        catalogue = Catalogue({each: known[each] for each in versions & known.keys()} | read)
+        self._last.put(key, catalogue)
+        return catalogue
+
+    def fresh_notes(self, view: View, session: str, now: datetime) -> list[Note]:
+        """The session's entries that have not expired, oldest first."""
+        key = (view.stream, view.scopes, session)
+        if not (versions := _versions(view, Note, session_id(session))):
+            return []
+        known = self._expiries.get(key) or {}
+        wanted = [each for each in versions if each not in known or known[each] > now]
+        read = cast(dict[int, Note], view.fetch(wanted))
+        expiries = {each: known[each] for each in versions if each in known}
+        self._expiries.put(key, expiries | {each: note.expires_at for each, note in read.items()})
+        fresh = (note for note in read.values() if note.expires_at > now)
+        return sorted(fresh, key=lambda note: (note.at, note.version))
+
+    def clear(self) -> None:
+        self._last.clear()
+        self._expiries.clear()
+
+
+def _versions(view: View, model: type[Record], parent: str | None) -> list[int]:
+    where, parameters = view.having(()).holds(model, parent)
+    sql = f"SELECT r.version FROM {view.table('parent')} {where}"
+    return [version for (version,) in view.database.query(sql, parameters)]

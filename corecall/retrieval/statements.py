@@ -1,0 +1,80 @@
+"""Weighs a user's statements against a question.
+
+They have a ranking of their own. A statement is short, has no turns around it, and seldom shares
+words with the question that needs it: "I can't eat gluten" bears on "Where shall we have lunch?"
+"""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from corecall.memory.records.base import Item
+from corecall.memory.records.tasks import Task
+from corecall.memory.view import View
+from corecall.retrieval import cues, keywords, meaning
+from corecall.retrieval.query import Query
+from corecall.retrieval.retriever import Retriever
+
+KEYWORD_WEIGHT = 0.3
+_MOST = 400
+
+_ABOUT_THE_PAST = re.compile(
+    r"\b(?:(?:did|didn['’]t|was|were|had|have|has) (?:i|we|you|my|our)|(?:what|when|where|who|why"
+    r"|which|how)\b[^.?!]{0,40}\b(?:did|was|were)|(?:i|we|you)(?:['’]ve| have)? (?:said|told"
+    r"|mentioned|discussed|talked|decided)|remind me (?:what|when|where|who|which|how|of))\b"
+)
+_ABOUT_A_DETAIL = re.compile(r"(?:what|when|where|who|which|how (?:many|much|long|old|often))\b")
+_FOR_ADVICE = re.compile(
+    r"\b(?:should|shall|(?:can|could|might) (?:i|we)|recommend\w*|suggest\w*|advi[cs]e|best|good"
+    r"|ideas?|tips?|ways?|some|help)\b"
+)
+_LAST_SENTENCE = re.compile(r"([^.?!\s][^.?!]*)[.?!\s]*$")
+
+
+class Weighed(NamedTuple):
+    """`signals` has the parts of each score, by version. A score of 0.3 is plainly on the subject.
+
+    A question that `looks_up` a detail or the past is better served by turns than by statements.
+    """
+
+    signals: dict[int, dict[str, float]]
+    looks_up: bool
+
+
+def weigh(retriever: Retriever, view: View, query: Query) -> Weighed:
+    """Only the statements that bear most on the question have signals."""
+    query = cues.without_pleasantry(query)
+    if not (query.text.strip() or query.previous):
+        return Weighed({}, looks_up=False)
+    with retriever.index(view) as index:
+        visible = index.visible(view)
+        question = cues.read(
+            query, lambda key: key in index.speakers and (visible & (index["speaker"] == key)).any()
+        )
+        stated = visible & index.among("kind", [Item.kind, Task.kind])
+        places = np.flatnonzero(stated)
+        probe = None
+        if len(places) and len(index.vectors):
+            probe = retriever.encoder.probe(question.meaning, question.earlier, query.head_start)
+        near = meaning.score(index, stated, probe, meaning.vectors_of(index, places))
+        words = keywords.score(index, stated, question.terms)
+        share = (words.records[places] / max(words.asked, 1e-9)).clip(max=1)
+        # Until a statement has its vector, its keywords stand in for it.
+        closeness = np.where(near.known[places], near.closeness[places], np.sqrt(share) / 2)
+        table = np.array([closeness, KEYWORD_WEIGHT * share], np.float64).round(3) + 0
+        if question.speakers:  # Others' statements are not about the person who is named.
+            table *= np.isin(index["speaker"][places], question.speakers)
+        best = np.argsort(-table.sum(axis=0), kind="stable")[:_MOST]
+        versions = index["version"][places[best]].tolist()
+    rows = (dict(zip(("meaning", "keywords"), row, strict=True)) for row in table.T[best].tolist())
+    looks_up = bool(question.speakers) or _looks_up(question.whole.lower())
+    return Weighed(dict(zip(versions, rows, strict=True)), looks_up)
+
+
+def _looks_up(lower: str) -> bool:
+    """The patterns are English. Any other question is taken to ask for advice or work."""
+    last = found[1] if (found := _LAST_SENTENCE.search(lower[-300:])) else ""
+    if _ABOUT_THE_PAST.search(last):
+        return True
+    return bool(_ABOUT_A_DETAIL.match(last)) and not _FOR_ADVICE.search(last)
