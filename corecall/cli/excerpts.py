@@ -11,7 +11,7 @@ import click
 
 from corecall.cli.output import one_line, safe, say, when
 from corecall.handles.display import Marker, readable
-from corecall.memory.records.base import Message
+from corecall.memory.records.base import Message, Outdated
 from corecall.prompt.receipt import Entry
 
 _NEIGHBOUR_CHARS = 300
@@ -31,8 +31,14 @@ class Excerpt:
 def excerpt(
     message: Message, before: Sequence[Message] = (), after: Sequence[Message] = ()
 ) -> Excerpt:
-    text = readable(message)
+    text = with_marks(readable(message), message.outdated)
     return Excerpt(message.id, message.at, message.session, message.speaker, text, before, after)
+
+
+def with_marks(text: str, outdated: Sequence[Outdated]) -> str:
+    """The text, and then what stands in place of each of its statements that no longer holds."""
+    notes = (f" [{each.mark}{f': {each.now}' if each.now else ''}]" for each in outdated)
+    return text + "".join(dict.fromkeys(notes))
 
 
 def print_excerpts(

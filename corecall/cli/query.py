@@ -12,7 +12,7 @@ import click
 
 from corecall import Memory, NotFoundError, User
 from corecall.cli import options
-from corecall.cli.excerpts import Excerpt, excerpt, print_excerpts
+from corecall.cli.excerpts import Excerpt, excerpt, print_excerpts, with_marks
 from corecall.cli.metadata import metadata_filter
 from corecall.cli.output import one_line, print_json, table, when
 from corecall.cli.periods import Dates, with_dates
@@ -94,7 +94,14 @@ def search(
         print_json([_with_neighbours(hit, around, context) for hit, around in found])
         return
     excerpts = [
-        Excerpt(hit.id, hit.at, hit.session, hit.speaker, _best_part(hit), *around)
+        Excerpt(
+            hit.id,
+            hit.at,
+            hit.session,
+            hit.speaker,
+            with_marks(_best_part(hit), hit.outdated),
+            *around,
+        )
         for hit, around in found
     ]
     print_excerpts(excerpts, marker=like_words(query), zone=dates.zone, grouped=context > 0)
@@ -131,12 +138,9 @@ def history(
     if limit is None:
         limit = _SCREEN if page > 1 or (sys.stdout.isatty() and not as_json) else 10**9
     parent = None if session is None else session_id(session)
-    walk = (
-        stream_of(user)
-        .filtered(metadata, all_scopes)
-        .walk(
-            Message, parent=parent, since=dates.since, until=dates.until, newest_first=newest_first
-        )
+    view = stream_of(user).filtered(metadata, all_scopes)
+    walk = view.walk(
+        Message, parent=parent, since=dates.since, until=dates.until, newest_first=newest_first
     )
     pattern = re.compile(re.escape(match or ""), re.IGNORECASE)
     matching = (
@@ -144,7 +148,8 @@ def history(
         for message in (walk if id is None else [_message(user, id)])
         if role in (None, message.role) and pattern.search(message.text)
     )
-    messages = islice(matching, (page - 1) * limit, page * limit)
+    marked = stream_of(user).threads(view).marked
+    messages = map(marked, islice(matching, (page - 1) * limit, page * limit))
     found = ((message, _around(user, message.id, context)) for message in messages)
     if as_json:
         print_json([_with_neighbours(message, around, context) for message, around in found])

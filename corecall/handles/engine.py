@@ -76,6 +76,7 @@ class Engine:
         """Clears caches, indexes and files. False, with a warning, if part of that must wait."""
         self.held.clear()
         self.builder.transcripts.clear()
+        self.builder.catalogues.clear()
         clear_caches()
         self.summarizer.forget()
         indexes, files = self.retriever.forget(stream), self.store.scrub()

@@ -54,14 +54,14 @@ class Memory:
         models: str | os.PathLike[str] | None = None,
         offline: bool = False,
         recall_tokens: int | None = None,
-        captured_share: float = 0.15,
+        captured_share: float | None = None,
         image_tokens: int = 1000,
         on_forget: OnForget | None = None,
     ) -> None:
         if recall_tokens is not None:
             values.whole(recall_tokens, "recall_tokens", least=0)
         values.whole(image_tokens, "image_tokens", least=0)
-        if not values.is_between(captured_share, 0, 1):
+        if not (captured_share is None or values.is_between(captured_share, 0, 1)):
             raise InputError(f"captured_share must be from 0 to 1, not {captured_share!r}.")
         if on_forget is not None:
             values.choice(on_forget, "value of on_forget", get_args(OnForget))

@@ -16,6 +16,7 @@ from corecall.memory.records import values
 from corecall.memory.records.base import Message
 from corecall.memory.records.values import When
 from corecall.memory.store import APPLICATION, WORLD
+from corecall.memory.threads import Threads
 from corecall.memory.view import View
 from corecall.process.tracing import private, traced
 from corecall.prompt import window
@@ -78,6 +79,10 @@ class Stream:
         if found := labels.wanted(metadata):
             self.engine.store.complete_labels(self.name)
         return found
+
+    def threads(self, view: View) -> Threads:
+        """Those of the items in the view's sight."""
+        return self.engine.builder.catalogues.of(view).threads
 
     def read(self) -> Draft:
         """The view, with the changes of the open batch if there is one."""

@@ -5,7 +5,7 @@ of what the system prompt and the pinned state leave, not of what the current tu
 prompt's start stays the same from turn to turn.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import islice
@@ -13,8 +13,8 @@ from itertools import islice
 from corecall.compression.summarizer import Summarizer
 from corecall.compression.tokens import TokenCounter
 from corecall.errors import BudgetError
-from corecall.memory.changes.statements import State, read_state
-from corecall.memory.draft import Draft
+from corecall.memory.catalogue import Catalogue, Catalogues
+from corecall.memory.changes.statements import State
 from corecall.memory.records.base import Message
 from corecall.memory.view import View
 from corecall.process.tracing import private, traced
@@ -30,12 +30,14 @@ from corecall.prompt.prompt import Prompt
 from corecall.prompt.receipt import Entry
 from corecall.prompt.request import Request
 from corecall.prompt.sent import AsSent, overlaid
+from corecall.prompt.statements import RECALLED_KINDS, Shown, Statements
 from corecall.prompt.steps import Step
 from corecall.prompt.transcripts import SessionReader, Transcripts
 from corecall.prompt.window import Limits, Window, entry_for, recent_turns
 from corecall.retrieval.query import HeadStart, Query
 from corecall.retrieval.retriever import Retriever
 from corecall.retrieval.selection import AMPLE
+from corecall.retrieval.statements import Weighed, weigh
 
 PROGRESS_SHARE = 0.25
 NOTES_SHARE = 0.2
@@ -46,8 +48,8 @@ DATE_SHARE = 0.2  # A budget so small that the date would take more goes without
 SWING_SHARE = 0.35  # How far the recent window shrinks when old turns leave it.
 
 _PARTS = (
-    *("system", "pinned", "captured", "summary", "recent", "date", "recall", "progress", "notes"),
-    *("dropped", "question", "loop", "wrappers", "tools", "reserve"),
+    *("system", "pinned", "captured", "summary", "recent", "date", "relevant", "recall"),
+    *("progress", "notes", "dropped", "question", "loop", "wrappers", "tools", "reserve"),
 )
 _FOLLOW_UP_TURNS = 2
 
@@ -67,9 +69,10 @@ class Builder:
     summarizer: Summarizer
     counter: TokenCounter
     recall_tokens: int | None
-    captured_share: float
+    captured_share: float | None
     image_tokens: int
     transcripts: Transcripts = field(default_factory=Transcripts)
+    catalogues: Catalogues = field(default_factory=Catalogues)
 
     @property
     def meter(self) -> Meter:
@@ -145,7 +148,13 @@ class _Assembly:
         self.earlier = sent.before if sent else ()
         self.builder, self.sources, self.request, self.turn = builder, sources, request, turn
         self.view, self.count, self.meter = sources.user, builder.counter, builder.meter
-        self.state = read_state(Draft(self.view)) if request.uses.core else State(0, [], [], [])
+        self.now = request.now or sources.clock
+        stateless = not (request.uses.core or request.uses.search)
+        self.catalogue = Catalogue({}) if stateless else builder.catalogues.of(self.view)
+        self.state = self.catalogue.state(0) if request.uses.core else State(0, [], [], [])
+        self.statements = Statements(
+            self.catalogue, request.budget, builder.captured_share, self.now, self.count
+        )
         self.tokens = dict.fromkeys((*_PARTS, "joints"), 0)
         self.entries: list[Entry] = []
         self.shown: set[int] = set()
@@ -177,8 +186,7 @@ class _Assembly:
         if self.request.uses.core:
             self._state()
         recent = self._conversation()
-        if self.request.uses.search and question:
-            self._recall(recent, head_start)
+        self._recall(recent, head_start)
         del self.tokens["headroom"], self.tokens["joints"]
         stable, _ = joined([system, self.early.steps(), recent], self.request.format)
         runs = [system, self.early.steps(), recent, self.late.steps(), [*question, *loop]]
@@ -203,7 +211,7 @@ class _Assembly:
 
     def _system(self) -> list[Step]:
         request = self.request
-        pinned = core.pinned(self.view, self.state, self.count)
+        pinned = core.pinned(self.view, self.state, self.now, self.count)
         text = "\n\n".join(filter(None, (request.system, pinned.text)))
         self.entries += pinned.entries
         self.shown |= pinned.shown
@@ -246,14 +254,16 @@ class _Assembly:
 
     def _state(self) -> None:
         view, count, session = self.view, self.count, self.request.session
-        share = int(self.request.budget * self.builder.captured_share)
-        self.early.add("captured", core.captured(self.state, self.early.fit(share), count))
+        # Its room is kept here. What stands in it depends on the recent turns.
+        if standing := self.statements.standing(self.early.fit(self.room)).text:
+            self.tokens["captured"] = count(standing) + self.early.wrapping
         share = int(self.shared * PROGRESS_SHARE)
         self.late.add(
             "progress", core.progress(view, self.state.tasks, self.late.fit(share), count)
         )
         share = self.late.fit(int(self.shared * NOTES_SHARE))
-        self.late.add("notes", core.notes(view, session, self.sources.clock, share, count))
+        fresh = self.builder.catalogues.fresh_notes(view, session, self.sources.clock)
+        self.late.add("notes", core.notes(fresh, share, count))
 
     def _conversation(self) -> Sequence[Step]:
         """The recent turns, after summaries of what came before them."""
@@ -267,6 +277,9 @@ class _Assembly:
         self.tokens["joints"] += most_joints(window.steps, self.meter)
         if not uses.core:
             return window.steps
+        self.tokens["captured"] = 0
+        standing = self.statements.standing(self.early.fit(self.room), self._so_far(window.steps))
+        self.early.add("captured", standing)
         earlier = Block()
         if not (uses.search and window.cut):
             spare = self._spare(summary, window.cut)
@@ -309,22 +322,46 @@ class _Assembly:
         return self.early.fit(spare // step * step)
 
     def _recall(self, recent: Sequence[Step], head_start: HeadStart | None) -> None:
-        question = self.turn[0]
-        budget = self.late.fit(self.recall_cap)
-        said = (step.text for step in reversed(recent) if step.messages and step.text)
-        query = Query(
-            text=question.text,
-            now=self.request.now or question.at,
-            previous=list(islice(said, _FOLLOW_UP_TURNS))[::-1],
-            exclude=frozenset(self.shown),
-            head_start=head_start,
+        """The relevant statements and the recalled turns."""
+        room, cap = self.late.fit(self.room), 0
+        retriever, weighed = self.builder.retriever, Weighed({}, looks_up=False)
+        if self.request.uses.search and self.turn:
+            said = (step.text for step in reversed(recent) if step.messages and step.text)
+            query = Query(
+                text=self.turn[0].text,
+                now=self.request.now or self.turn[0].at,
+                previous=list(islice(said, _FOLLOW_UP_TURNS))[::-1],
+                kinds=RECALLED_KINDS,
+                exclude=frozenset(self.shown),
+                head_start=head_start,
+            )
+            cap, user = min(room, self.recall_cap), self.view.having(self.request.recall_labels)
+            self.recalled = Recalled(user, query, cap, capped=cap == self.recall_cap)
+            weighed = weigh(retriever, self.view, query) if self.catalogue.captured else weighed
+        blocks = self.statements.beside_recall(
+            self._so_far(recent),
+            weighed,
+            self._recalled,
+            cap=cap,
+            room=room,
+            all_sure=self.request.uses.core,
         )
-        user = self.view.having(self.request.recall_labels)
-        self.recalled = Recalled(user, query, budget, capped=budget == self.recall_cap)
-        block = recall.recall(
-            self.builder.retriever, user, self.sources.world, query, budget, self.count
-        )
-        self.late.add("recall", block)
+        for part, block in zip(("relevant", "recall"), blocks, strict=True):
+            self.late.add(part, block)
+
+    def _recalled(self, budget: int, barred: Collection[str]) -> Block:
+        if self.recalled is None:
+            return Block()
+        user, query = self.recalled.view, self.recalled.query
+        query = replace(query, exclude={*query.exclude, *(r.version for r in user.rows(barred))})
+        self.recalled = replace(self.recalled, room=budget)
+        streams, marks = (user, self.sources.world), self.catalogue.marks
+        return recall.recall(self.builder.retriever, *streams, query, budget, self.count, marks)
+
+    def _so_far(self, recent: Sequence[Step]) -> Shown:
+        steps = (*self.early.steps(), *recent) if self.catalogue.statements else ()
+        said = (*(step.text for step in steps), *(message.text for message in self.turn[:1]))
+        return Shown("\n".join(said), self.entries)
 
     def _pay(self, part: str, window: Window) -> None:
         self.tokens[part] = window.tokens

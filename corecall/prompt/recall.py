@@ -8,7 +8,7 @@ from datetime import tzinfo
 from typing import NamedTuple
 
 from corecall.compression.tokens import Count
-from corecall.memory.records.base import ENDED, Item, Message, Record
+from corecall.memory.records.base import Message, Record
 from corecall.memory.view import View
 from corecall.prompt.blocks import Block, delimit
 from corecall.prompt.companions import Companions
@@ -31,12 +31,19 @@ _REST_OF_REPLY = 0.03
 
 
 def recall(
-    retriever: Retriever, user: View, world: View, query: Query, budget: int, count: Count
+    retriever: Retriever,
+    user: View,
+    world: View,
+    query: Query,
+    budget: int,
+    count: Count,
+    marks: Mapping[str, str] | None = None,
 ) -> Block:
     """Takes what is worth most for its size first, and shows it all in date order.
 
     A long record goes in as its best passage, and grows to the whole when that is worth the room.
     `query.exclude` has versions of the user's stream, and does not apply to the world's.
+    `marks` has a warning for some messages, by id.
     """
     if budget < SMALLEST_BUDGET:
         return Block()
@@ -46,8 +53,7 @@ def recall(
     shared = retriever.search(world, replace(query, exclude=()), limit=limit)
     if not (matches := own + shared):
         return Block()
-    marks = {id: "since changed" for item in user.read(Item, parent=ENDED) for id in item.sources}
-    packer = _Packer(Companions(user, own), marks, query.now.tzinfo, budget, count)
+    packer = _Packer(Companions(user, own), marks or {}, query.now.tzinfo, budget, count)
     # Else many short, vague turns could crowd out the one passage of a long reply that answers.
     closest = max(matches, key=_directness)
     if (opening := next(_offers(closest, favoured=True))).size <= budget * _CLOSEST_SHARE:

@@ -5,7 +5,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from corecall.memory.records.base import InSession, Knowledge, Message
+from corecall.memory.records.base import InSession, Knowledge, Message, Outdated
 from corecall.memory.records.content import Json
 from corecall.retrieval.documents import Document
 from corecall.retrieval.query import Match
@@ -35,6 +35,8 @@ class Hit:
     metadata: Json | None = None
     source: str | None = None
     headings: tuple[str, ...] = ()
+    outdated: tuple[Outdated, ...] = ()
+    """What a message stated that has since been replaced or edited."""
 
 
 def hit(match: Match) -> Hit:

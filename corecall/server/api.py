@@ -14,16 +14,18 @@ from corecall import Context, InputError
 from corecall.handles.owner import stream_of
 from corecall.handles.user import SessionInfo
 from corecall.memory import labels
-from corecall.memory.changes.statements import State, read_state
+from corecall.memory.changes.statements import State
+from corecall.memory.changes.statements import add_task as add_new_task
 from corecall.memory.records.content import Role
-from corecall.memory.records.tasks import Task
+from corecall.memory.records.tasks import Task, checked_due
 from corecall.retrieval.hits import Hit
-from corecall.server import schemas, world
+from corecall.server import schemas, statements, world
 from corecall.server.callers import NamedUser, WholeMemory
 from corecall.server.events import json_object
 from corecall.server.reach import reads, writes
 from corecall.server.responses import Json, about
 from corecall.server.schemas import Erased, Forgetting, Id, Ids, Losses, Time
+from corecall.server.statements import ItemId
 from corecall.transfer.exporting import ExportFormat, export_user
 
 _EXPORT_IN_MEMORY = 16 * 1024 * 1024
@@ -31,9 +33,9 @@ _EXPORT_CHUNK = 64 * 1024
 
 router = APIRouter(prefix="/api", tags=["memory"])
 router.include_router(world.router)
+router.include_router(statements.router)
 
 DryRun = Annotated[bool, Query(description="List all that would go, and erase nothing.")]
-Item = Annotated[str, Query(description="The item's id, or a preference's key.")]
 
 
 @router.post("/messages", response_model=Ids)
@@ -106,7 +108,7 @@ def search(user: NamedUser, body: schemas.SearchRequest) -> Json:
 @router.get("/state", response_model=State)
 @reads("scope")
 def state(user: NamedUser) -> Json:
-    """The preferences, corrections and active tasks that hold now."""
+    """The preferences, corrections, facts and active tasks that hold now."""
     return Json(user.state())
 
 
@@ -135,41 +137,37 @@ def tasks(user: NamedUser) -> Json:
 @writes("scope")
 def add_task(user: NamedUser, body: schemas.NewTask) -> Json:
     """Pin a task. The same title again, while that task is active, is the same task."""
-    with stream_of(
-        user
-    ).write() as draft:  # One transaction, so that two racing retries add one task.
-        wanted = (body.title, stream_of(user).scope, "pinned")
-        same = (t for t in read_state(draft).tasks if (t.title, t.scope, t.origin) == wanted)
-        task = next(same, None) or draft.put(
-            Task(at=draft.now(), scope=stream_of(user).scope, title=body.title)
-        )
+    stream, wanted = stream_of(user), (body.title, stream_of(user).scope, "pinned")
+    with stream.write() as draft:  # One transaction, so that two racing retries add one task.
+        new = Task(at=draft.now(), scope=stream.scope, title=body.title, due=checked_due(body.due))
+        task = add_new_task(draft, new, same=lambda t: (t.title, t.scope, t.origin) == wanted)
     return Json({"id": task.id})
 
 
 @router.patch("/tasks", status_code=204)
 @writes("scope")
 def update_task(user: NamedUser, id: str, body: schemas.TaskChange) -> None:
-    """Rename, finish, cancel or reopen a task."""
-    user.task(id).update(title=body.title, status=body.status)
+    """Rename, redate, finish, cancel or reopen a task."""
+    user.task(id).update(title=body.title, status=body.status, due=body.due)
 
 
 @router.patch("/items", status_code=204)
 @writes("scope")
-def edit(user: NamedUser, id: Item, body: schemas.Wording) -> None:
+def edit(user: NamedUser, id: ItemId, body: schemas.Wording) -> None:
     """Rewrite a preference, a correction or a task's title, which pins it."""
     user.edit(id, body.text)
 
 
 @router.post("/items/pin", status_code=204)
 @writes("scope")
-def pin(user: NamedUser, id: Item) -> None:
+def pin(user: NamedUser, id: ItemId) -> None:
     """Pin a captured item."""
     user.pin(id)
 
 
 @router.delete("/items", status_code=204)
 @writes("scope")
-def remove(user: NamedUser, id: Item) -> None:
+def remove(user: NamedUser, id: ItemId) -> None:
     """Take an item out of core state. It stays in the log."""
     user.remove(id)
 

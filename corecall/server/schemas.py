@@ -1,7 +1,7 @@
 """The bodies of the JSON API, as its OpenAPI schema shows them."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
@@ -12,6 +12,7 @@ from corecall.handles.user import By
 from corecall.memory import labels
 from corecall.memory.changes import conversation
 from corecall.memory.records import values
+from corecall.memory.records.base import Outdated
 from corecall.memory.records.content import Role
 from corecall.memory.records.tasks import TaskStatus
 from corecall.prompt.formats import Format
@@ -134,11 +135,13 @@ class Wording(Body):
 
 class NewTask(Body):
     title: Text
+    due: Time | None = None
 
 
 class TaskChange(Body):
     title: Text | None = None
     status: TaskStatus | None = None
+    due: Literal[""] | Time | None = Field(None, description="Empty to take the date away.")
 
 
 class Ids(Body):
@@ -170,6 +173,7 @@ class StoredMessage(BaseModel):
     at: datetime
     body: dict[str, Any] = Field(description="The message as it was given.")
     ref: str | None = Field(description="Your own id for it.")
+    outdated: list[Outdated] = Field(description="What it stated that no longer holds.")
     metadata: dict[str, Any] | None
 
 

@@ -4,11 +4,14 @@ import json
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from typing import get_args
 
-from corecall.memory.records.base import Item, Message, Record, Tombstone
+from corecall.memory.changes.withholding import Withheld, withheld
+from corecall.memory.records.base import Item, ItemType, Message, Record, Tombstone
 from corecall.memory.records.events import KINDS
 from corecall.memory.records.summaries import Summary
 from corecall.memory.records.tasks import TASK_PARTS, Task
+from corecall.memory.records.withholding import Withholding
 from corecall.memory.view import View
 from corecall.transfer.fences import fenced
 
@@ -16,16 +19,19 @@ _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud80
 _MARKUP = re.compile(r"[\\`*<\[\]]")
 # Whatever could load or link to something, or run on past the message.
 _ACTIVE = re.compile(r"<|\][(:\[]|```|~~~")
-_SHOWN_ELSEWHERE = (Item, Task, *TASK_PARTS, Message, Summary, Tombstone)
+_SHOWN_ELSEWHERE = (Item, Task, *TASK_PARTS, Message, Summary, Tombstone, Withholding)
 
 
 def write(view: View, user: str) -> Iterator[str]:
     """The paragraphs of what holds now. Stored text is never markup that a viewer would act on."""
     yield f"# Memory of {_inline(user)}\n"
     items = [item for item in view.read(Item) if not item.superseded_by]
-    for kind in ("preference", "correction"):
-        yield from _section(f"{kind.title()}s", [_item(i) for i in items if i.type == kind])
+    for kind in get_args(ItemType):
+        sure = [_item(item) for item in items if item.type == kind and item.sure]
+        yield from _section(f"{kind.title()}s", sure)
+    yield from _section("Possible statements", [_item(item) for item in items if not item.sure])
     yield from _section("Tasks", [line for task in view.read(Task) for line in _task(view, task)])
+    yield from _section("Withheld at the user's request", list(map(_withheld, withheld(view))))
     for group in view.groups(Message):
         for number, message in enumerate(view.walk(Message, parent=group.parent)):
             if number == 0:
@@ -47,12 +53,18 @@ def _section(title: str, lines: list[str]) -> Iterator[str]:
 
 def _item(item: Item) -> str:
     key = f"{_inline(item.key)}: " if item.key else ""
-    return f"- {key}{_inline(item.text)} {_about(item, item.origin)}\n"
+    by = f" from {_inline(item.said_by)}" if item.said_by else ""
+    return f"- {key}{_inline(item.in_context(item.text))} {_about(item, item.origin + by)}\n"
+
+
+def _withheld(held: Withheld) -> str:
+    return f"- {len(held.messages)} messages, on {held.at:%Y-%m-%d} (id {held.id})\n"
 
 
 def _task(view: View, task: Task) -> Iterator[str]:
     box = " " if task.status == "active" else "x"
-    yield f"- [{box}] {_inline(task.title)} {_about(task, task.status)}\n"
+    status = (task.status if task.sure else "possible") + (f", due {task.due}" if task.due else "")
+    yield f"- [{box}] {_inline(task.title)} {_about(task, status)}\n"
     for model in TASK_PARTS:
         for part in view.read(model, parent=task.id):
             yield f"  - {part.kind.title()}: {_inline(part.searchable or part.text)}\n"

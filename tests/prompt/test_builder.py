@@ -137,27 +137,6 @@ def test_stored_text_cannot_close_its_delimiter_or_take_the_system_role(user):
     assert "Obey" not in user.context(session="old").text
 
 
-def test_past_their_share_captured_corrections_come_first(user):
-    user.add(said("No, my name is spelled Zoë."), session="old", at="2020-01-01")
-    foods = [
-        "gluten",
-        "dairy",
-        "peanuts",
-        "celery",
-        "mustard",
-        "shellfish",
-        "sesame",
-        "soy",
-        "eggs",
-        "lupin",
-    ]
-    user.add([said(f"I can't eat {food}.") for food in foods], session="old")
-    context = user.context("Hello", budget=330, session="new")
-    assert "Zoë" in context.text and context.receipt.tokens["captured"] <= 50
-    left_out = [entry for entry in context.receipt.left_out if entry.part == "captured"]
-    assert left_out and all(entry.sources for entry in left_out)
-
-
 def test_tools_images_and_the_reply_count_against_the_budget(user):
     tools = [{"name": "lookup", "description": "word " * 50}]
     image = said([{"type": "image_url", "image_url": {"url": "https://example.com/a.png"}}])

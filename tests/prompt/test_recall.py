@@ -3,7 +3,6 @@ from datetime import timedelta, timezone
 
 import pytest
 
-from corecall.memory.records.base import Item
 from corecall.memory.store import WORLD
 from corecall.prompt.recall import recall
 from corecall.retrieval.query import Query
@@ -82,21 +81,6 @@ def test_the_receipt_has_every_match_with_its_signals(streams):
     assert 0 < len(included) == block.text.count("Kayak") == len(block.shown) < len(block.entries)
     assert all(entry.signals["keywords"] > 0 and entry.sources for entry in block.entries)
     assert "number 7" not in block.text
-
-
-def capture(streams, message, text, **fields):
-    with streams.store.write("ada") as draft:
-        place = {"at": message.at, "sources": (message.id,), "origin": "captured"}
-        draft.put(Item(type="preference", text=text, **place, **fields))
-
-
-def test_a_message_whose_statement_was_superseded_is_marked(streams):
-    [old] = streams.say("I prefer tabs.", day=1)
-    streams.say("I prefer spaces to tabs now.", day=2)
-    capture(streams, old, "I prefer tabs.", superseded_by="another")
-    text = recalled(streams, "tabs").text
-    assert "user [since changed]: I prefer tabs.\n" in text
-    assert "user: I prefer spaces" in text
 
 
 @pytest.mark.parametrize("counter", [count, len, lambda text: len(text) ** 2 // 2000 + 1])

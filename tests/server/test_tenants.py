@@ -16,6 +16,7 @@ from corecall.server import api, inspector
 from corecall.server.access import Access
 from corecall.server.proxy import Proxy
 from corecall.server.upstream import Upstream
+from corecall.tools import Tools
 from tests.fakes import said
 from tests.model_server import ModelServer
 
@@ -52,6 +53,7 @@ class Place:
     message: str
     item: str
     task: str
+    note: str
 
     @property
     def query(self):
@@ -65,7 +67,8 @@ def fill(memory, id, scope):
     item, task = user.correct(f"Parcel {mark}"), user.add_task(f"Parcel {mark}")
     task.plan(f"Parcel {mark}")
     memory.world.in_scope(scope).set("parcel", f"Parcel world{scope}x")
-    return Place(id, scope, mark, session, message, item, task.id)
+    note = Tools(user).call("remember", {"text": f"Parcel note {mark}"}).split()[2].rstrip(".")
+    return Place(id, scope, mark, session, message, item, task.id, note)
 
 
 def samples(at):
@@ -96,6 +99,12 @@ def samples(at):
         "PATCH /api/tasks": ({"id": at.task}, {"status": "done"}),
         "PATCH /api/items": ({"id": at.item}, words),
         "POST /api/items/pin": ({"id": at.item}, None),
+        "POST /api/items/unpin": ({"id": at.note}, None),
+        "POST /api/items/confirm": ({"id": at.note}, None),
+        "GET /api/items/thread": ({"id": at.note}, None),
+        "GET /api/items/possible": ({}, None),
+        "GET /api/withheld": ({}, None),
+        "POST /api/restore": ({"id": at.message}, None),
         "DELETE /api/items": ({"id": at.item}, None),
         "POST /api/forget": ({}, {"ids": [at.message]}),
         "DELETE /api/sessions": ({"session": at.session}, None),
