@@ -1,4 +1,4 @@
-"""Real PostgreSQL and Chroma servers on free loopback ports, and fixtures that lend them."""
+"""Real PostgreSQL, PgBouncer and Chroma servers on loopback ports, and fixtures that lend them."""
 
 import os
 import secrets
@@ -7,10 +7,12 @@ import socket
 import subprocess
 import sys
 import tempfile
+import textwrap
 import time
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
@@ -120,6 +122,55 @@ def sql(url, statement):
     with psycopg.connect(url, autocommit=True) as connection:
         cursor = connection.execute(statement)
         return cursor.fetchall() if cursor.description else []
+
+
+class PgBouncer:
+    """Runs inside `with`, in transaction mode, before the database of `url`.
+
+    It has one connection to the server, so every client gets the same session.
+    """
+
+    def __init__(self, url):
+        path = os.pathsep.join((os.environ.get("PATH", ""), "/usr/sbin"))
+        self._program = shutil.which("pgbouncer", path=path) or missing(
+            "PgBouncer is not installed. Run: apt-get install pgbouncer, or brew install pgbouncer"
+        )
+        self._server, self._port = urlsplit(url).port, free_port()
+        self.url = url.replace(f":{self._server}/", f":{self._port}/")
+
+    def __enter__(self):
+        self._folder = Path(tempfile.mkdtemp(prefix="corecall-pgbouncer-"))
+        self._folder.chmod(0o755)
+        (self._folder / "users").write_text(f'"corecall" "{PASSWORD}"\n')
+        settings = f"""
+            [databases]
+            * = host=127.0.0.1 port={self._server}
+            [pgbouncer]
+            listen_addr = 127.0.0.1
+            listen_port = {self._port}
+            unix_socket_dir =
+            auth_type = md5
+            auth_file = users
+            pool_mode = transaction
+            default_pool_size = 1
+            query_wait_timeout = 30
+        """
+        (self._folder / "settings.ini").write_text(textwrap.dedent(settings))
+        user = "nobody" if os.geteuid() == 0 else None  # It will not run as root.
+        command = [self._program, "--quiet", "settings.ini"]
+        self._process = subprocess.Popen(command, cwd=self._folder, user=user)
+        until(self._is_up)
+        return self
+
+    def __exit__(self, *error):
+        self._process.kill()
+        self._process.wait()
+        shutil.rmtree(self._folder)
+
+    def _is_up(self):
+        assert self._process.poll() is None, "PgBouncer did not start."
+        with socket.socket() as client:
+            return not client.connect_ex(("127.0.0.1", self._port))
 
 
 class ChromaServer:

@@ -77,7 +77,7 @@ def _pages(database: Database, table: str) -> Iterator[_Rows]:
 
 def _travels(table: str, row: tuple[Any, ...]) -> bool:
     if table == "meta":  # Two stores must not write to the same collections in Chroma.
-        return not row[0].startswith(("chroma_", "unscrubbed"))
+        return not row[0].startswith(("chroma_", "unscrubbed", "unvacuumed"))
     # SQLite keeps an erased payload as a blob of zeros.
     return not (table == "payloads" and isinstance(row[1], bytes))
 

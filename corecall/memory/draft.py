@@ -9,6 +9,11 @@ from corecall.memory.view import View
 
 R = TypeVar("R", bound=Record)
 
+SKEW = timedelta(minutes=1)
+"""How far the clocks of two machines may differ before one of them is taken to be wrong."""
+
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
+
 
 class Change(NamedTuple):
     record: Record
@@ -20,11 +25,13 @@ class Change(NamedTuple):
 class Draft:
     """Reads see the view with the draft's own changes on top. A commit makes each an event.
 
+    `written_at` is the latest time that any writer's clock has given the stream.
     `deferred` are a batch's messages, which are added to whatever holds when it commits.
     """
 
     view: View
-    clock: datetime = field(default_factory=lambda: datetime.now(UTC))
+    written_at: datetime = _LONG_AGO
+    clock: datetime = _LONG_AGO
     changes: list[Change] = field(default_factory=list)
     erasures: list[tuple[Record, str]] = field(default_factory=list)
     deferred: list[Message] = field(default_factory=list)
@@ -32,8 +39,15 @@ class Draft:
     latest: dict[str, Record | None] = field(default_factory=dict)
 
     def now(self) -> datetime:
-        """Later on every call, so that records keep the order in which they were made."""
-        self.clock = max(datetime.now(UTC), self.clock + timedelta(microseconds=1))
+        """Later on every call, so that records keep the order in which they were made.
+
+        It follows `written_at` if that is a little ahead, but one write by a wrong clock must
+        not date all that come after it.
+        """
+        now = datetime.now(UTC)
+        if self.written_at <= now + SKEW:
+            self.clock = max(self.clock, self.written_at)
+        self.clock = max(now, self.clock + timedelta(microseconds=1))
         return self.clock
 
     def put(self, record: R, verb: str = "added") -> R:

@@ -60,7 +60,7 @@ def write_unknown(head: View) -> None:
         "DELETE FROM labels WHERE stream = ? AND version = ?",
         [(head.stream, version) for version in versions],
     )
-    write(head, head.fetch(versions).items())
+    write(head, ((record.version, record) for record in head.each(versions)))
 
 
 def _labels(metadata: Metadata) -> Labels:

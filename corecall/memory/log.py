@@ -55,9 +55,11 @@ def insert(head: View, events: Sequence[Event], terms: Analyser | None) -> None:
         [(stream, *_envelope(event), payloads.get(event.version)) for event in events],
     )
     _project(head, events, payloads, terms)
+    time = to_micros(max(event.recorded_at for event in events))
     database.query(
-        "UPDATE heads SET version = ?, recorded_at = ? WHERE id = ?",
-        (events[-1].version, to_micros(events[-1].recorded_at), stream),
+        "UPDATE heads SET version = ?, "
+        "recorded_at = CASE WHEN recorded_at > ? THEN recorded_at ELSE ? END WHERE id = ?",
+        (events[-1].version, time, time, stream),
     )
 
 

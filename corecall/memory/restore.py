@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from corecall.memory import log
 from corecall.memory.records.base import Message, Tombstone
@@ -46,8 +47,9 @@ class Restore:
                 if reason := self._objection(event, version, head, latest):
                     skipped[reason] += 1
                     continue
-                # A past state is found by this time, so it must never run backwards.
-                recorded_at = max(recorded_at, event.recorded_at)
+                # A past state is found by this time, so a merge must not make it run backwards.
+                floor = event.recorded_at if self._exact else min(recorded_at, datetime.now(UTC))
+                recorded_at = max(floor, event.recorded_at)
                 added.append(replace(_moved(event, version), recorded_at=recorded_at))
             self._read = head.version + len(added)
             if added:

@@ -17,6 +17,8 @@ R = TypeVar("R", bound=Record)
 
 _ROW = "r.version, r.id, r.kind, r.parent, r.scope, r.at, r.until"
 _PAGE = 500
+_FIRST_PAGE = 32
+_LARGE = 32_768  # A payload of more bytes than this is read by itself, when its turn comes.
 
 
 class Group(NamedTuple):
@@ -101,17 +103,7 @@ class View:
 
         `after` and `before` are places in that order, and exclusive. `until` is exclusive too.
         """
-        where, parameters = self.holds(model, parent)
-        for condition, at in ((" AND r.at >= ?", since), (" AND r.at < ?", until)):
-            if at:
-                where, parameters = where + condition, [*parameters, to_micros(at)]
-        for sign, place in ((">", after), ("<", before)):
-            if place:
-                where += f" AND (r.at, r.version) {sign} (?, ?)"
-                parameters += [to_micros(place[0]), place[1]]
-        where += (
-            " ORDER BY r.at DESC, r.version DESC" if newest_first else " ORDER BY r.at, r.version"
-        )
+        where, parameters = self._ordered(model, parent, since, until, after, before, newest_first)
         if limit is not None:
             where, parameters = f"{where} LIMIT ?", [*parameters, limit]
         index = "time" if parent is None else "parent"
@@ -125,25 +117,24 @@ class View:
         since: datetime | None = None,
         until: datetime | None = None,
         newest_first: bool = False,
-        page: int = _PAGE,
+        page: int = _FIRST_PAGE,
     ) -> Iterator[R]:
-        """`read`, a page at a time."""
-        place = None
+        """`read`, in pages that grow. What it holds in memory is bounded, whatever the records."""
+        table, place = self.table("time" if parent is None else "parent"), None
         while True:
-            records = self.read(
-                model,
-                parent=parent,
-                since=since,
-                until=until,
-                after=None if newest_first else place,
-                before=place if newest_first else None,
-                newest_first=newest_first,
-                limit=page,
+            bounds = (None, place) if newest_first else (place, None)
+            where, parameters = self._ordered(model, parent, since, until, *bounds, newest_first)
+            rows = self.database.query(
+                f"SELECT r.at, r.version, {self._small_body} FROM {table} "
+                f"JOIN payloads p ON p.id = r.payload {where} LIMIT ?",
+                [*parameters, page],
             )
-            yield from records
-            if len(records) < page:
+            for _, version, body in rows:
+                if record := self._decode(model.kind, version, body):
+                    yield cast(R, record)
+            if len(rows) < page:
                 return
-            place = (records[-1].at, records[-1].version)
+            place, page = (from_micros(rows[-1][0]), rows[-1][1]), min(page * 4, _PAGE)
 
     def count(self, model: type[Record], *, parent: str | None = None) -> int:
         where, parameters = self.holds(model, parent)
@@ -188,6 +179,17 @@ class View:
                 f"WHERE r.stream = ? AND r.version IN ({marks})", [self.stream, *batch]
             )
         }
+
+    def each(self, versions: Sequence[int]) -> Iterator[Record]:
+        """`fetch`, in the order given, without holding more than one large record at a time."""
+        for marks, batch in batches(versions):
+            rows = self.database.query(
+                f"SELECT r.version, r.kind, {self._small_body} FROM records r JOIN payloads p "
+                f"ON p.id = r.payload WHERE r.stream = ? AND r.version IN ({marks})",
+                [self.stream, *batch],
+            )
+            found = {version: (kind, version, body) for version, kind, body in rows}
+            yield from filter(None, (self._decode(*found[v]) for v in batch if v in found))
 
     def revisions(self, id: str) -> list[Record]:
         """Every value that an id has had up to this version, oldest first."""
@@ -237,15 +239,14 @@ class View:
         """The log, in any scope."""
         last = self.version if limit is None else min(self.version, after + limit)
         for start in range(after, last, _PAGE):
-            yield from map(
-                _event,
-                self.database.query(
-                    "SELECT e.id, e.version, e.kind, e.actor, e.at, e.utc_offset, e.recorded_at, "
-                    "e.subject, p.body FROM events e LEFT JOIN payloads p ON p.id = e.payload "
-                    "WHERE e.stream = ? AND e.version > ? AND e.version <= ? ORDER BY e.version",
-                    (self.stream, start, min(start + _PAGE, last)),
-                ),
+            rows = self.database.query(
+                "SELECT e.id, e.version, e.kind, e.actor, e.at, e.utc_offset, e.recorded_at, "
+                f"e.subject, p.id, {self._small_body} FROM events e "
+                "LEFT JOIN payloads p ON p.id = e.payload "
+                "WHERE e.stream = ? AND e.version > ? AND e.version <= ? ORDER BY e.version",
+                (self.stream, start, min(start + _PAGE, last)),
             )
+            yield from map(self._event, rows)
 
     def forgot(self, *, after: int) -> bool:
         """Whether anything has been forgotten on request since a version."""
@@ -319,6 +320,49 @@ class View:
         )
         return [decode(*row) for row in rows]
 
+    def _ordered(
+        self,
+        model: type[Record],
+        parent: str | None,
+        since: datetime | None,
+        until: datetime | None,
+        after: tuple[datetime, int] | None,
+        before: tuple[datetime, int] | None,
+        newest_first: bool,
+    ) -> tuple[str, list[object]]:
+        where, parameters = self.holds(model, parent)
+        for condition, at in ((" AND r.at >= ?", since), (" AND r.at < ?", until)):
+            if at:
+                where, parameters = where + condition, [*parameters, to_micros(at)]
+        for sign, place in ((">", after), ("<", before)):
+            if place:
+                where += f" AND (r.at, r.version) {sign} (?, ?)"
+                parameters += [to_micros(place[0]), place[1]]
+        order = "r.at DESC, r.version DESC" if newest_first else "r.at, r.version"
+        return f"{where} ORDER BY {order}", parameters
+
+    @property
+    def _small_body(self) -> str:
+        return f"CASE WHEN {self.database.size_of('p.body')} <= {_LARGE} THEN p.body END"
+
+    def _decode(self, kind: str, version: int, small_body: str | None) -> Record | None:
+        """None if the record is large, and has been erased since its page was read."""
+        if small_body is not None:
+            return decode(kind, version, small_body)
+        rows = self.database.query(
+            "SELECT p.body FROM events e JOIN payloads p ON p.id = e.payload "
+            "WHERE e.stream = ? AND e.version = ?",
+            (self.stream, version),
+        )
+        return decode(kind, version, rows[0][0]) if rows else None
+
+    def _event(self, row: tuple[Any, ...]) -> Event:
+        id, version, kind, actor, at, offset, recorded_at, subject, stored, body = row
+        said = from_micros(at).astimezone(timezone(timedelta(seconds=offset)))
+        payload = self._decode(kind.partition(".")[0], version, body) if stored else None
+        subject = None if stored and not payload else subject
+        return Event(id, version, kind, actor, said, from_micros(recorded_at), subject, payload)
+
     def table(self, index: str) -> str:
         return "records r" + (self.database.using(f"records_by_{index}") if index else "")
 
@@ -334,10 +378,3 @@ def _of(model: type[Record] | None, parent: str | None) -> tuple[str, list[objec
     if parent is None:
         return " AND r.kind = ?", [model.kind]
     return " AND r.kind = ? AND r.parent = ?", [model.kind, parent]
-
-
-def _event(row: tuple[Any, ...]) -> Event:
-    id, version, kind, actor, at, offset, recorded_at, subject, body = row
-    said = from_micros(at).astimezone(timezone(timedelta(seconds=offset)))
-    payload = None if body is None else decode(kind.partition(".")[0], version, body)
-    return Event(id, version, kind, actor, said, from_micros(recorded_at), subject, payload)

@@ -8,10 +8,7 @@ import pytest
 
 from corecall import CorecallWarning, InputError
 from tests.fakes import replied, said
-
-
-def on_disk(folder):
-    return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file()).lower()
+from tests.faults.tools import on_disk
 
 
 def chatter(user, session, word, messages=80):

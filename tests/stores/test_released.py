@@ -1,7 +1,6 @@
 """What each release stored opens whole today."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
@@ -12,8 +11,7 @@ from corecall.memory.records.events import KINDS
 from corecall.transfer import import_file
 from tests.counting_run import counting
 from tests.fakes import said
-from tests.servers import sql
-from tests.stores.make import FORGOTTEN, seen
+from tests.stores.make import FORGOTTEN, install, seen
 
 FORMATS = sorted(Path(__file__).parent.glob("format-*"))
 each_format = pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
@@ -41,10 +39,7 @@ def test_the_current_format_has_a_store():
 
 @each_format
 def test_a_store_opens_whole_and_takes_writes(folder, location, open_memory):
-    if location.startswith("postgresql://"):
-        sql(location, (folder / "postgres.sql").read_text())
-    else:
-        shutil.copy(folder / "memory.db", location)
+    install(folder, location)
     memory = open_memory(location)
     ada, old = memory.user("ada"), expected(folder)
     assert narrowed({"ada": seen(ada), "world": jsonable(memory.world.log())}, old) == old

@@ -1,23 +1,34 @@
 """Lines up a history that a caller has sent again with what its session holds."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import NamedTuple, cast
 
 from corecall.memory.records.base import Message, Tombstone
-from corecall.memory.records.content import is_injected
-from corecall.memory.records.summaries import place_of
+from corecall.memory.records.content import Role, is_injected
 from corecall.memory.records.withholding import WITHHELD
 from corecall.memory.store import MODEL
 from corecall.memory.view import View
 
 _SLACK = 200  # How much more than was sent to read, before falling back to the whole session.
+_COST_OF_ATTACHMENTS = 10  # A message that has any uses up this much of the slack.
 _MAX_PREAMBLE = 1000
 
 
 class Alignment(NamedTuple):
     retracted: list[Message]
     new: list[Message]
+
+
+class _Said(NamedTuple):
+    """All that lining up needs of a message, whose body may be megabytes of pictures."""
+
+    at: datetime
+    version: int
+    role: Role
+    fingerprint: str
+    is_step: bool
 
 
 class _Run(NamedTuple):
@@ -68,15 +79,13 @@ def _align(view: View, sent: Sequence[Message], hidden: Sequence[Message] = ()) 
     parent = sent[0].parent
     tombstones = view.read(Tombstone, parent=parent)
     forgotten = {tombstone.fingerprint for tombstone in tombstones}
-    limit = len(sent) + _SLACK
-    stored = view.read(Message, parent=parent, newest_first=True, limit=limit)[::-1]
-    whole = len(stored) < limit
-    if hidden:
-        stored, whole = sorted((*view.read(Message, parent=parent), *hidden), key=place_of), True
-    ends = _ends(stored, sent, forgotten, whole=whole)
-    if ends is None and not whole and len(sent) > 1:
-        stored = view.read(Message, parent=parent)
-        ends = _ends(stored, sent, forgotten, whole=True)
+    theirs = list(map(_said, sent))
+    older = view.walk(Message, parent=parent, newest_first=True, page=len(sent) + _SLACK)
+    stored, whole = _newest(older, len(sent))
+    ends = None if hidden else _ends(stored, theirs, forgotten, whole=whole)
+    if hidden or (ends is None and not whole and len(sent) > 1):
+        stored = sorted((*map(_said, older), *stored, *map(_said, hidden)))
+        ends = _ends(stored, theirs, forgotten, whole=True)
 
     kept, known = ends or (len(stored), 0)
     while kept < len(stored) and known < len(sent) and _same(stored[kept], sent[known]):
@@ -90,11 +99,29 @@ def _align(view: View, sent: Sequence[Message], hidden: Sequence[Message] = ()) 
         if barred[message.fingerprint] < 0:
             new.append(message)
     late_copy = not new and sent[-1].role == "assistant"
-    return Alignment([] if late_copy else [m for m in stored[kept:] if m.role != "system"], new)
+    edited = [] if late_copy else [m.version for m in stored[kept:] if m.role != "system"]
+    found = cast(dict[int, Message], view.fetch(edited))
+    return Alignment([found[version] for version in edited if version in found], new)
+
+
+def _newest(messages: Iterator[Message], sent: int) -> tuple[list[_Said], bool]:
+    """A little more than was sent, oldest first, and whether that is the whole session."""
+    newest, slack = [], _SLACK
+    for message in messages:
+        newest.append(_said(message))
+        if len(newest) > sent:
+            slack -= _COST_OF_ATTACHMENTS if message.has_attachments else 1
+            if slack <= 0:
+                return newest[::-1], False
+    return newest[::-1], True
+
+
+def _said(message: Message) -> _Said:
+    return _Said(message.at, message.version, message.role, message.fingerprint, _is_step(message))
 
 
 def _ends(
-    stored: Sequence[Message], sent: Sequence[Message], forgotten: set[str], *, whole: bool
+    stored: Sequence[_Said], sent: Sequence[_Said], forgotten: set[str], *, whole: bool
 ) -> tuple[int, int] | None:
     """Where the shared part ends in each.
 
@@ -110,7 +137,7 @@ def _ends(
         for side in (stored, sent)
     )
     resent = {message.fingerprint for message in sent}
-    ours = [(n, m) for n, m in ours if m.fingerprint in resent or not _is_step(m)]
+    ours = [(n, m) for n, m in ours if m.fingerprint in resent or not m.is_step]
     run = _shared([m for _, m in ours], [m for _, m in theirs], whole=whole)
     if run is None:
         return None
@@ -119,7 +146,7 @@ def _ends(
     return ours[run.stored + run.size - 1][0] + 1, theirs[run.sent + run.size - 1][0] + 1
 
 
-def _shared(stored: Sequence[Message], sent: Sequence[Message], *, whole: bool) -> _Run | None:
+def _shared(stored: Sequence[_Said], sent: Sequence[_Said], *, whole: bool) -> _Run | None:
     """The run from the first sent message that is known. A summary may stand before it."""
     places: dict[str, list[int]] = {}
     for place, message in enumerate(stored):
@@ -139,7 +166,7 @@ def _shared(stored: Sequence[Message], sent: Sequence[Message], *, whole: bool) 
     return None
 
 
-def _convinces(run: _Run, stored: Sequence[Message], sent: Sequence[Message], whole: bool) -> bool:
+def _convinces(run: _Run, stored: Sequence[_Said], sent: Sequence[_Said], whole: bool) -> bool:
     """One shared message may be chance: people say "yes" more than once."""
     after = stored[run.stored + 1 :]
     if not after or sent[0].role != "user":  # Or only steps follow it, and this is their retry.
@@ -154,5 +181,5 @@ def _is_step(message: Message) -> bool:
     return said.role == "tool" or bool(said.calls) or (bool(said.private) and not said.text)
 
 
-def _same(one: Message, other: Message) -> bool:
+def _same(one: Message | _Said, other: Message | _Said) -> bool:
     return one.fingerprint == other.fingerprint

@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 
 from pydantic import BaseModel
 
@@ -86,6 +87,13 @@ def append(draft: Draft, messages: Sequence[Message]) -> list[Message]:
         newest[message.session] = draft.put(placed)
         added.append(placed)
     return added
+
+
+def now_in(draft: Draft, session: str) -> datetime:
+    """The time for a new message. It stays after one that a wrong clock dated in the future."""
+    now = draft.now()
+    last = last_said(draft, session) if draft.written_at > now else None
+    return last.at if last and now < last.at <= draft.written_at else now
 
 
 def dated(draft: Draft, messages: Sequence[Message], *, after: Message | None) -> list[Message]:

@@ -20,6 +20,7 @@ from corecall.memory.records.base import (
 )
 from corecall.memory.records.summaries import Summary, dependents, place_of
 from corecall.memory.records.tasks import TASK_PARTS, Task
+from corecall.memory.records.withholding import Withholding
 from corecall.memory.view import View
 from corecall.text.terms import terms
 
@@ -97,7 +98,11 @@ def doomed(view: View, records: Sequence[Record]) -> list[Doomed]:
 def session_records(view: View, session: str) -> list[Record]:
     """All that a session has ever held in the view's scopes, and what retention spared of it."""
     parent = session_id(session)
-    held = [r for model in (Message, Note, Summary) for r in _ever(view, model, parent)]
+    held: list[Record] = [
+        r for model in (Message, Note, Summary) for r in _ever(view, model, parent)
+    ]
+    withheld = (each for each in view.read(Withholding) if each.within == parent)
+    held += [note for each in withheld for id in each.notes for note in view.revisions(id)[-1:]]
     tombstones = view.read(Tombstone, parent=parent)
     spared = _Past(view).citing({tombstone.id for tombstone in tombstones})
     return [*held, *tombstones] if spared else held

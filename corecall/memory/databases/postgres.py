@@ -6,11 +6,12 @@ import threading
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 from corecall.errors import StoreError, missing_extra
+from corecall.memory.databases.postgres_leases import lease, lock_key
 from corecall.memory.databases.postgres_schema import MIGRATIONS, NOTICE, SCHEMA
 from corecall.memory.databases.tables import TABLES
 
@@ -19,9 +20,12 @@ try:
 except ImportError:
     raise StoreError(missing_extra("PostgreSQL", "postgres")) from None
 
-from corecall.memory.databases.postgres_pool import LOCKED, Connection, Pool, lock_key
+from corecall.memory.databases.postgres_pool import LOCKED, Connection, Pool
 
-_TABLES = ", ".join(TABLES)
+_Cursor = psycopg.Cursor[tuple[Any, ...]]
+
+_TABLES = ", ".join(f"{SCHEMA}.{table}" for table in TABLES)
+_BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
 # A plan made for a tiny table can be quadratic on a large one, and autovacuum may take a minute to
 # notice a new store's first import. So the write that gets one of these ids renews the statistics.
 _GROWN = frozenset({256, 1024, 4096, 16384})
@@ -40,7 +44,7 @@ class _Transaction:
 
     def connect(self, row: Hashable = None) -> Connection:
         if self.connection is None:
-            loan = self.pool.lend(lambda lent: lent.execute(self.begin), row=row)
+            loan = self.pool.lend(lambda lent: self.pool.begin(lent, self.begin), row=row)
             self.connection, _ = self.exits.enter_context(loan)
         return self.connection
 
@@ -63,13 +67,16 @@ class Postgres:
     def using(self, index: str) -> str:
         return ""
 
+    def size_of(self, column: str) -> str:
+        return f"octet_length({column})"
+
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         try:
             if held := self._held():
                 row = tuple(parameters) if sql.endswith(self.for_update) else None
-                return _run(held.connect(row), sql, parameters)
+                return _rows(_send(held.connect(row), sql, parameters))
             if sql.startswith("SELECT"):  # Only a read is safe to repeat on a new connection.
-                with self._pool.lend(lambda lent: _run(lent, sql, parameters)) as (_, rows):
+                with self._pool.lend(partial(self._read, sql, parameters)) as (_, rows):
                     return rows
         except psycopg.Error as error:
             raise self._explain(error) from None
@@ -80,14 +87,14 @@ class Postgres:
         if len(rows) == 1:
             self.query(sql, rows[0])
         elif rows:
-            with self._begin("BEGIN") as transaction:
+            with self._begin(_BEGIN) as transaction:
                 transaction.connect().cursor().executemany(_numbered(sql), rows)
 
     @contextmanager
     def transaction(self, *, durable: bool = True) -> Iterator[None]:
         """Always durable. Workers outlive a crash of the server, and so do their caches: a
         version that they had read must not be lost and then given to another event."""
-        with self._begin("BEGIN"):
+        with self._begin(_BEGIN):
             yield
 
     @contextmanager
@@ -118,14 +125,28 @@ class Postgres:
         with self._explained(), self._pool.lend(lambda lent: lent.execute(f"VACUUM {_TABLES}")):
             pass
 
+    def check(self) -> list[str]:
+        """The server's files are its administrator's to check, with `pg_amcheck`."""
+        return []
+
     @contextmanager
     def claim(self, name: str) -> Iterator[bool]:
         """A restart of the server frees every claim, even one whose holder is still at work."""
-        with self._explained(), self._pool.claim(name) as won:
+        key = lock_key(name)
+        claim = lease(self.query, key) if self._pool.shared else self._pool.claim(key)
+        with self._explained(), claim as won:
             yield won
+
+    def rest(self) -> None:
+        self._pool.rest()
 
     def close(self) -> None:
         self._pool.close()
+
+    def _read(
+        self, sql: str, parameters: Sequence[object], connection: Connection
+    ) -> list[tuple[Any, ...]]:
+        return _rows(self._pool.read(connection, lambda: _send(connection, sql, parameters)))
 
     def _held(self) -> _Transaction | None:
         return getattr(self._thread, "transaction", None)
@@ -178,7 +199,7 @@ class Postgres:
                 f"{self._pool.name} has the encoding {encoding}, which cannot hold every "
                 "language. Make a database with createdb --encoding=UTF8 --template=template0."
             )
-        with self._begin("BEGIN") as transaction:
+        with self._begin(_BEGIN) as transaction:
             connection = transaction.connect()
             self.query("SELECT pg_advisory_xact_lock(?)", (lock_key("migration"),))
             found = self._format()  # Another process may have got here first.
@@ -222,12 +243,15 @@ class Postgres:
         return StoreError(f"Cannot use {self._pool.name}: {cause.rstrip('.')}.")
 
 
-def _run(connection: Connection, sql: str, parameters: Sequence[object]) -> list[tuple[Any, ...]]:
+def _send(connection: Connection, sql: str, parameters: Sequence[object]) -> _Cursor:
     statement, lists = _translate(sql)
     bound = list(parameters)
     for start, size in lists:
         bound[start : start + size] = [_array(bound[start : start + size])]
-    cursor = connection.execute(statement, bound, binary=True)
+    return connection.execute(statement, bound, binary=True)
+
+
+def _rows(cursor: _Cursor) -> list[tuple[Any, ...]]:
     return cursor.fetchall() if cursor.pgresult and cursor.pgresult.nfields else []
 
 

@@ -10,7 +10,6 @@ import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from hashlib import blake2b
 from typing import Any, TypeVar
 
 import psycopg
@@ -19,6 +18,7 @@ from psycopg.pq import TransactionStatus
 from psycopg.types.numeric import Int8BinaryDumper
 
 from corecall.errors import StoreError
+from corecall.memory.databases.postgres_leases import IS_LEASED
 from corecall.memory.databases.postgres_schema import SCHEMA
 from corecall.process.forks import Part, on_fork
 
@@ -43,17 +43,26 @@ _VARIABLES = {
     "port": "PGPORT",
     "dbname": "PGDATABASE",
 }
-_SESSION = f"""
-SET search_path = {SCHEMA};
-SET default_transaction_isolation = 'read committed';
-SET lock_timeout = '{WAIT_SECONDS}s';
--- A machine that vanishes must not keep its locks and claims for the system's two hours.
-SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
--- Each query is planned once. Without these, a plan made for an empty table would scan a full one.
-SET plan_cache_mode = force_generic_plan; SET jit = off; SET max_parallel_workers_per_gather = 0;
-SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off;
-SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_material = off;
-"""
+_SETTINGS = {
+    "search_path": SCHEMA,
+    "lock_timeout": f"{WAIT_SECONDS}s",
+    # A machine that vanishes must not keep its locks and claims for the system's two hours.
+    "tcp_keepalives_idle": "15",
+    "tcp_keepalives_interval": "5",
+    "tcp_keepalives_count": "3",
+    # Each query is planned once. Without these, a plan for an empty table would scan a full one.
+    "plan_cache_mode": "force_generic_plan",
+    "max_parallel_workers_per_gather": "0",
+    "jit": "off",
+    **{
+        f"enable_{step}": "off"
+        for step in ("seqscan", "bitmapscan", "sort", "hashjoin", "mergejoin", "material")
+    },
+}
+_FOR_THE_SESSION, _FOR_ONE_TRANSACTION = (
+    "SELECT " + ", ".join(f"set_config('{k}', '{v}', {local})" for k, v in _SETTINGS.items())
+    for local in ("false", "true")
+)
 _BAD_URL = (
     "The PostgreSQL URL is not valid. Write postgresql://user:password@host:port/database, and "
     "percent-encode any of @ / ? & % or a space in the password."
@@ -62,7 +71,11 @@ _pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
 
 
 class Pool:
-    """Lends up to `pool_size` connections, and keeps one more for all of the process's claims."""
+    """Lends up to `pool_size` connections, and keeps one more for all of the process's claims.
+
+    `shared` says that a pooler, such as PgBouncer, stands before the server. Another client may
+    then get the session after any transaction, so nothing is set, prepared or locked for longer.
+    """
 
     def __init__(self, url: str) -> None:
         url, self._size = _split_size(url)
@@ -74,6 +87,7 @@ class Pool:
         settings = inherited | settings
         place = ":".join(settings[key] for key in ("host", "port") if key in settings)
         self.name = f"PostgreSQL at {place or 'localhost'}/{settings.get('dbname', '')}".rstrip("/")
+        self.shared = False
         self._closed = False
         self._reset()
         _pools.add(self)
@@ -125,9 +139,20 @@ class Pool:
                 if self._closed:
                     self._close_idle()
 
+    def begin(self, connection: Connection, statement: str) -> None:
+        connection.execute(f"{statement}; {_FOR_ONE_TRANSACTION}" if self.shared else statement)
+
+    def read(self, connection: Connection, run: Callable[[], T]) -> T:
+        """Sends a statement outside any transaction. A pipeline is one, in a single round trip."""
+        if not self.shared:
+            return run()
+        with connection.pipeline():
+            connection.execute(_FOR_ONE_TRANSACTION)
+            return run()
+
     @contextmanager
-    def claim(self, name: str) -> Iterator[bool]:
-        key, claimed = lock_key(name), self._claimed
+    def claim(self, key: int) -> Iterator[bool]:
+        claimed = self._claimed
         with self._claiming:
             # The server would grant a lock twice to one connection, whichever thread asked.
             if won := key not in claimed and self._lock(key):
@@ -141,19 +166,27 @@ class Pool:
                     claimed.discard(key)
                     holder.execute("SELECT pg_advisory_unlock($1)", (key,))
 
-    def close(self) -> None:
-        self._closed = True
+    def rest(self) -> None:
         self._close_idle()
         with self._claiming:
-            if self._claimer:
+            if self._claimer and (self._closed or not self._claimed):
                 self._claimer.close()
+                self._claimer = None
+
+    def close(self) -> None:
+        self._closed = True
+        self.rest()
 
     def _lock(self, key: int) -> bool:
-        self._claimer, rows = self._attempt(
-            self._claimer,
-            lambda claimer: claimer.execute("SELECT pg_try_advisory_lock($1)", (key,)).fetchall(),
-        )
-        return bool(rows[0][0])
+        def lock(claimer: Connection) -> bool:
+            [(won,)] = claimer.execute("SELECT pg_try_advisory_lock($1)", (key,))
+            if won and claimer.execute(IS_LEASED, (key,)).fetchall():
+                claimer.execute("SELECT pg_advisory_unlock($1)", (key,))
+                return False
+            return bool(won)
+
+        self._claimer, won = self._attempt(self._claimer, lock)
+        return won
 
     def _attempt(
         self, kept: Connection | None, first: Callable[[Connection], T]
@@ -178,7 +211,7 @@ class Pool:
                 autocommit=True,
                 client_encoding="UTF8",
                 cursor_factory=psycopg.RawCursor,
-                prepare_threshold=1,
+                prepare_threshold=None,
             )
         except (psycopg.Error, UnicodeError) as error:
             # The original carries the connection's settings, and so the password.
@@ -186,7 +219,12 @@ class Pool:
         self._opened.add(connection)
         # Left alone, an integer's type follows its size, and each size is prepared anew.
         connection.adapters.register_dumper(int, Int8BinaryDumper)
-        connection.execute(_SESSION, prepare=False)
+        # A pooler greets each client with a made-up process id.
+        [(backend,)] = connection.execute("SELECT pg_backend_pid()")
+        self.shared |= backend != connection.info.backend_pid
+        if not self.shared:
+            connection.execute(_FOR_THE_SESSION)
+            connection.prepare_threshold = 1
         return connection
 
     def _close_idle(self) -> None:
@@ -205,12 +243,6 @@ class Pool:
                     os.dup2(nowhere.fileno(), connection.fileno())
                 connection.close()
         self._reset()
-
-
-def lock_key(name: str) -> int:
-    """Advisory locks are numbers, shared with every other program that uses the database."""
-    text = f"{SCHEMA}:{name}".encode("utf-8", "surrogatepass")
-    return int.from_bytes(blake2b(text, digest_size=8).digest(), signed=True)
 
 
 def _split_size(url: str) -> tuple[str, int]:

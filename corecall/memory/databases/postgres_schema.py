@@ -67,6 +67,10 @@ INSERT INTO vectors SELECT stream, version, version, substr(t.data, 5, 4), v.dat
 DROP TABLE old_vectors;
 CREATE INDEX vectors_by_version ON vectors (stream, version);
 
+-- Claims that were made through a pooler. They need not survive a crash of the server.
+CREATE UNLOGGED TABLE leases (
+    key BIGINT PRIMARY KEY, holder TEXT NOT NULL, until TIMESTAMPTZ NOT NULL);
+
 CREATE TABLE labels (
     stream BIGINT, version BIGINT, label BIGINT, PRIMARY KEY (stream, version, label));
 CREATE INDEX labels_by_label ON labels (stream, label, version);

@@ -21,6 +21,9 @@ class Database(Protocol):
     def using(self, index: str) -> str:
         """The clause that makes a query use an index, where the planner needs telling."""
 
+    def size_of(self, column: str) -> str:
+        """The expression for the bytes in a text column."""
+
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         """Runs one statement with `?` marks, inside this thread's transaction if it has one."""
 
@@ -42,8 +45,14 @@ class Database(Protocol):
     def reclaim(self) -> None:
         """Gives back the space that erased payloads took."""
 
+    def check(self) -> list[str]:
+        """The damage that the database can find in its own files, in words."""
+
     def claim(self, name: str) -> AbstractContextManager[bool]:
         """Tries for a lock that one thread anywhere can hold, and that dies with its process."""
+
+    def rest(self) -> None:
+        """Closes the connections that are idle. Later calls open new ones."""
 
     def close(self) -> None: ...
 

@@ -5,9 +5,10 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from pathlib import Path
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path, PurePath
 from typing import Any
+from urllib.parse import quote
 
 from corecall.errors import StoreError
 from corecall.memory.databases import live_files, sqlite_schema
@@ -17,6 +18,8 @@ _BUSY_SECONDS = 60
 _SMALLEST_PAGE = 512  # SQLite can take a shorter file for an empty one, and overwrite it.
 _SCRUB_SECONDS = 2
 _SCRUB_TRY_MS = 250
+_WAL_BYTES = 4 * 2**20
+_MOST_PROBLEMS = 10
 
 
 class SQLite:
@@ -42,6 +45,11 @@ class SQLite:
     def using(self, index: str) -> str:
         return f" INDEXED BY {index}"
 
+    def size_of(self, column: str) -> str:
+        if sqlite3.sqlite_version_info >= (3, 43):
+            return f"octet_length({column})"
+        return f"length(CAST({column} AS BLOB))"
+
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         with self._connection() as connection:
             return connection.execute(sql, parameters).fetchall()
@@ -63,6 +71,8 @@ class SQLite:
             finally:
                 if connection.in_transaction:
                     connection.execute("ROLLBACK")
+            with suppress(OSError, sqlite3.Error):  # The write is stored, whatever happens here.
+                self._checkpoint(connection)
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -92,17 +102,29 @@ class SQLite:
 
     def scrub(self) -> bool:
         """In short tries: each holds up writers, and fails at once during another's checkpoint."""
+        self._vacuum()
         deadline = time.monotonic() + _SCRUB_SECONDS
         while not (done := self._truncate_wal()) and time.monotonic() < deadline:
             time.sleep(0.05)
         return done
 
     def reclaim(self) -> None:
+        """Deleting leaves stray copies of the rows that it moves, until the file is vacuumed.
+
+        The debt is written with the deletion, so that after a crash the next scrub pays it.
+        """
         with self.transaction():
             self.query("DELETE FROM payloads WHERE typeof(body) = 'blob'")
-        with self._connection() as connection, self._writer:
-            connection.execute("VACUUM")
+            self.query("REPLACE INTO meta VALUES ('unvacuumed', hex(randomblob(8)))")
         self.scrub()
+
+    def check(self) -> list[str]:
+        try:
+            rows = self.query(f"PRAGMA integrity_check({_MOST_PROBLEMS})")
+        except StoreError as error:
+            return [str(error)]
+        found = [line for (text,) in rows for line in text.splitlines() if not line.startswith("*")]
+        return [f"The file is damaged: {line}." for line in found if line != "ok"]
 
     @contextmanager
     def claim(self, name: str) -> Iterator[bool]:
@@ -126,6 +148,9 @@ class SQLite:
         with self._connection() as source, closing(sqlite3.connect(target)) as copy:
             source.backup(copy)
 
+    def rest(self) -> None:
+        self._connections.rest()
+
     def close(self) -> None:
         self._connections.close()
 
@@ -145,6 +170,26 @@ class SQLite:
         except sqlite3.Error as error:
             raise self._explain(error) from error
 
+    def _checkpoint(self, writer: sqlite3.Connection) -> None:
+        """Moves a long WAL into the file, while `writer` keeps other processes from writing.
+
+        SQLite's automatic checkpoint runs beside them. Before 3.51.3, that can lose their pages.
+        """
+        if Path(f"{self._file}-wal").stat().st_size > _WAL_BYTES:
+            with closing(self._connect()) as other:
+                writer.execute("BEGIN IMMEDIATE")
+                try:
+                    other.execute("PRAGMA wal_checkpoint(PASSIVE)")
+                finally:
+                    writer.rollback()
+
+    def _vacuum(self) -> None:
+        for (debt,) in self.query("SELECT value FROM meta WHERE name = 'unvacuumed'"):
+            with self._connection() as connection, self._writer:
+                connection.execute("VACUUM")
+            with self.transaction():
+                self.query("DELETE FROM meta WHERE name = 'unvacuumed' AND value = ?", (debt,))
+
     def _truncate_wal(self) -> bool:
         with self._connection() as connection, self._writer:
             connection.execute(f"PRAGMA busy_timeout = {_SCRUB_TRY_MS}")
@@ -156,13 +201,16 @@ class SQLite:
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            f"{self._file.as_uri()}?mode={self._mode}",
+            f"{uri(self._file)}?mode={self._mode}",
             uri=True,
             timeout=_BUSY_SECONDS,
             isolation_level=None,
             check_same_thread=False,
         )
         connection.execute("PRAGMA secure_delete = ON")
+        connection.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the cache.
+        connection.execute("PRAGMA wal_autocheckpoint = 0")
+        connection.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
         return connection
 
     def _check_path(self, create: bool) -> None:
@@ -230,3 +278,9 @@ class SQLite:
             "BUSY": f"another process has held its write lock for {_BUSY_SECONDS} seconds",
         }.get(code, str(error))
         return StoreError(f"Cannot use {self._file}: {cause}.")
+
+
+def uri(file: PurePath) -> str:
+    """SQLite refuses a host in a URI, so the server of a Windows share goes into the path."""
+    path = file.as_posix()
+    return "file://" + quote(os.fsencode(path if path.startswith("/") else f"/{path}"), safe="/:")

@@ -57,6 +57,10 @@ class Connections:
             self._lent -= 1
             self._changed.notify_all()
 
+    def rest(self) -> None:
+        with self._changed:
+            self._close_idle()
+
     def close(self) -> None:
         with self._changed:
             self._closed = True

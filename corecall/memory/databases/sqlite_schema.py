@@ -40,6 +40,9 @@ _FORMAT_1 = (
 _FORMAT_2 = (
     # Release 1 begins every read and write at `streams`, so the new name stops any still running.
     "ALTER TABLE streams RENAME TO heads",
+    # Release 1 may have deleted payloads and been killed before its vacuum. See `reclaim`.
+    """INSERT INTO meta SELECT 'unvacuumed', ''
+        WHERE (SELECT COUNT(*) FROM payloads) < (SELECT MAX(id) FROM payloads)""",
     # Until it is relabelled, a row's label is its text's checksum, from its keyword entry.
     "ALTER TABLE vectors RENAME TO old_vectors",
     """CREATE TABLE vectors (
