@@ -63,6 +63,8 @@ def verify(memory: Memory, as_json: bool) -> None:
     if problems:
         stale = all("reindex --pending" in problem for problem in problems)
         remedy = "No data is damaged." if stale else "`corecall reindex` rebuilds its views."
+        if any("damaged" in problem for problem in problems):
+            remedy = "Restore a backup."
         raise StoreError(f"The store failed the check. {remedy}")
 
 

@@ -1,6 +1,8 @@
 """The parts behind one `Memory`, wired together. Every handle shares them."""
 
+import copy
 import warnings
+import weakref
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -16,6 +18,7 @@ from corecall.memory.records.base import Message
 from corecall.memory.store import Store
 from corecall.memory.view import View
 from corecall.models.llm import LLM
+from corecall.process import deadline
 from corecall.process.caches import clear_caches
 from corecall.process.tracing import private, traced
 from corecall.prompt.builder import Builder
@@ -48,6 +51,16 @@ class Engine:
         self.jobs = ["vectors", *words]
         store.terms = self.retriever.rules.entry
         store.on_commit = self._follow_write
+
+    def for_handles(self) -> "Engine":
+        """A twin with the same parts, which only handles refer to.
+
+        The workers' threads keep this engine alive. When the twin goes, the application has
+        dropped its last handle without `close`, so they finish their work and end.
+        """
+        twin = copy.copy(self)
+        weakref.finalize(twin, self._retire).atexit = False
+        return twin
 
     def add(self, draft: Draft, messages: Sequence[Message]) -> list[Message]:
         """Appends those that are new, with what the quick rules capture, and returns them."""
@@ -146,6 +159,17 @@ class Engine:
             return job(view, after)
 
         return checked
+
+    def _retire(self) -> None:
+        """On a thread, since the garbage collector can call it anywhere, even under a lock."""
+
+        def finish() -> None:
+            for worker in reversed(self._workers):
+                worker.close(wait=True)
+            self.store.database.rest()
+
+        if not self._workers[0].closed:
+            deadline.start(finish, name="closing")
 
     def _chores(self) -> None:
         self.store.scrub()

@@ -85,7 +85,8 @@ class Memory:
             raise
         summarizer = Summarizer(store, llm=llm)
         builder = Builder(retriever, summarizer, count, recall_tokens, captured_share, image_tokens)
-        self._engine = Engine(store, builder, llm=llm, capture=capture, background=background)
+        engine = Engine(store, builder, llm=llm, capture=capture, background=background)
+        self._engine = engine.for_handles()
         try:
             start = self._engine.reindex if reindex else self._engine.start
             start()
@@ -135,8 +136,10 @@ class Memory:
         return compact(self._engine, user=user, retention=retention, dry_run=dry_run)
 
     def verify(self) -> list[str]:
-        """Replays every log and compares it with the views. Returns what is wrong, in words."""
+        """Checks the file, and each log against its views. Returns what is wrong, in words."""
         store = self._engine.store
+        if damage := store.database.check():
+            return damage
         return [
             f"{name}: {problem}"
             for name, stream in store.streams().items()

@@ -1,6 +1,6 @@
 """One user's memory."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
@@ -76,7 +76,7 @@ class User(CoreState):
         )
         with self._stream.write() as draft:
             conversation.check_reuse(draft, ready)
-            time = {"at": said or draft.now()}
+            time = {"at": said or conversation.now_in(draft, self._stream.session(session))}
             timed = [message.changed(time) for message in ready]
             if self._stream.batch:
                 draft.deferred += timed
@@ -230,11 +230,12 @@ class User(CoreState):
         """Those that have messages, the most recently active last."""
         view = self._stream.view()
         groups = view.groups(Message)
-        samples = cast(dict[int, Message], view.fetch([group.sample for group in groups]))
+        samples = cast(Iterator[Message], view.each([group.sample for group in groups]))
+        names = {message.version: message.session for message in samples}
         return [
-            SessionInfo(samples[group.sample].session, group.size, group.first, group.last)
+            SessionInfo(names[group.sample], group.size, group.first, group.last)
             for group in groups
-            if group.sample in samples
+            if group.sample in names
         ]
 
     def session(self, name: str | None = None) -> Session:

@@ -26,9 +26,15 @@ _CHORE_SECONDS = 2
 _SEARCH_SECONDS = 5
 _SEARCH_SECONDS_AT_MOST = 120  # A search can also be slow because the store was out of reach.
 _PATIENCE_SECONDS = 10
-_LOCKS = 256
+# How long to wait for another process that has claimed a stream and makes no progress on it.
+_STALL_SECONDS = 3
+_FLUSH_STALL_SECONDS = 120
 _ROUNDS = 3
 _INLINE_BACKLOG = 1000
+_STALLED = (
+    "Another process has held a user's background work for {} seconds with no progress. It may be "
+    "stopped or slow. The writes are stored, and the work goes on when that process does, or ends."
+)
 
 _workers: "weakref.WeakSet[Worker]" = weakref.WeakSet()
 _held_for_fork = threading.local()
@@ -39,9 +45,6 @@ class _Outcome(Enum):
     CLAIMED = auto()  # By another worker, which may yet die.
     REACHED = auto()  # The goal, though the stream has grown since.
     DONE = auto()  # Or stalled, as when there is no model.
-
-
-_UNFINISHED = (_Outcome.MORE, _Outcome.CLAIMED)
 
 
 class Worker:
@@ -60,7 +63,7 @@ class Worker:
         follower: "Worker | None" = None,
     ) -> None:
         self._store, self._jobs, self._chores, self._follower = store, jobs, chores, follower
-        self._closed = False
+        self.closed = False
         self._warned: set[str] = set()
         self.reset()
         _workers.add(self)
@@ -83,21 +86,19 @@ class Worker:
                 self._written.add(stream)
                 self._gathered += events
                 self._changed.notify()
-            if self._thread is None and not self._closed:
+            if self._thread is None and not self.closed:
                 self._thread = threading.Thread(target=self._run, name="corecall", daemon=True)
                 self._thread.start()
 
-    def finish(self, streams: Iterable[int] | None = None) -> None:
+    def finish(self, streams: Iterable[int] | None = None, *, patient: bool = True) -> None:
         """Does what is pending, here and now. A failure is raised once the rest is done."""
+        patience = _FLUSH_STALL_SECONDS if patient else _STALL_SECONDS
         pending = list(self._store.behind(list(self._jobs)) if streams is None else streams)
         failures: list[Exception] = []
         for stream in pending:
             # Jobs write too, so it takes a few rounds. A busy writer cannot hold the caller longer.
             for _ in range(_ROUNDS):
-                goal = self._store.view(stream).version
-                while (outcome := self._step(stream, failures.append, goal)) in _UNFINISHED:
-                    time.sleep(0.02 if outcome is _Outcome.CLAIMED else 0)
-                if outcome is _Outcome.DONE:
+                if self._reach(stream, failures.append, patience) is not _Outcome.REACHED:
                     break
         if failures and isinstance(failures[0], CorecallError):
             raise failures[0]
@@ -115,20 +116,34 @@ class Worker:
             if before - min(positions.get(job, 0) for job in self._jobs) > _INLINE_BACKLOG:
                 self._step(stream, self._warn)
             else:
-                self.finish([stream])
+                self.finish([stream], patient=False)
 
         self._guarded(work)
 
     def close(self, *, wait: bool) -> None:
         """With `wait`, first finishes the streams that this process wrote."""
         with self._changed:
-            was_closed, self._closed = self._closed, True
+            was_closed, self.closed = self.closed, True
             self._stop.set()
             self._changed.notify()
         if self._thread:
             self._thread.join(None if wait else _PATIENCE_SECONDS)
         if wait and not was_closed:
-            self._guarded(lambda: self.finish(self._written))
+            self._guarded(lambda: self.finish(self._written, patient=False))
+
+    def _reach(self, stream: int, failed: Callable[[Exception], None], patience: float) -> _Outcome:
+        """Works up to the stream's present version, or waits for the process that is doing so."""
+        goal, seen, since = self._store.view(stream).version, None, 0.0
+        while (outcome := self._step(stream, failed, goal)) in (_Outcome.MORE, _Outcome.CLAIMED):
+            if outcome is _Outcome.MORE:
+                continue
+            if (positions := self._store.positions(stream)) != seen:
+                seen, since = positions, time.monotonic()
+            elif time.monotonic() - since > patience:
+                failed(CorecallError(_STALLED.format(patience)))
+                break
+            time.sleep(0.02)
+        return outcome
 
     def _run(self) -> None:
         chores_at = search_at = 0.0
@@ -178,7 +193,7 @@ class Worker:
             self._queue |= dict.fromkeys(behind)
 
     def _step(self, stream: int, failed: Callable[[Exception], None], goal: int = 0) -> _Outcome:
-        lock = f"{next(iter(self._jobs))}-{stream % _LOCKS}"
+        lock = f"{next(iter(self._jobs))}-{stream}"
         with self.stepping, self._store.database.claim(lock) as claimed:
             if not claimed:
                 return _Outcome.CLAIMED
@@ -252,6 +267,7 @@ def _stop_all() -> None:
     """A thread that is inside a model when Python exits would crash the process."""
     for worker in list(_workers):
         worker.close(wait=False)
+        worker.stepping.acquire(timeout=_PATIENCE_SECONDS)  # For a `close` on another thread.
 
 
 @cache

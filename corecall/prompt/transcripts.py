@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 from corecall.memory.outline import Outline, just_before
 from corecall.memory.records.base import Message, session_id
@@ -15,6 +16,7 @@ from corecall.prompt.steps import Group, Step, Stray, sendable_steps, step_of
 
 _MOST_BYTES = 48 * 1024 * 1024
 _BYTES_PER_MESSAGE = 3000  # Of the objects around its text.
+_ALLOWED_PER_MESSAGE = 50_000  # Bytes, on average, in one reading.
 
 
 @dataclass
@@ -50,16 +52,21 @@ class SessionReader:
             replace(known) if known and known.epoch == view.epoch else Transcript(view.epoch)
         )
 
-    def latest(self, most: int, before: Message | None) -> list[Message]:
-        """Oldest first."""
+    def latest(self, most: int, before: Message | None) -> tuple[list[Message], bool]:
+        """Oldest first, and fewer if they are very large. True if none is older."""
         end = just_before((to_micros(before.at), before.version)) if before else END
         places = self._outline.places(START, end, limit=most, newest_first=True)
-        versions = [version for _, version in reversed(places)]
-        known = self._known
-        new = self._view.fetch([version for version in versions if version not in known.messages])
-        found = known.messages | {v: _sized(m) for v, m in new.items() if isinstance(m, Message)}
-        known.messages = {version: found[version] for version in versions if version in found}
-        return [message for message, _ in known.messages.values()]
+        versions, known = [version for _, version in places], self._known
+        found = {v: known.messages[v] for v in versions if v in known.messages}
+        room = most * _ALLOWED_PER_MESSAGE - sum(size for _, size in found.values())
+        for message in self._view.each([v for v in versions if v not in found]):
+            found[message.version] = _sized(cast(Message, message))
+            if (room := room - found[message.version][1]) < 0:
+                del versions[versions.index(message.version) + 1 :]
+                break
+        known.messages = {v: found[v] for v in reversed(versions) if v in found}
+        messages = [message for message, _ in known.messages.values()]
+        return messages, len(versions) == len(places) < most
 
     def steps(self, messages: Sequence[Message]) -> tuple[list[Step], list[Stray]]:
         """Ready to stand among the earlier turns of a prompt."""

@@ -84,7 +84,7 @@ def recent_turns(
     answers = [question] if question and question.content.results else []
     size = 2 * LEAST_MESSAGES + limits.most // 30
     while True:
-        messages = reader.latest(size, question if question and question.version else None)
+        messages, ended = reader.latest(size, question if question and question.version else None)
         steps, strays = reader.steps([*overlaid(messages, sent), *answers])
         steps = [trim(step, longest, meter) for step in steps[: len(steps) - len(answers)]]
         leads = [[], *(_lead(before, step, request) for before, step in pairwise(steps))]
@@ -93,7 +93,7 @@ def recent_turns(
             for step, lead in zip(steps, leads, strict=False)
         ]
         sizes = tails(costs, limits.stretch)
-        if len(messages) < size or (steps and 0 not in sizes):
+        if ended or (steps and 0 not in sizes):
             break
         size *= 2
     reader.keep()

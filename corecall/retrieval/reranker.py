@@ -78,6 +78,8 @@ class CrossEncoder:
             # Raw logits, since a sigmoid would flatten every poor match to the same 0.
             logits = model.predict(pairs, activation_fn=lambda x: x, show_progress_bar=False)
             opinions += logits.tolist()
+        if not all(map(math.isfinite, opinions)):
+            raise ModelError("The reranker returned NaN or infinity.")
         return opinions
 
 

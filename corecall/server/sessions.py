@@ -56,7 +56,7 @@ def _used(view: View, stem: str) -> int:
 
 
 def _went_on(view: View, session: str) -> bool:
-    said = view.read(Message, parent=session_id(session))
+    said = view.walk(Message, parent=session_id(session))
     return sum(message.role == "user" for message in said) != 1
 
 
@@ -65,7 +65,7 @@ def _likest(view: View, sessions: Sequence[str], sent: set[str]) -> str:
 
     def likeness(session: str) -> tuple[int, int]:
         parent = session_id(session)
-        held = {message.fingerprint for message in view.read(Message, parent=parent)}
+        held = {message.fingerprint for message in view.walk(Message, parent=parent)}
         forgotten = {stone.fingerprint for stone in view.read(Tombstone, parent=parent)}
         return len((held | forgotten) & sent), -len(held - sent)
 

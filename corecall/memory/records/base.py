@@ -137,6 +137,11 @@ class Message(InSession):
         said = self.content
         return "\n".join(r.text for r in said.results) if said.role == "tool" else said.text
 
+    @property
+    def has_attachments(self) -> bool:
+        """Such a message can be megabytes long, however few its words."""
+        return bool(self.content.media) or any(result.media for result in self.content.results)
+
     @cached_property
     def searchable(self) -> str:
         return searchable(self.content)

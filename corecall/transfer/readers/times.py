@@ -43,7 +43,7 @@ def find_zone(zone: str | tzinfo) -> tzinfo:
             size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
             return timezone(size if offset[1] == "+" else -size)
         return ZoneInfo(zone)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except (ZoneInfoNotFoundError, ValueError, OSError, RecursionError):
         raise InputError(
             f"There is no time zone {zone!r}. Give one such as Europe/Paris or +05:30."
         ) from None
