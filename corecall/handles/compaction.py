@@ -14,6 +14,7 @@ from corecall.memory.changes import forgetting
 from corecall.memory.draft import Draft
 from corecall.memory.records import values
 from corecall.memory.records.base import ENDED, Knowledge, Message, Note, Record
+from corecall.memory.records.skimming import skimmed
 from corecall.memory.records.summaries import Summary
 from corecall.memory.records.tasks import Task
 from corecall.memory.store import user_stream
@@ -192,7 +193,7 @@ def _is_current(draft: Draft, record: Record) -> bool:
 
 def _outlived(view: View, versions: Sequence[int], cutoff: datetime) -> list[Record]:
     """Less any task that was reopened, and any entry that was set again or lasted longer."""
-    records = view.fetch(versions).values()
+    records = list(map(skimmed, view.each(versions)))
     latest = {row.id: row.version for row in view.rows([record.id for record in records])}
     return [
         record

@@ -18,6 +18,7 @@ from corecall.memory.store import Store
 from corecall.memory.verify import verify
 
 _PAGE = 200
+_PAGE_OF_PAYLOADS = 25  # Each may be megabytes long.
 _Rows = list[tuple[Any, ...]]
 
 
@@ -67,7 +68,7 @@ def _pages(database: Database, table: str) -> Iterator[_Rows]:
     """In key order, which SQLite's erasure relies on: appended payloads never change pages."""
     key = TABLES[table]
     columns, marks = ", ".join(key), ", ".join("?" * len(key))
-    order = f"ORDER BY {columns} LIMIT {_PAGE}"
+    order = f"ORDER BY {columns} LIMIT {_PAGE_OF_PAYLOADS if table == 'payloads' else _PAGE}"
     rows = database.query(f"SELECT * FROM {table} {order}")
     while rows:
         yield [row for row in rows if _travels(table, row)]

@@ -38,13 +38,20 @@ def write(head: View, records: Iterable[tuple[int, Record | None]]) -> None:
     """Labels the messages among these versions. The caller has locked the stream."""
     head.database.execute_many(
         "INSERT INTO labels VALUES (?, ?, ?)",
-        [
-            (head.stream, version, label)
-            for version, record in records
-            if isinstance(record, Message)
-            for label in _labels(record.metadata or {})
-        ],
+        [(head.stream, version, label) for version, record in records for label in of(record)],
     )
+
+
+def of(record: Record | None) -> Labels:
+    return _labels(record.metadata or {}) if isinstance(record, Message) else ()
+
+
+def differing(view: View, expected: set[tuple[int, int]]) -> set[int]:
+    """The versions whose stored labels are not these (version, label) pairs."""
+    sql = "SELECT version, label FROM labels WHERE stream = ? AND version <= ?"
+    stored = set(view.database.query(sql, (view.stream, view.version)))
+    pending = {version for version, label in stored if label == _UNKNOWN}
+    return {version for version, _ in stored ^ expected} - pending
 
 
 def unknown(view: View) -> list[int]:

@@ -16,7 +16,7 @@ from corecall.memory.view import View
 
 Analyser = Callable[[Record], bytes]
 INDEX_JOBS = ("keywords", "openings", "vectors")
-_PAGE = 500
+_PAGE = 50  # Few, since each may be megabytes long.
 
 
 def append(head: View, draft: Draft, actor: str, terms: Analyser | None) -> None:

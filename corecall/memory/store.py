@@ -181,7 +181,7 @@ class Store:
                 labels.write_unknown(self._head(stream, lock=True)[0])
 
     def _head(self, stream: str | int, *, lock: bool = False) -> tuple[View, datetime]:
-        column, value = ("id", stream) if isinstance(stream, int) else ("digest", _digest(stream))
+        column, value = ("id", stream) if isinstance(stream, int) else ("digest", digest_of(stream))
         rows = self.database.query(
             f"SELECT id, version, epoch, recorded_at FROM heads WHERE {column} = ?"
             + (self.database.for_update if lock else ""),
@@ -200,12 +200,12 @@ class Store:
         [name] = self.database.add_payloads([values.dump(stream)])
         if not self.database.query(
             "INSERT INTO heads (digest, name) VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING id",
-            (_digest(stream), name),
+            (digest_of(stream), name),
         ):
             self.database.erase_payloads([name])  # Another machine created it first.
 
 
-def _digest(stream: str) -> str:
+def digest_of(stream: str) -> str:
     return blake2b(stream.encode("utf-8", "surrogatepass"), digest_size=20).hexdigest()
 
 

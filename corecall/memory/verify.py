@@ -1,12 +1,34 @@
 """Replays a stream's log and compares the result with its views."""
 
+import json
 from collections.abc import Iterator
 
 from corecall.errors import StoreError
+from corecall.memory import labels
 from corecall.memory.records.events import Event
 from corecall.memory.reducer import reduce
-from corecall.memory.store import Store
+from corecall.memory.store import Store, digest_of
 from corecall.memory.view import View
+
+
+def damage(store: Store) -> list[str]:
+    """What is wrong with the file or with the list of streams, which no replay would notice."""
+    database = store.database
+    if found := database.check():
+        return found
+    with database.snapshot():
+        heads = database.query(
+            "SELECT h.id, h.digest, p.body FROM heads h LEFT JOIN payloads p ON p.id = h.name"
+        )
+        strays = database.query(
+            "SELECT e.stream FROM "
+            "(SELECT stream, MAX(version) AS last FROM events GROUP BY stream) e "
+            "LEFT JOIN heads h ON h.id = e.stream WHERE e.last > COALESCE(h.version, 0)"
+        )
+    nameless = [id for id, digest, name in heads if not _is_named(name, digest)]
+    return [f"The name of stream {id} is damaged." for id in nameless] + [
+        f"The head of stream {id} is damaged: its log goes further." for (id,) in strays
+    ]
 
 
 def verify(store: Store, stream: int) -> list[str]:
@@ -25,12 +47,14 @@ def verify(store: Store, stream: int) -> list[str]:
 def _compare(view: View, *, indexed: bool) -> list[str]:
     versions: set[int] = set()
     searchable: set[int] = set()
+    labelled: set[tuple[int, int]] = set()
 
     def events() -> Iterator[Event]:
         for event in view.events():
             versions.add(event.version)
             if event.payload and event.payload.searchable:
                 searchable.add(event.version)
+            labelled.update((event.version, label) for label in labels.of(event.payload))
             yield event
 
     replayed = reduce({}, events())
@@ -44,8 +68,16 @@ def _compare(view: View, *, indexed: bool) -> list[str]:
         "The log is missing": set(range(1, view.version + 1)) - versions,
         "The view differs from the log at": differing | view.misdirected(),
         "The keyword index differs from the log at": terms ^ searchable,
+        "The metadata index differs from the log at": labels.differing(view, labelled),
     }
     return [f"{problem} {_listed(where)}." for problem, where in found.items() if where]
+
+
+def _is_named(payload: str | None, digest: str) -> bool:
+    try:
+        return digest_of(str(json.loads(payload or ""))) == digest
+    except ValueError:
+        return False
 
 
 def _listed(versions: set[int]) -> str:

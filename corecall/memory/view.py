@@ -10,6 +10,7 @@ from corecall.memory.databases.protocol import Database, batches
 from corecall.memory.records import values
 from corecall.memory.records.base import Message, Record, Tombstone, scope_id
 from corecall.memory.records.events import Event, decode
+from corecall.memory.records.skimming import skimmed
 from corecall.memory.records.values import When, from_micros, to_micros
 from corecall.memory.reducer import Row
 
@@ -201,11 +202,14 @@ class View:
         return self.scopes is None or row.scope in self.scopes or row.kind == Tombstone.kind
 
     def written(self, *, after: int, limit: int = _PAGE) -> list[Record]:
-        """Every record written after a version, replaced or not, in log order and any scope."""
-        return self._records(
+        """Each record written after a version, replaced or not, in any scope, and `skimmed`."""
+        rows = self.database.query(
+            f"SELECT r.kind, r.version, {self._small_body} FROM records r "
+            "JOIN payloads p ON p.id = r.payload "
             "WHERE r.stream = ? AND r.version > ? AND r.version <= ? ORDER BY r.version LIMIT ?",
             [self.stream, after, self.version, limit],
         )
+        return [skimmed(record) for row in rows if (record := self._decode(*row))]
 
     def rows(self, ids: Collection[str]) -> list[Row]:
         """Every version that these ids have had, in any scope, even after this view's."""

@@ -3,6 +3,7 @@
 import tracemalloc
 from datetime import timedelta
 
+from corecall.handles.memory import engine_of
 from corecall.memory import view
 from corecall.transfer import export_user
 from tests.fakes import replied, said
@@ -17,11 +18,14 @@ CALLS = {
     "sync": lambda user, _: user.sync([replied("Clicked 99."), said("And now?")]),
     "sync of strangers": lambda user, _: user.sync([said("New."), replied("Also new.")]),
     "export": lambda user, folder: export_user(user, folder / "ada.jsonl"),
+    "background work": lambda user, _: engine_of(user).flush(),
+    "a dry run": lambda user, _: user.session().forget(dry_run=True),
 }
 
 
 def test_no_call_holds_a_page_of_big_messages(open_memory, location, tmp_path):
     user = open_memory(location, background=False).user("ada")
+    engine_of(user).store.on_commit = lambda *_: None  # It leaves a backlog.
     screens = ((screenshot(SIZE, f"Screen {n}"), replied(f"Clicked {n}.")) for n in range(SCREENS))
     user.add([message for pair in screens for message in pair])
     user.context("Load what is loaded once.", session="other")

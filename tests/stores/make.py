@@ -81,7 +81,14 @@ def add_statements(user):
         pune = draft.put(stated(draft, "I winter there.", sure=False, before="Pune is warm."))
         statements.link(draft, lima, later=pune)
         draft.put(stated(draft, "Renew the visa by 1 May.", Task, due=date(2027, 5, 1)))
-        draft.put(stated(draft, "Ring Bo at 9.", Task, due=datetime(2027, 5, 1, 9, tzinfo=UTC)))
+        draft.put(
+            stated(
+                draft,
+                "Ring the harbour master at nine, about the mooring.",
+                Task,
+                due=datetime(2027, 5, 1, 9, tzinfo=UTC),
+            )
+        )
     talk = [said("My locker is 17."), replied("Locker 17."), said("Forget that."), replied("Done.")]
     ids = user.add(talk, session="withheld", capture=False)
     with stream.write() as draft:

@@ -18,6 +18,7 @@ from corecall.memory.records.base import (
     Tombstone,
     session_id,
 )
+from corecall.memory.records.skimming import skimmed
 from corecall.memory.records.summaries import Summary, dependents, place_of
 from corecall.memory.records.tasks import TASK_PARTS, Task
 from corecall.memory.records.withholding import Withholding
@@ -231,5 +232,4 @@ def _summaries(view: View, messages: Sequence[Message]) -> Iterator[Summary]:
 
 def _ever(view: View, model: type[R], parent: str | None = None) -> list[R]:
     rows = view.all_rows(model, parent=parent)
-    records = view.fetch([row.version for row in rows if view.sees(row)])
-    return [cast(R, records[version]) for version in sorted(records)]
+    return [cast(R, skimmed(r)) for r in view.each([row.version for row in rows if view.sees(row)])]
