@@ -17,6 +17,7 @@ from pydantic import ValidationError
 from corecall.bench import formats
 from corecall.bench.histories import History
 from corecall.errors import InputError
+from corecall.memory.databases.live_files import refuse_live
 from corecall.transfer.readers.json_values import Value, json_values
 from corecall.transfer.readers.reading import BrokenError, Reading
 
@@ -103,6 +104,7 @@ def _values(path: Path) -> Iterator[Value]:
 
 
 def _chunks(path: Path) -> Iterator[str]:
+    refuse_live(path)
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a file. The data is read twice, so it cannot be a pipe.")
     try:

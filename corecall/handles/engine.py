@@ -133,7 +133,13 @@ class Engine:
 
     def stale(self, stream: int) -> list[str]:
         """What in a stream's indexes is out of date, in words."""
-        counts = self.retriever.upkeep.stale(self.store.view(stream))
+        view = self.store.view(stream)
+        try:
+            with self.retriever.index(view):
+                pass
+            counts = self.retriever.upkeep.stale(view)
+        except Exception as error:  # noqa: BLE001 - Damaged bytes can make a reader raise anything.
+            return [f"The search index cannot be read ({error}). `corecall reindex` rebuilds it."]
         return [
             f"The index is stale: {count:,} of its {what} must be made again. That happens in the "
             "background, or now with `corecall reindex --pending`."

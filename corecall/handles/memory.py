@@ -20,7 +20,7 @@ from corecall.memory import copy
 from corecall.memory.databases.location import Location, connect
 from corecall.memory.records import values
 from corecall.memory.store import WORLD, Store, user_stream
-from corecall.memory.verify import verify
+from corecall.memory.verify import damage, verify
 from corecall.models.llm import LLM
 from corecall.prompt.builder import Builder
 from corecall.retrieval.embedders import Choice
@@ -138,8 +138,8 @@ class Memory:
     def verify(self) -> list[str]:
         """Checks the file, and each log against its views. Returns what is wrong, in words."""
         store = self._engine.store
-        if damage := store.database.check():
-            return damage
+        if found := damage(store):
+            return found
         return [
             f"{name}: {problem}"
             for name, stream in store.streams().items()

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from corecall.memory.databases.live_files import refuse_live
 from corecall.memory.records.content import Json
 from corecall.prompt.formats import Format
 
@@ -29,6 +30,7 @@ def plain(value: object) -> Any:
     if isinstance(value, Mapping):
         return {k: plain(v) for k, v in value.items() if type(v).__name__ not in _ABSENT}
     if isinstance(value, Path):
+        refuse_live(value)
         return base64.b64encode(value.read_bytes()).decode()
     return (
         [plain(inner) for inner in value] if isinstance(value, list | tuple | Iterator) else value

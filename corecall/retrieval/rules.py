@@ -51,7 +51,7 @@ class Rules:
     def corrections(self, view: View, stored: Sequence[tuple[Row, bytes]]) -> dict[int, bytes]:
         """Makes these entries again from the log. Returns those that differ, by version."""
         old, size = {row.version: entry for row, entry in stored}, len(self.stamp)
-        made = {version: self.entry(record) for version, record in view.fetch(list(old)).items()}
+        made = {record.version: self.entry(record) for record in view.each(list(old))}
         return {
             version: entry
             for version, entry in made.items()

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from corecall.errors import InputError
+from corecall.memory.databases.live_files import refuse_live
 from corecall.memory.records import values
 
 Terms = str | dict[str, Any] | None
@@ -27,6 +28,7 @@ class Caller:
 
 
 def read_tokens(path: Path) -> dict[str, Terms]:
+    refuse_live(path)
     try:
         tokens = json.loads(path.read_bytes())
     except (ValueError, RecursionError):
