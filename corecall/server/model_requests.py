@@ -6,7 +6,7 @@ from fastapi import Header
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from corecall.prompt.formats import Format
-from corecall.server.schemas import Body, Name, few_enough
+from corecall.server.schemas import Body, Filter, Name, few_enough
 
 
 def _utf8(header: str) -> str:
@@ -31,6 +31,7 @@ class Wishes(Body):
     budget: int | None = Field(default=None, ge=1)
     timezone: Name | None = Field(default=None, description="Such as Europe/Lisbon.")
     metadata: dict[str, Any] | None = Field(default=None, description="Stored with each message.")
+    recall_metadata: Filter | None = None
 
 
 async def wishes_in_headers(

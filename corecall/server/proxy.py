@@ -108,7 +108,7 @@ class Proxy:
         if user is None and not self.anonymous:
             message = f"Name the user, in the X-Corecall-User header or `{body.user_field}`."
             raise RefusedError(400, message, field=body.user_field)
-        call = user and await self._begin(request, user, sent, body.format, wishes)
+        call = await self._begin(request, user, sent, body.format, wishes) if user else None
         answer = await self._ask(request, body.path, call.request if call else sent)
         if call and answer.is_success and not is_stream(answer):
             await run_in_threadpool(call.finish, json_object(answer.content) or {})

@@ -152,3 +152,12 @@ def test_anthropics_client_takes_the_token_as_its_key(start, ada):
     assert len(ada.history(metadata={"ticket": 8})) == 4
     with pytest.raises(anthropic.PermissionDeniedError, match="another user"):
         message(claude, said("Hi"), metadata={"user_id": "bo"})
+
+
+def test_recall_can_be_limited_by_metadata(start, ada):
+    _, gpt, model = start()
+    for ticket, fault in ((7, "jams"), (8, "smokes")):
+        ada.add(said(f"The printer {fault}."), session=fault, metadata={"ticket": ticket})
+    wishes = {"corecall": {"recall_metadata": {"ticket": 8}}}
+    respond(gpt, "What is wrong with the printer?", extra_body=wishes)
+    assert "smokes" in str(model.requests[0].body) and "jams" not in str(model.requests[0].body)
