@@ -65,7 +65,8 @@ class Exchange:
             shape: Json = {"session": self._session, "system": system, "format": format}
             shape |= {"budget": options.budget, "strategy": options.strategy, "reserve": extra}
             shape |= {"tools": tools or (), "now": now}
-            wanted = stream.request(**shape)
+            labels = stream.labels(options.recall_metadata)
+            wanted = replace(stream.request(**shape), recall_labels=labels)
             if said:
                 asked = self._asked(said, wanted, resent=not isinstance(request, str))
                 self._turn = OpenTurn(

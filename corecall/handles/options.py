@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from corecall.errors import InputError
 from corecall.handles.stream import DEFAULT_BUDGET
+from corecall.memory import labels
 from corecall.memory.records import values
 from corecall.memory.records.values import When
 from corecall.prompt.receipt import Receipt
@@ -32,6 +33,7 @@ class Options:
     now: Now | None = None
     timezone: Zone | None = None
     on_receipt: OnReceipt | None = None
+    recall_metadata: Mapping[str, object] | None = None
 
     def __post_init__(self) -> None:
         if self.session is not None:
@@ -42,6 +44,7 @@ class Options:
         if not isinstance(self.metadata, Mapping | None):
             raise InputError("The metadata must be a dict.")
         values.json_copy(dict(self.metadata or {}), "metadata")
+        labels.wanted(self.recall_metadata)
         if not (self.on_receipt is None or callable(self.on_receipt)):
             raise InputError("on_receipt must be a function that takes a receipt.")
         if not callable(self.now):

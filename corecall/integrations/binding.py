@@ -47,7 +47,8 @@ def requested(
 ) -> tuple[User, Options]:
     """The user and the options for a request that carries its own, in a dict called `where`."""
     user = _named(memory, wishes.get("user_id"), f"{where}['user_id']")
-    changes = {k: wishes[k] for k in ("now", "timezone", "on_receipt") if wishes.get(k) is not None}
+    replaced = ("now", "timezone", "on_receipt", "recall_metadata")
+    changes = {name: wishes[name] for name in replaced if wishes.get(name) is not None}
     if (metadata := wishes.get("metadata")) is not None:
         if not isinstance(metadata, Mapping):
             raise InputError(f"{where}['metadata'] must be a dict.")
