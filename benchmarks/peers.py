@@ -1,6 +1,6 @@
-"""mem0 and plain Chroma, both on sentence-transformers' MiniLM, as systems for `corecall bench`.
+"""mem0, MemPalace and plain Chroma, all on MiniLM, as systems for `corecall bench`.
 
-    corecall bench locomo10.json --system benchmarks.peers:Mem0 --system benchmarks.peers:Chroma
+    corecall bench locomo10.json --system benchmarks.peers:Mem0 --system benchmarks.peers:MemPalace
 
 Each stores every message as "speaker: text". Its best hits fill the budget in the same way, and in
 the same layout, as those of the built-in `vectors`.
@@ -11,6 +11,7 @@ import tempfile
 import uuid
 from collections.abc import Sequence
 from datetime import datetime
+from importlib.util import find_spec
 from pathlib import Path
 
 from corecall import bench
@@ -50,13 +51,13 @@ class Peer:
 
 
 class Mem0(Peer):
-    """With no LLM (`infer=False`) and local Qdrant, as `pip install mem0ai` leaves it.
+    """With no LLM (`infer=False`) and local Qdrant. It normally has an LLM extract facts.
 
-    That is search by meaning alone. It adds keywords and entities only where fastembed and spaCy
-    are installed, and an LLM is what it normally uses to extract facts.
+    As `pip install mem0ai` leaves it, it searches by meaning alone. It adds keywords where
+    fastembed and spaCy are installed, and then its name here says so.
     """
 
-    name = "mem0"
+    name = "mem0 with keywords" if find_spec("fastembed") and find_spec("spacy") else "mem0"
 
     def __init__(self) -> None:
         super().__init__()
@@ -87,6 +88,54 @@ class Mem0(Peer):
         whose = {"user_id": self._user}
         hits = self._memory.search(question, filters=whose, top_k=limit, threshold=0.0)
         return [(h["memory"], datetime.fromisoformat(h["metadata"]["at"])) for h in hits["results"]]
+
+
+class MemPalace(Peer):
+    """Written and searched with the calls and defaults of its own agent integration.
+
+    That is Chroma's nearest vectors, ranked again with BM25. It files two turns together.
+    """
+
+    name = "mempalace"
+    turns = 2
+
+    def __init__(self) -> None:
+        super().__init__()
+        os.environ["MEMPALACE_CONFIG_DIR"] = str(self.folder)
+        self.clear()
+
+    def clear(self) -> None:
+        from mempalace.palace import get_collection
+
+        self._palace = self.folder / uuid.uuid4().hex
+        self._drawers = get_collection(str(self._palace))
+
+    def add(self, texts: Sequence[str], at: datetime) -> None:
+        from mempalace.convo_miner import file_conversation_exchange
+
+        for start in range(0, len(texts), self.turns):
+            file_conversation_exchange(
+                self._drawers,
+                wing="bench",
+                room="conversations",
+                text="\n".join(texts[start : start + self.turns]),
+                source_file=f"session:{at.timestamp()}",
+                agent="bench",
+                authored_at=at.isoformat(),
+            )
+
+    def search(self, question: str, limit: int) -> list[tuple[str, datetime]]:
+        from mempalace.searcher import search_memories
+
+        hits = search_memories(question, str(self._palace), n_results=limit)["results"]
+        return [(hit["text"], datetime.fromisoformat(hit["authored_at"])) for hit in hits]
+
+
+class MemPalaceByTurn(MemPalace):
+    """With each turn filed alone, as the other peers have it."""
+
+    name = "mempalace by turn"
+    turns = 1
 
 
 class Chroma(Peer):

@@ -1,6 +1,6 @@
-"""Corecall's speed against its targets, side by side with mem0 and plain Chroma.
+"""Corecall's speed against its targets, side by side with mem0, MemPalace and plain Chroma.
 
-    pip install mem0ai sentence-transformers
+    pip install mem0ai mempalace sentence-transformers
     python -m benchmarks.speed --keep stores          # every row
     python -m benchmarks.speed --keep stores growth   # some rows
     python -m benchmarks.speed --recall locomo10.json peers
@@ -26,6 +26,7 @@ import numpy as np
 
 from benchmarks import talk
 from benchmarks.loops import PEERS, CorecallLoop, Loop, PeerLoop, Remote, timed
+from benchmarks.peers import MemPalace
 from corecall import Memory, bench
 from corecall.retrieval.embedders import OnnxEmbedder
 
@@ -36,6 +37,7 @@ REPEATS = 5
 LABELS = {
     "600": "Corecall, about 600 messages",
     "mem0": "mem0, about 600",
+    "mempalace": "MemPalace, about 600",
     "chroma": "Chroma and sentence-transformers, about 600",
     "1k": "Corecall, 1,000",
     "crowd": "Corecall, 1,000, with 1,000 other users",
@@ -77,6 +79,8 @@ def ratio(measure: str, times: list[float], against: list[float], most: float) -
 
 def peers(run: Run) -> Iterator[Figure]:
     yield ratio("`context()` against mem0's search", run.ask["600"], run.ask["mem0"], 1 / 4)
+    share = median(run.ask["600"]) / median(run.ask["mempalace"])
+    yield Figure("`context()` against MemPalace's search", f"{share:.2f} times")
     yield ratio("Durable `add()` against mem0's add", run.add["600"], run.add["mem0"], 1 / 8)
     after = run.loops["600"].call(CorecallLoop.follow_up_work, 100)
     yield Figure("Background work after one `add()`, p50 / p99", f"{spread(after)} ms")
@@ -176,7 +180,7 @@ def print_loops(run: Run) -> None:
 
 def print_recall(data: Path) -> None:
     budgets = (500, 1000, 2000, 4000)
-    systems = ["hybrid", *(peer() for peer in PEERS.values())]
+    systems = ["hybrid", MemPalace(), *(peer() for peer in PEERS.values())]
     report = bench.run(data, systems=systems, budgets=budgets, retention=False)
     recall = {}
     for row in report.rows:

@@ -18,6 +18,7 @@ from corecall.retrieval.vector_format import ANY_MODEL, to_bytes
 REFUSED = -128
 """Fills the row of a text that the embedder will not take. No real vector holds this value."""
 
+_SHORT = 250  # Characters. In any script, these fit a model of 512 tokens.
 _BLEND = np.array([[1, 0.7]], np.float32)  # A follow-up, and the turns before it.
 
 # Some models give any two texts a cosine of 0.7. These show what "unrelated" looks like.
@@ -125,7 +126,8 @@ class Encoder:
         """Halves a batch that fails until the texts to blame are found.
 
         A text is to blame only if it fails both before and after a harmless one succeeds. If the
-        harmless one fails too, the embedder is down, and that error is raised.
+        harmless one fails too, the embedder is down, and that error is raised. The second try is
+        with the text's start, since a server may refuse what a local model would cut short.
         """
         try:
             return to_bytes(self.embed(texts))
@@ -135,7 +137,7 @@ class Encoder:
             parts = [self._without_refused(part) for part in (texts[:half], texts[half:])]
             return np.concatenate(parts)
         try:
-            return to_bytes(self.embed(texts))
+            return to_bytes(self.embed([texts[0][:_SHORT]]))
         except ModelError as error:
             self.embed(_UNRELATED[:1])
             self._warn(error, "A passage that it refuses is found by its keywords alone.")

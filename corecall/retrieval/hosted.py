@@ -66,14 +66,14 @@ class HostedEmbedder:
             self._problem = f"HTTP {status}: {self._quote(response.text)}"
             if status in (401, 403, 404):
                 raise self._down(f"{self._problem} (check the URL, the model and {KEY_VARIABLE})")
-            if status not in (408, 409, 429) and status < 500:
+            # llama-server answers 500 to a text that is too long, so that is no sign of an outage.
+            if status not in (408, 409, 429) and status <= 500:
                 raise self._failure()
             pause = retry_after(response.headers)
             if pause is None:
                 pause = _FIRST_PAUSE * 2**tried
             self._busy_until = time.monotonic() + min(pause, _LONGEST_REST)
-        # Some servers answer 500 to one text that they cannot take, so that is no outage.
-        raise self._failure() if status == 500 else self._down(self._problem)
+        raise self._down(self._problem)
 
     def _wait_for_turn(self, patience: float) -> None:
         now = time.monotonic()

@@ -1,7 +1,4 @@
-"""Splits long text into passages, the unit that is scored and quoted.
-
-The indexes store a passage's number and not its place, so a change to these rules needs a reindex.
-"""
+"""Splits long text into passages, the unit that is scored and quoted."""
 
 import math
 

@@ -1,3 +1,4 @@
+import shutil
 import socket
 import sys
 import threading
@@ -51,6 +52,26 @@ def test_the_cache_is_read_as_the_hub_reads_it(downloaded):
     [found] = Source(offline=True).files(name, ["tokenizer.json"], revision)
     cached = huggingface_hub.try_to_load_from_cache(name, "tokenizer.json", revision=revision)
     assert str(found) == cached
+
+
+def test_the_pinned_revision_is_the_one_that_is_fetched(monkeypatch, empty_cache, tmp_path):
+    asked = []
+
+    def download(name, file, revision=None):
+        asked.append(revision)
+        return __file__
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    embedders.download(tmp_path)
+    assert asked == [embedders.MINI_LM.revision] * 2
+
+
+def test_the_fingerprint_follows_the_files_and_not_their_place(downloaded, tmp_path):
+    copy = shutil.copytree(downloaded, tmp_path / "copy")
+    assert OnnxEmbedder(Source(copy)).fingerprint() == OnnxEmbedder().fingerprint()
+    with (copy / embedders.DEFAULT / "tokenizer.json").open("a") as file:
+        file.write(" ")
+    assert OnnxEmbedder(Source(copy)).fingerprint() != OnnxEmbedder().fingerprint()
 
 
 def test_a_downloaded_folder_is_enough_offline(downloaded, no_network, empty_cache):

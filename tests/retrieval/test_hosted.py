@@ -1,6 +1,7 @@
 """An embedder at a URL, against a small server on this machine."""
 
 import json
+import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
@@ -13,7 +14,7 @@ from corecall.models.retry_after import retry_after
 from corecall.retrieval import hosted
 from corecall.retrieval.embedding_model import prefixes
 from corecall.retrieval.hosted import HostedEmbedder
-from tests.fakes import ToyEmbedder, corecall, said
+from tests.fakes import ToyEmbedder, corecall, replied, said
 
 KEY = "sk-test-7f3a"
 
@@ -143,6 +144,13 @@ def test_a_refused_text_holds_up_no_other(server, clock, open_memory, tmp_path, 
     assert ada.search("unspeakable", by="keywords")
 
 
+def test_a_passage_that_is_refused_whole_is_embedded_by_its_start(server, open_memory, tmp_path):
+    server.refusal, setting = 500, EmbeddingModel(server.url, model="small")
+    ada = open_memory(tmp_path / "m.db", embedder=setting, background=False).user("ada")
+    ada.add(replied("Green tea. " * 40 + "unspeakable"))
+    assert ada.search("green tea", by="vectors")[0].similarity > 0.5
+
+
 def test_a_store_remembers_the_url_and_never_the_key(server, open_memory, tmp_path):
     path = tmp_path / "m.db"
     with open_memory(path, embedder=EmbeddingModel(server.url, model="small")) as memory:
@@ -222,3 +230,22 @@ def test_the_command_line_takes_a_url(server, open_memory, tmp_path):
     done = corecall("reindex", "--db", path, "--embedder", server.url, "--embedder-model", "small")
     assert done.returncode == 0, done.stderr
     assert "user: green tea" in sent(server)
+
+
+@pytest.mark.skipif("CORECALL_TEST_EMBEDDER_URL" not in os.environ, reason="needs a real server")
+def test_a_real_server_finds_by_meaning(open_memory, tmp_path):
+    model = os.environ.get("CORECALL_TEST_EMBEDDER_MODEL", "default")
+    setting = EmbeddingModel(os.environ["CORECALL_TEST_EMBEDDER_URL"], model=model, batch=3)
+    memory = open_memory(tmp_path / "m.db", embedder=setting)
+    texts = [
+        "Our spaniel hates the vacuum.",
+        "The invoice is late.",
+        "東京🙂" * 210,
+        "Rain. " * 400,
+    ]
+    memory.user("ada").add([said(text) for text in texts])
+    memory.flush()
+    hits = memory.user("ada").search("Which pet do I have?", by="vectors")
+    assert hits[0].text == texts[0]
+    assert {hit.text.strip() for hit in hits} == {text.strip() for text in texts}
+    assert memory.verify() == []

@@ -136,6 +136,20 @@ def test_other_model_files_are_never_compared_and_the_rebuild_resumes(reopen):
     assert (memory.verify(), stale(memory)) == ([], 0)
 
 
+def test_a_rebuild_that_was_stopped_makes_no_vector_twice(reopen):
+    reopen(Versioned(1)).user("ada").add([said(f"Note {n}.") for n in range(250)])
+    stopping = Versioned(2)
+    embed = stopping.embed
+    stopping.embed = lambda texts, query: 1 / 0 if stopping.texts else embed(texts)
+    with pytest.warns(CorecallWarning):
+        reopen(stopping).flush()
+    memory = reopen(Versioned(2))
+    assert 0 < stale(memory) < 250
+    memory.flush()
+    assert set(stopping.texts).isdisjoint(embedded(memory))
+    assert len(memory.user("ada").search("note", by="vectors", limit=300)) == 253
+
+
 def test_format_1_vectors_are_used_at_once_and_kept(reopen):
     memory = reopen()
     store, ada = engine_of(memory).store, memory.user("ada")
