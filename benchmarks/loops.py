@@ -21,7 +21,7 @@ from corecall import Memory
 
 BUDGET = 2000
 PEER_HITS = 40  # About as many of these messages as fit in the budget.
-PEERS = {"mem0": peers.Mem0, "chroma": peers.Chroma}
+PEERS = {"mem0": peers.Mem0, "mempalace": peers.MemPalaceByTurn, "chroma": peers.Chroma}
 
 
 def timed(work: Callable[..., object], *arguments: object) -> float:

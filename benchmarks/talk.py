@@ -115,17 +115,16 @@ def _pool() -> list[dict[str, str]]:
     return list(islice(fresh("pool"), 2 * POOL))
 
 
-class _EmbedOnce:
+class _EmbedOnce(OnnxEmbedder):
     """The default embedder, which is never asked about the same text twice."""
 
-    name = OnnxEmbedder.name
-
     def __init__(self) -> None:
-        self._embedder, self._known = OnnxEmbedder(), {}
+        super().__init__()
+        self._known = {}
 
     def embed(self, texts: Sequence[str], *, query: bool = False) -> np.ndarray:
         if new := list(set(texts) - self._known.keys()):
-            self._known.update(zip(new, self._embedder.embed(new), strict=True))
+            self._known.update(zip(new, super().embed(new), strict=True))
         return np.array([self._known[text] for text in texts])
 
 
