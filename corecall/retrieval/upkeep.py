@@ -46,11 +46,13 @@ class Upkeep:
         """Starts a rebuild if the store was last opened with other rules."""
         self._notice("index_rules", self._rules.stamp.hex(), first_is_new=True)
 
-    def notice_model(self) -> None:
+    def notice_model(self) -> bool:
         """The same for the model's files. Once only, or two processes could undo each other."""
-        if not self._noticed_model and (model := self._encoder.fingerprint()) != ANY_MODEL:
-            self._notice("embedder_files", f"{model:08x}", first_is_new=False)
-            self._noticed_model = True
+        if self._noticed_model or (model := self._encoder.fingerprint()) == ANY_MODEL:
+            return False
+        began = self._notice("embedder_files", f"{model:08x}", first_is_new=False)
+        self._noticed_model = True
+        return began
 
     def keywords(self, view: View, after: int) -> int:
         """Mends a batch of entries. Like each job, it returns the version that it reached."""
@@ -97,13 +99,18 @@ class Upkeep:
             counts["vectors"] += len(self._plan(part, after, lambda _: {}).outdated)
         return +counts
 
-    def _notice(self, setting: str, value: str, *, first_is_new: bool) -> None:
-        if (recorded := self._store.setting(setting)) != value:
-            if recorded or first_is_new:
-                indexes.rewind(self._store)
-            self._store.set_setting(setting, value)
+    def _notice(self, setting: str, value: str, *, first_is_new: bool) -> bool:
+        """Records the value, and says whether that began a rebuild."""
+        if (recorded := self._store.setting(setting)) == value:
+            return False
+        if rebuild := bool(recorded) or first_is_new:
+            indexes.rewind(self._store)
+        self._store.set_setting(setting, value)
+        return rebuild
 
     def _embed(self, view: View, after: int, choose: Chooser) -> int:
+        if self.notice_model():
+            raise StaleError("The jobs have been sent back to the start.")
         batch = self._plan(replace(view, version=min(after + _BATCH, view.version)), after, choose)
         new = []
         if batch.texts:
