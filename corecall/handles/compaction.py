@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from typing import cast
 
 from corecall.compression.duplicates import duplicates
 from corecall.compression.levels import summaries_for
@@ -13,10 +14,21 @@ from corecall.handles.engine import Engine
 from corecall.memory.changes import forgetting
 from corecall.memory.draft import Draft
 from corecall.memory.records import values
-from corecall.memory.records.base import ENDED, Knowledge, Message, Note, Record
+from corecall.memory.records.base import (
+    CURRENT,
+    ENDED,
+    POSSIBLE,
+    Item,
+    Knowledge,
+    Message,
+    Note,
+    Record,
+    Statement,
+)
 from corecall.memory.records.skimming import skimmed
 from corecall.memory.records.summaries import Summary
 from corecall.memory.records.tasks import Task
+from corecall.memory.reducer import Row
 from corecall.memory.store import user_stream
 from corecall.memory.view import View
 
@@ -39,6 +51,7 @@ class Merge:
 class CompactionReport:
     """What a compaction did or, in a dry run, would do.
 
+    `statements_erased` are captures that were only possible, or had been taken out of core state.
     `cleared` is False if erased bytes must wait for a reader or an index, as with `forget`.
     """
 
@@ -50,10 +63,12 @@ class CompactionReport:
     tasks_erased: int = 0
     entries_erased: int = 0
     cleared: bool = True
+    statements_erased: int = 0
 
     @property
     def erased(self) -> int:
-        return self.messages_erased + self.tasks_erased + self.entries_erased
+        counts = (self.messages_erased, self.tasks_erased, self.entries_erased)
+        return sum(counts) + self.statements_erased
 
 
 def compact(
@@ -64,7 +79,7 @@ def compact(
     dry_run: bool = False,
     now: datetime | None = None,
 ) -> CompactionReport:
-    """Compacts one user, or every user and the world. Preferences and corrections never change.
+    """Compacts one user, or every user and the world. Core state's items never change.
 
     It commits in batches. If it is interrupted, running it again finishes the work.
     """
@@ -157,7 +172,8 @@ class _Compaction:
         messages = [row for row in view.all_rows(Message) if row.at < before]
         tasks = [row for row in view.all_rows(Task, parent=ENDED) if row.at < before]
         notes = [row for row in view.all_rows(Note) if row.at < before]
-        versions = list({row.id: row.version for row in (*messages, *tasks, *notes)}.values())
+        rows = (*messages, *tasks, *notes, *_unlisted(view, before))
+        versions = list({row.id: row.version for row in rows}.values())
         erased: Counter[str] = Counter()
         try:
             for batch in _batches(versions):
@@ -172,6 +188,7 @@ class _Compaction:
         self._report.messages_erased += erased[Message.kind]
         self._report.tasks_erased += erased[Task.kind]
         self._report.entries_erased += erased[Note.kind]
+        self._report.statements_erased += erased[Item.kind]
 
     def _drop_empty_sessions(self, parents: set[str]) -> None:
         """The summary of a range with nothing left in it still holds its session's name."""
@@ -189,6 +206,22 @@ def _batches(versions: Sequence[int]) -> Iterator[Sequence[int]]:
 def _is_current(draft: Draft, record: Record) -> bool:
     current = draft.get(Record, record.id)
     return current is not None and current.version == record.version
+
+
+def _unlisted(view: View, before: int) -> list[Row]:
+    """Old captures that are not in core state, and so would keep a sentence where nobody looks.
+
+    One that a prompt must show after another statement stays for as long as that one does.
+    """
+    latest = {row.id: row for model in (Item, Task) for row in view.all_rows(model)}
+    followers = {id for item in view.walk(Item, parent=CURRENT) for id in item.followed_by}
+    rows = {
+        row.version: row
+        for row in latest.values()
+        if row.at < before and (row.until or (row.parent == POSSIBLE and row.id not in followers))
+    }
+    found = cast(Iterator[Statement], view.each(list(rows)))
+    return [rows[each.version] for each in found if each.origin == "captured" and each.sources]
 
 
 def _outlived(view: View, versions: Sequence[int], cutoff: datetime) -> list[Record]:

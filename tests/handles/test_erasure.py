@@ -7,6 +7,9 @@ from datetime import timedelta
 import pytest
 
 from corecall import CorecallWarning, InputError
+from corecall.handles.owner import stream_of
+from corecall.memory import indexes
+from corecall.retrieval import snapshots
 from tests.fakes import replied, said
 from tests.faults.tools import on_disk
 
@@ -184,3 +187,16 @@ def strings_in_memory():
         pending = [held for held in gc.get_referents(*pending) if not gc.is_tracked(held)]
         yield from (held for held in pending if type(held) is str)
         yield from (k for held in pending if type(held) is dict for k in held if type(k) is str)
+
+
+def test_a_snapshot_of_the_index_goes_with_what_it_held(open_memory, location, monkeypatch):
+    monkeypatch.setattr(snapshots, "SMALLEST", 10)
+    with open_memory(location) as memory:
+        [id] = memory.user("ada").add(said("The zeppelin is blue."))
+        chatter(memory.user("ada"), "s", "tram", 210)
+        memory.user("ada").search("zeppelin")
+    user = open_memory(location, background=False).user("ada")
+    before = indexes.snapshot(stream_of(user).view())
+    user.forget(id)
+    assert before and indexes.snapshot(stream_of(user).view()) != before
+    assert open_memory(location).user("ada").search("zeppelin", by="keywords") == []

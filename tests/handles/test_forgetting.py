@@ -1,6 +1,7 @@
 """What goes with a statement. The records are written directly, whatever capture would find."""
 
 import asyncio
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 import pytest
@@ -8,8 +9,8 @@ import pytest
 from corecall import NotFoundError
 from corecall.aio import AsyncUser
 from corecall.handles.owner import stream_of
-from corecall.memory.changes import statements
-from corecall.memory.records.base import Item
+from corecall.memory.changes import statements, withholding
+from corecall.memory.records.base import Item, Message
 from corecall.memory.records.tasks import Task
 from tests.fakes import replied, said
 
@@ -154,3 +155,31 @@ def test_a_dry_run_lists_all_that_goes_and_erases_nothing(memory, user):
     assert erased == {loss.id for loss in losses} and "summary" in {loss.kind for loss in losses}
     with pytest.raises(NotFoundError):
         user.forget("nothing", dry_run=True)
+
+
+def test_retention_takes_the_captures_that_are_not_in_core_state(memory, user):
+    def old(text, **fields):
+        [source] = user.add(said("Something."), at="2020-01-01", capture=False)
+        return store(user, captured(user, text, source=source, **fields))
+
+    held, follower = old("Oslo"), old("Lima", sure=False)
+    change(user, statements.link, held, later=follower)
+    old("A possible zeppelin", sure=False)
+    user.remove(old("A rejected zeppelin").id)
+    store(user, captured(user, "A new tram", sure=False).changed({"at": datetime.now(UTC)}))
+    assert memory.compact(retention=timedelta(days=30)).statements_erased == 2
+    assert "zeppelin" not in logged(user)
+    assert all(text in logged(user) for text in ("Oslo", "Lima", "tram"))
+
+
+def test_a_session_takes_what_was_withheld_in_it(user):
+    user.add(said("I own a zeppelin."), session="s", capture=False)
+    note = Item(at=datetime.now(UTC), type="fact", text="Has a zeppelin", origin="captured")
+    store(user, note)
+    talk = [replied("A zeppelin!"), said("Forget that."), replied("Done.")]
+    request = user.add(talk, session="s", capture=False)[1]
+    with stream_of(user).write() as draft:
+        withholding.withhold_exchange(draft, draft.get(Message, request))
+    assert user.withheld()[0].notes
+    user.session("s").forget()
+    assert "zeppelin" not in logged(user) and user.withheld() == []

@@ -69,7 +69,8 @@ def test_every_table_is_copied_and_is_alike_on_both(open_store, tmp_path, postgr
     )
     postgres = open_store(postgres_url).database.query(
         "SELECT table_name, column_name FROM information_schema.columns "
-        "WHERE table_schema = 'corecall' AND table_name <> 'format' ORDER BY 1, ordinal_position"
+        "WHERE table_schema = 'corecall' AND table_name NOT IN ('format', 'leases') "
+        "ORDER BY 1, ordinal_position"
     )
     assert postgres == sqlite
     assert {table for table, _ in sqlite} == TABLES.keys()

@@ -140,7 +140,7 @@ class _Past:
 
     def repeats(self, ids: set[str]) -> Iterator[Statement]:
         """Captures that were merged into these statements at once, and stand only in the log."""
-        merged = self.view.undone_by(["item.merged", "task.merged"])
+        merged = self.view.undone_by(["item.merged", "task.merged"]) if ids else set()
         for statement in self.latest.values():
             if statement.version in merged and self._original(statement) in ids:
                 yield statement
@@ -176,8 +176,7 @@ def _doomed(past: _Past, records: Sequence[Record], keep_core: bool) -> list[Doo
         first_said = (s for s in past.citing(named) if s.sources[0] in named)
         take((past.latest[statement.id] for statement in first_said), "captured")
         take(past.earlier_values(named), "earlier value")
-    if gone := {statement.id for statement in taken(Statement)}:
-        take(past.repeats(gone), "repeat")
+        take(past.repeats({statement.id for statement in taken(Statement)}), "repeat")
     tasks = [task.id for task in taken(Task)]
     for task in sorted(view.parents_of(TASK_PARTS, among=tasks)):
         take((part for model in TASK_PARTS for part in _ever(view, model, task)), "part")

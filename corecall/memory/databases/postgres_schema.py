@@ -1,6 +1,6 @@
 """The PostgreSQL format, as numbered migrations. A released one is never edited.
 
-The tables have the same columns, in the same order, as SQLite's.
+The store's tables have the same columns, in the same order, as SQLite's.
 """
 
 from corecall.memory.databases.tables import UPGRADED
