@@ -122,9 +122,11 @@ def _age(text: str) -> timedelta:
 
 
 def _erased(report: CompactionReport) -> str:
-    counts = (
+    counts = [
         (report.messages_erased, "message", "messages"),
         (report.tasks_erased, "finished task", "finished tasks"),
         (report.entries_erased, "session entry", "session entries"),
-    )
+    ]
+    if report.statements_erased:
+        counts.append((report.statements_erased, "unlisted statement", "unlisted statements"))
     return ", ".join(f"{number:,} {one if number == 1 else many}" for number, one, many in counts)
