@@ -13,7 +13,7 @@ from corecall.cli import options
 from corecall.cli.output import print_id, print_json, say, table, when
 from corecall.memory.changes import conversation
 from corecall.memory.records import values
-from corecall.prompt.stated import due_note
+from corecall.prompt.statement_lines import due_note
 from corecall.types import Item, Task
 
 _MAX_INPUT = 64 * 1024 * 1024

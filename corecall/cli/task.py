@@ -9,7 +9,7 @@ from corecall import User
 from corecall.cli import options
 from corecall.cli.output import print_id, print_json, say, table, when
 from corecall.memory.records.tasks import SubtaskStatus, Task, TaskStatus
-from corecall.prompt.stated import due_note
+from corecall.prompt.statement_lines import due_note
 
 _id = click.argument("id")
 _text = click.argument("text", callback=options.filled)

@@ -19,20 +19,36 @@ _OVERHEAD = 10  # What an entry of a cache costs besides its records, as a numbe
 
 
 class Catalogue:
-    """Every item in sight, and every active task, by version. It is never changed."""
+    """Every item in sight, and every active task, by version. They never change.
+
+    `kept` is a place for what a prompt has worked out from them, so that it goes when they do.
+    """
 
     def __init__(self, statements: Mapping[int, Item | Task]) -> None:
         self.statements = statements
         self.threads = Threads(each for each in statements.values() if isinstance(each, Item))
+        self.kept: object = None
 
-    def state(self, version: int) -> State:
-        return state_of(version, self._sure)
+    @cached_property
+    def pinned(self) -> State:
+        """What the application has set. Its version means nothing."""
+        held = [each for each in self._by_age if each.parent == CURRENT]
+        return state_of(0, [each for each in held if each.origin == "pinned"])
+
+    @cached_property
+    def tasks(self) -> list[Task]:
+        """The sure ones, oldest first."""
+        return [each for each in self._by_age if isinstance(each, Task) and each.sure]
 
     @cached_property
     def captured(self) -> list[Item | Task]:
         """What capture or a model found and still holds, sure or possible, oldest first."""
         held = (each for each in self._by_age if each.origin == "captured")
         return [each for each in held if each.parent in (CURRENT, POSSIBLE)]
+
+    @cached_property
+    def dated_tasks(self) -> list[Task]:
+        return [each for each in self.captured if isinstance(each, Task) and each.due]
 
     @cached_property
     def marks(self) -> dict[str, str]:
@@ -44,10 +60,6 @@ class Catalogue:
     @cached_property
     def _by_age(self) -> list[Item | Task]:
         return sorted(self.statements.values(), key=lambda each: (each.at, each.version))
-
-    @cached_property
-    def _sure(self) -> list[Item | Task]:
-        return [each for each in self._by_age if each.parent == CURRENT]
 
 
 class Catalogues:

@@ -35,6 +35,8 @@ class Threads:
 
     def later(self, item: Item) -> list[Item]:
         """The items that hold and must be shown wherever this one is, the nearest first."""
+        if not (item.superseded_by or item.followed_by):
+            return []
         found = {item.id: item}
         pending = [item]
         for earlier in pending:  # It grows as it is read.
@@ -59,9 +61,13 @@ class Threads:
             pending += new
         return sorted(found.values(), key=lambda each: (each.at, not each.superseded_by))
 
-    def has_close_link(self, item: Item) -> bool:
-        """Whether an item of the same month follows it, or is followed by it."""
-        return item.id in self._closely_linked
+    def is_overtaken(self, id: str) -> bool:
+        """Whether any item that holds came after the one with this id."""
+        return any(map(self.holder, self._next(self._items[id])))
+
+    def has_close_link(self, id: str) -> bool:
+        """Whether an item of the same month follows the one with this id, or is followed by it."""
+        return id in self._closely_linked
 
     def outdated(self, message: str) -> tuple[Outdated, ...]:
         """What the message with this id stated that has since been replaced or edited."""

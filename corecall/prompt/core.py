@@ -11,7 +11,7 @@ from corecall.memory.records.values import plain
 from corecall.memory.view import View
 from corecall.prompt.blocks import Block, Candidate, pack
 from corecall.prompt.receipt import entry
-from corecall.prompt.stated import due_note
+from corecall.prompt.statement_lines import due_note
 
 _MARKS = {
     "pending": "[ ]",
@@ -29,11 +29,10 @@ _NOTE_HEADINGS = {
 
 
 def pinned(view: View, state: State, now: datetime, count: Count) -> Block:
-    """What the application set, verbatim. It is the only memory that gets the system role."""
-    tasks = [task for task in state.tasks if task.origin == "pinned"]
-    constrained = view.parents_of([Constraint], among=[task.id for task in tasks])
+    """The pinned `state`, verbatim. It is the only memory that gets the system role."""
+    constrained = view.parents_of([Constraint], among=[task.id for task in state.tasks])
     task_lines: list[tuple[Record, str]] = []
-    for task in tasks:
+    for task in state.tasks:
         task_lines.append((task, f"- {task.title}{due_note(task, now)}"))
         constraints = view.read(Constraint, parent=task.id) if task.id in constrained else []
         task_lines += [(each, f"  - Constraint: {each.text}") for each in constraints]
@@ -72,7 +71,7 @@ def notes(fresh: Sequence[Note], budget: int, count: Count) -> Block:
 
 
 def _pinned_items(items: Sequence[Item]) -> list[tuple[Record, str]]:
-    return [(item, f"- {_keyed(item)}") for item in items if item.origin == "pinned"]
+    return [(item, f"- {_keyed(item)}") for item in items]
 
 
 def _keyed(item: Item) -> str:

@@ -1,126 +1,86 @@
 """A block of captured statements, in which none stands without the later ones on its subject."""
 
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
-from datetime import datetime, timedelta
+from collections.abc import Callable, Iterable, Mapping
 from itertools import groupby
+from typing import NamedTuple
 
 from corecall.compression.tokens import Count
-from corecall.memory.records.base import Item
-from corecall.memory.records.tasks import Task
-from corecall.memory.threads import Threads
-from corecall.prompt.blocks import Block, delimit, quote
-from corecall.prompt.receipt import entry
-from corecall.retrieval.cues import tells_time
-
-Stated = Item | Task
+from corecall.prompt.blocks import Block, delimit
+from corecall.prompt.receipt import Entry
+from corecall.prompt.statement_lines import Line, Lines
 
 FOLLOWS = "it is later than a statement on its subject that is shown"
 
 _TAG = "stated"
 _SHORTEST_LINE = 4  # In tokens.
-_MAX_CHARS_PER_TOKEN = 16  # Longer text is taken not to fit, without counting it.
+
+
+class _Taken(NamedTuple):
+    line: Line
+    reason: str
+    tokens: int
 
 
 class StatedBlock:
     """A block in the making. `elsewhere` has the ids of the statements that the prompt shows."""
 
-    def __init__(
-        self, threads: Threads, elsewhere: Collection[str], now: datetime, count: Count
-    ) -> None:
-        self._threads, self._elsewhere, self._now, self._count = threads, elsewhere, now, count
-        self._groups: list[list[tuple[Stated, str, int]]] = []
-        self._taken: set[str] = set()
+    def __init__(self, lines: Lines, elsewhere: Iterable[str], count: Count) -> None:
+        self._lines, self._count = lines, count
+        self._groups: list[list[_Taken]] = []
         self._headings: set[str] = set()
+        self.shown = set(elsewhere)
         self.tokens = 0
 
-    def shows(self, statement: Stated) -> bool:
-        return statement.id in self._taken or statement.id in self._elsewhere
-
-    def fill(self, statements: Iterable[Stated], reason: str, most: int) -> None:
+    def fill(self, lines: Iterable[Line], reason: str, most: int) -> None:
         """Takes each in turn if the block then has at most `most` tokens."""
-        for statement in statements:
-            if most - self.tokens < _SHORTEST_LINE:
+        for line in lines:
+            if (room := most - self.tokens) < _SHORTEST_LINE:
                 return
-            if self.shows(statement) or self._plainly_over(statement, most):
+            if line.tokens > room or line.id in self.shown:
                 continue
-            later = self._threads.later(statement) if isinstance(statement, Item) else []
-            if not self._take(statement, later, reason, most) and later[1:]:
+            later = list(self._lines.later(line.statement))
+            if not self._take(line, later, reason, room) and later[1:]:
                 # A long thread must not keep an allergy out. Its ends are what is known last.
-                ends = [each for each in later if not self._threads.later(each)]
-                self._take(statement, ends or later, reason, most)
+                ends = [each for each in later if not self._lines.threads.is_overtaken(each.id)]
+                self._take(line, ends or later, reason, room)
 
     def block(
-        self, part: str, budget: int, signals: Mapping[int, Mapping[str, float]] | None = None
+        self, part: str, budget: int, signals: Callable[[int], Mapping[str, float]] = lambda _: {}
     ) -> Block:
+        """`signals` gives the parts of a statement's score, by its version."""
         # Counts need not add up, least of all with a caller's own counter.
         while (text := self._text()) and self._count(text) > budget:
-            self._taken -= {statement.id for statement, _, _ in self._groups.pop()}
+            self._groups.pop()
+        taken = [(each.line.statement, each) for group in self._groups for each in group]
         entries = [
-            replace(
-                entry(part, statement, True, reason, tokens),
-                signals=(signals or {}).get(statement.version, {}),
-            )
-            for group in self._groups
-            for statement, reason, tokens in group
+            Entry(part, s.kind, s.id, True, each.reason, each.tokens, s.sources, signals(s.version))
+            for s, each in taken
         ]
-        return Block(text, entries, frozenset(s.version for g in self._groups for s, _, _ in g))
+        return Block(text, entries, frozenset(statement.version for statement, _ in taken))
 
-    def _plainly_over(self, statement: Stated, most: int) -> bool:
-        return len(statement.text) > (most - self.tokens) * _MAX_CHARS_PER_TOKEN
-
-    def _take(self, statement: Stated, later: list[Item], reason: str, most: int) -> bool:
+    def _take(self, line: Line, later: list[Line], reason: str, room: int) -> bool:
         cost = 0 if self._groups else self._count(delimit(_TAG, " "))
-        group, headings = [], set(self._headings)
-        for each in (statement, *(each for each in later if not self.shows(each))):
-            tokens = self._count(f"{self._line(each)}\n")
-            if (heading := _heading(each)) not in headings:
-                tokens += self._count(f"{heading}\n")
-            if self.tokens + (cost := cost + tokens) > most:
+        group, headings = [], set[str]()
+        for each in (line, *(each for each in later if each.id not in self.shown)):
+            tokens = each.tokens
+            if each.heading not in self._headings and each.heading not in headings:
+                tokens += self._count(f"{each.heading}\n")
+                headings.add(each.heading)
+            if (cost := cost + tokens) > room:
                 return False
-            headings.add(heading)
-            group.append((each, reason if each is statement else FOLLOWS, tokens))
+            group.append(_Taken(each, reason if each is line else FOLLOWS, tokens))
         self._groups.append(group)
-        self._taken.update(each.id for each, _, _ in group)
-        self._headings, self.tokens = headings, self.tokens + cost
+        self.shown.update(each.line.id for each in group)
+        self._headings |= headings
+        self.tokens += cost
         return True
 
     def _text(self) -> str:
-        taken = [statement for group in self._groups for statement, _, _ in group]
-        taken.sort(key=lambda each: (f"{each.at:%Y-%m}", _heading(each), each.at, each.version))
+        lines = [each.line for group in self._groups for each in group]
+        lines.sort(key=lambda line: line.place)
         rows = [
             row
-            for heading, under in groupby(taken, _heading)
-            for row in (heading, *map(self._line, under))
+            for heading, under in groupby(lines, lambda line: line.heading)
+            for row in (heading, *(line.text for line in under))
         ]
         return delimit(_TAG, "\n".join(rows))
-
-    def _line(self, statement: Stated) -> str:
-        """The heading has the month. A line has its day where words or order depend on it."""
-        words = statement.in_context(statement.text)
-        if isinstance(statement, Task):
-            words = f"{'To do' if statement.sure else 'Perhaps to do'}: {words}"
-            if statement.due:
-                return quote(f"- {words}{due_note(statement, self._now)}")
-        elif statement.key:
-            words = f"{statement.key}: {words}"
-        close = isinstance(statement, Item) and self._threads.has_close_link(statement)
-        day = f" ({statement.at:%m-%d})" if close or tells_time(words.lower()) else ""
-        return quote(f"- {words}{day}")
-
-
-def due_note(task: Task, now: datetime) -> str:
-    """Such as " (due 2026-07-30)". It changes only once, when the task becomes overdue."""
-    if (left := task.time_left(now)) is None:
-        return ""
-    due = task.due.isoformat(" ", "minutes") if isinstance(task.due, datetime) else task.due
-    return f" (overdue: it was due {due})" if left < timedelta() else f" (due {due})"
-
-
-def _heading(statement: Stated) -> str:
-    """Words that a model or the application wrote must not pass for the user's own."""
-    if statement.unedited or not statement.extractor:
-        author = "Noted"
-    else:
-        author = f"{statement.said_by or 'User'} said" if statement.sources else "Assistant noted"
-    return quote(f"{' '.join(author.split())} in {statement.at:%Y-%m}:")

@@ -6,39 +6,29 @@ by importance. The relevant ones are chosen by the question, and share their roo
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
-from enum import IntEnum
-from functools import cached_property
-from itertools import groupby
+from datetime import datetime
 from typing import NamedTuple
 
 from corecall.compression.tokens import Count
 from corecall.memory.catalogue import Catalogue
 from corecall.memory.records.base import Item, Message
 from corecall.memory.records.events import KINDS
+from corecall.memory.records.summaries import Summary
 from corecall.memory.records.tasks import Task
 from corecall.memory.view import View
 from corecall.prompt import core
 from corecall.prompt.blocks import Block, quote
 from corecall.prompt.receipt import Entry, entry
-from corecall.prompt.stated import FOLLOWS, Stated, StatedBlock
+from corecall.prompt.stated import FOLLOWS, StatedBlock
+from corecall.prompt.statement_lines import Line, Lines, Tier
 from corecall.retrieval.statements import Weighed
 
 RECALLED_KINDS = frozenset(KINDS) - {Item.kind, Task.kind}
 """What is left to recall."""
 
-
-class Tier(IntEnum):
-    SAFETY = 0
-    RULE = 1
-    FACT = 2
-    TASTE = 3
-    OCCASIONAL = 4
-
-
 # The share of the budget that the standing block may have reached by the end of each tier.
 STANDING_SHARES = dict(zip(Tier, (0.4, 0.2, 0.15, 0.1, 0.1), strict=True))
-# What is added to a statement's score, since missing a rule costs more than missing a taste.
+# What is added to a sure statement's score, since missing a rule costs more than missing a taste.
 HEAD_STARTS = dict(zip(Tier, (0.1, 0.06, 0.03, 0.03, 0.06), strict=True))
 
 
@@ -53,19 +43,9 @@ FOR_ADVICE = Claim(score=0.15, share=0.7)
 FOR_A_LOOKUP = Claim(score=0.45, share=0.1)
 POSSIBLE_SCORE = 0.2  # Below this, a possible statement is left out even if there is room.
 
-_TIERS = {
-    "safety": Tier.SAFETY,
-    "rule": Tier.RULE,
-    "fact": Tier.FACT,
-    "taste": Tier.TASTE,
-    "conditional rule": Tier.OCCASIONAL,
-    # For items with no importance of their own:
-    "correction": Tier.RULE,
-    "preference": Tier.TASTE,
-}
-_SOON = timedelta(days=30)
+_BEARS = "it bears on the question"
 _SPARE = 20  # Tokens, since other turns will be recalled next time.
-_UNSURE = "it is only possible, and does not bear on the question enough"
+_NEAR_MISSES = 20  # How many of the statements that are left out have their signals in a receipt.
 
 Recall = Callable[[int, Collection[str]], Block]
 """Fills a number of tokens with recalled turns, none of them a message with one of these ids."""
@@ -78,24 +58,39 @@ class Shown(NamedTuple):
     entries: Sequence[Entry]
 
 
+class _Seen(NamedTuple):
+    """What part of a prompt has of the statements.
+
+    It has some `listed` as themselves, and some `quoted` within a turn or a summary. It must not
+    be shown without those that are `owed`.
+    """
+
+    listed: set[str]
+    quoted: set[str]
+    owed: list[Line]
+
+    def plus(self, other: "_Seen") -> "_Seen":
+        return _Seen(self.listed | other.listed, self.quoted | other.quoted, other.owed + self.owed)
+
+
 class Statements:
     """The statements of one prompt. `share` is the caller's `captured_share`, if they set one."""
 
     def __init__(
         self, catalogue: Catalogue, budget: int, share: float | None, now: datetime, count: Count
     ) -> None:
-        self._catalogue, self._threads = catalogue, catalogue.threads
-        self._budget, self._share, self._now, self._count = budget, share, now, count
+        self._lines, self._threads = Lines.of(catalogue, now, count), catalogue.threads
+        self._budget, self._share, self._count = budget, share, count
 
     def standing(self, room: int, recent: Shown | None = None) -> Block:
         """Items that the `recent` turns state wait until those turns leave the prompt.
 
         So a new statement does not change the prompt's start, and cost a cache hit.
         """
-        block = self._block(self._quoted(recent) if recent else ())
-        for tier, statements in groupby(self._by_importance, self._tier):
+        block = StatedBlock(self._lines, self._seen(recent).quoted if recent else (), self._count)
+        for tier, lines in self._lines.tiers.items():
             share = STANDING_SHARES[tier] if self._share is None else self._share
-            block.fill(statements, "it holds now", min(int(self._budget * share), room))
+            block.fill(lines, "it holds now", min(int(self._budget * share), room))
         return block.block("captured", room)
 
     def beside_recall(
@@ -113,112 +108,86 @@ class Statements:
         With `all_sure`, the other sure statements get what is left of the whole `room`.
         """
         claim = FOR_A_LOOKUP if weighed.looks_up else FOR_ADVICE
-        scored = self._scored(weighed)
-        wanted = [each for score, each in scored if score >= claim.score]
+        scored, before = self._scored(weighed), self._seen(earlier)
+        wanted = [line for score, line in scored if score >= claim.score]
         most = int(cap * claim.share)
-        left = max(cap - self._first(earlier, wanted, most, room).tokens, 0)
+        left = max(cap - self._begin(before, room, wanted, most).tokens, 0)
         # A recalled turn may call for later statements. The second try leaves room for those,
         # the third leaves out such turns, and the last recalls nothing.
         for barred in ((), (), self._threads.overtaken_messages, None):
             recalled = Block() if barred is None else recall(left, barred)
-            shown = Shown(f"{earlier.text}\n{recalled.text}", [*earlier.entries, *recalled.entries])
+            new = self._seen(Shown(recalled.text, recalled.entries))
+            seen = before.plus(new)
             free = room - (self._count(f"{recalled.text}\n") if recalled.text else 0)
-            block = self._first(shown, wanted, min(max(most, cap - left), free), free)
-            if all(map(block.shows, self._owed(Shown(recalled.text, recalled.entries)))):
+            block = self._begin(seen, free, wanted, max(most, cap - left))
+            if all(line.id in block.shown for line in new.owed):
                 break
-            needed = self._first(shown, [], 0, room).tokens + _SPARE
-            left = max(min(left - _SPARE, room - needed), left // 2)
+            needed = self._begin(seen, room).tokens
+            left = max(min(left, room - needed) - _SPARE, left // 2)
         if all_sure and self._share is None:
-            sure = [each for _, each in scored if each.sure]
-            block.fill([*sure, *self._by_importance], "there was room for it", free)
-        rest = (each for score, each in scored if score >= POSSIBLE_SCORE)
-        block.fill(rest, "it bears on the question", free - (room - cap))
+            sure = [line for _, line in scored if line.statement.sure]
+            block.fill([*sure, *self._lines.sure], "there was room for it", free)
+        rest = (line for score, line in scored if score >= POSSIBLE_SCORE)
+        block.fill(rest, _BEARS, free - (room - cap))
         relevant = block.block("relevant", free, weighed.signals)
-        return replace(relevant, entries=self._accounted(relevant, shown, weighed)), recalled
+        others = self._others(seen, relevant, [line for _, line in scored], weighed)
+        return replace(relevant, entries=[*relevant.entries, *others]), recalled
 
-    def _first(self, shown: Shown, wanted: Iterable[Stated], most: int, room: int) -> StatedBlock:
-        """The later statements that `shown` calls for, and then as many `wanted` as fit."""
-        block = self._block({*self._listed(shown), *self._quoted(shown)})
-        block.fill(self._owed(shown), FOLLOWS, room)
-        block.fill(wanted, "it bears on the question", most)
+    def _begin(
+        self, seen: _Seen, room: int, wanted: Iterable[Line] = (), most: int = 0
+    ) -> StatedBlock:
+        """A block with the statements that are owed, and then those `wanted` up to `most`."""
+        block = StatedBlock(self._lines, seen.listed | seen.quoted, self._count)
+        block.fill(seen.owed, FOLLOWS, room)
+        block.fill(wanted, _BEARS, min(most, room))
         return block
 
-    def _block(self, elsewhere: Collection[str]) -> StatedBlock:
-        return StatedBlock(self._threads, elsewhere, self._now, self._count)
+    def _seen(self, shown: Shown) -> _Seen:
+        seen = _Seen(set(), set(), [])
+        for each in (each for each in shown.entries if each.included):
+            if each.kind in (Message.kind, Summary.kind):
+                for source in each.sources:
+                    self._note_quoted(source, shown.text, seen)
+            elif each.id:
+                seen.listed.add(each.id)
+                if each.part == "pinned" and (pinned := self._threads.get(each.id)):
+                    seen.owed.extend(self._lines.later(pinned))
+        return seen
 
-    def _listed(self, shown: Shown) -> set[str]:
-        """The ids of the statements that stand in this part as themselves."""
-        return {each.id for each in shown.entries if each.included and each.id}
+    def _note_quoted(self, message: str, text: str, seen: _Seen) -> None:
+        for item in self._threads.said_in(message):
+            if quoted := item.text in text or quote(item.text) in text:
+                seen.quoted.add(item.id)
+            repeated = message != item.sources[0]  # Perhaps in other words.
+            if (quoted or repeated) and (later := list(self._lines.later(item))):
+                seen.owed.extend((later[0], later[-1]))
 
-    def _quoted(self, shown: Shown) -> set[str]:
-        """The ids of the items whose words are in this part, as part of a turn or a summary."""
-        return {item.id for _, item in self._said(shown) if _has(shown.text, item)}
-
-    def _owed(self, shown: Shown) -> Iterator[Item]:
-        """The later items that this part must not be shown without."""
-        for each in shown.entries:
-            if each.part == "pinned" and (pinned := self._threads.get(each.id)):
-                yield from self._threads.later(pinned)
-        for source, item in self._said(shown):
-            # A repeat may be in other words than the item's.
-            if (later := self._threads.later(item)) and (
-                source != item.sources[0] or _has(shown.text, item)
-            ):
-                yield from (later[0], later[-1])
-
-    def _said(self, shown: Shown) -> Iterator[tuple[str, Item]]:
-        for each in shown.entries:
-            if each.included and each.kind in (Message.kind, "summary"):
-                yield from ((id, i) for id in each.sources for i in self._threads.said_in(id))
-
-    def _scored(self, weighed: Weighed) -> list[tuple[float, Stated]]:
+    def _scored(self, weighed: Weighed) -> list[tuple[float, Line]]:
         """Best first."""
         scored = [
-            (sum(signals.values()) + HEAD_STARTS[self._tier(found)] * found.sure, found)
-            for version, signals in weighed.signals.items()
-            if (found := self._catalogue.statements.get(version))
+            (score + HEAD_STARTS[line.tier] * line.statement.sure, line)
+            for version, score in weighed.scores.items()
+            if (line := self._lines.by_version.get(version))
         ]
         return sorted(scored, key=lambda pair: -pair[0])
 
-    def _accounted(self, relevant: Block, shown: Shown, weighed: Weighed) -> list[Entry]:
-        """An entry for each captured statement that has none yet."""
-        listed = self._listed(shown) | {each.id for each in relevant.entries}
-        quoted, entries = self._quoted(shown), list(relevant.entries)
-        for each in self._catalogue.captured:
-            if each.id in quoted and each.id not in listed:
-                entries.append(entry("captured", each, True, "its message is quoted"))
-            elif each.id not in listed and (each.sure or each.version in weighed.signals):
-                reason = "statements that matter more took the room" if each.sure else _UNSURE
-                left_out = entry("captured", each, False, reason)
-                signals = weighed.signals.get(each.version)
-                entries.append(replace(left_out, signals=signals) if signals else left_out)
-        return entries
-
-    @cached_property
-    def _by_importance(self) -> list[Stated]:
-        """The sure statements. In a tier, tasks by how near their dates are, then the newest."""
-        sure = [each for each in reversed(self._catalogue.captured) if each.sure]
-        return sorted(sure, key=lambda each: (self._tier(each), self._distance(each)))
-
-    def _tier(self, statement: Stated) -> Tier:
-        if isinstance(statement, Task):
-            return Tier.FACT if self._distance(statement) <= _SOON else Tier.TASTE
-        tier = _TIERS[statement.importance or statement.type]
-        return min(tier, Tier.RULE) if statement.type == "correction" else tier
-
-    def _distance(self, statement: Stated) -> timedelta:
-        """How far a task's date is from today. Anything else comes after the tasks due soon."""
-        midnight = self._now.replace(hour=0, minute=0, second=0, microsecond=0)
-        left = statement.time_left(midnight) if isinstance(statement, Task) else None
-        return _SOON if left is None else abs(left)
+    def _others(
+        self, seen: _Seen, relevant: Block, ranked: Sequence[Line], weighed: Weighed
+    ) -> Iterator[Entry]:
+        """The entries of the statements that are in no block."""
+        done = seen.listed | {each.id for each in relevant.entries}
+        quoted = (self._lines[id].statement for id in sorted(seen.quoted - done))
+        held = (s for s in quoted if not (isinstance(s, Item) and s.superseded_by))
+        yield from (entry("captured", each, True, "its message is quoted") for each in held)
+        done |= seen.quoted
+        for line in [line for line in ranked if line.id not in done][:_NEAR_MISSES]:
+            done.add(line.id)
+            yield replace(line.left_out, signals=weighed.signals(line.statement.version))
+        yield from (line.left_out for line in self._lines.sure if line.id not in done)
 
 
 def core_text(view: View, catalogue: Catalogue, budget: int, now: datetime, count: Count) -> str:
     """For a host that makes its own prompt: all that is pinned, then what else matters most."""
-    pinned = core.pinned(view, catalogue.state(view.version), now, count).text
+    pinned = core.pinned(view, catalogue.pinned, now, count).text
     standing = Statements(catalogue, budget, 1, now, count).standing(max(budget - count(pinned), 0))
     return f"{pinned}\n\n{standing.text}".strip()
-
-
-def _has(text: str, item: Item) -> bool:
-    return item.text in text or quote(item.text) in text

@@ -5,6 +5,7 @@ words with the question that needs it: "I can't eat gluten" bears on "Where shal
 """
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,40 +14,49 @@ from corecall.memory.records.base import Item
 from corecall.memory.records.tasks import Task
 from corecall.memory.view import View
 from corecall.retrieval import cues, keywords, meaning
+from corecall.retrieval.arrays import best
 from corecall.retrieval.query import Query
 from corecall.retrieval.retriever import Retriever
 
 KEYWORD_WEIGHT = 0.3
-_MOST = 400
+_MOST = 300
 
 _ABOUT_THE_PAST = re.compile(
     r"\b(?:(?:did|didn['’]t|was|were|had|have|has) (?:i|we|you|my|our)|(?:what|when|where|who|why"
     r"|which|how)\b[^.?!]{0,40}\b(?:did|was|were)|(?:i|we|you)(?:['’]ve| have)? (?:said|told"
-    r"|mentioned|discussed|talked|decided)|remind me (?:what|when|where|who|which|how|of))\b"
+    r"|mentioned|discussed|talked|decided)|remind me (?:what|when|where|who|which|how|of)"
+    r"|how (?:many|much|long)\b[^.?!]{0,60}\b(?:between|since|ago))\b"
 )
 _ABOUT_A_DETAIL = re.compile(r"(?:what|when|where|who|which|how (?:many|much|long|old|often))\b")
 _FOR_ADVICE = re.compile(
     r"\b(?:should|shall|(?:can|could|might) (?:i|we)|recommend\w*|suggest\w*|advi[cs]e|best|good"
-    r"|ideas?|tips?|ways?|some|help)\b"
+    r"|ideas?|tips?|ways?|some|help|need to)\b"
 )
 _LAST_SENTENCE = re.compile(r"([^.?!\s][^.?!]*)[.?!\s]*$")
 
 
 class Weighed(NamedTuple):
-    """`signals` has the parts of each score, by version. A score of 0.3 is plainly on the subject.
+    """The statements that bear most on a question, by version. 0.3 is plainly on the subject.
 
-    A question that `looks_up` a detail or the past is better served by turns than by statements.
+    `keywords` is the part of each score that shared words gave. A question that `looks_up` a
+    detail or the past is better served by turns than by statements.
     """
 
-    signals: dict[int, dict[str, float]]
-    looks_up: bool
+    scores: Mapping[int, float] = {}
+    keywords: Mapping[int, float] = {}
+    looks_up: bool = False
+
+    def signals(self, version: int) -> dict[str, float]:
+        if version not in self.scores:
+            return {}
+        words = self.keywords[version]
+        return {"meaning": round(self.scores[version] - words, 3), "keywords": round(words, 3)}
 
 
 def weigh(retriever: Retriever, view: View, query: Query) -> Weighed:
-    """Only the statements that bear most on the question have signals."""
     query = cues.without_pleasantry(query)
     if not (query.text.strip() or query.previous):
-        return Weighed({}, looks_up=False)
+        return Weighed()
     with retriever.index(view) as index:
         visible = index.visible(view)
         question = cues.read(
@@ -62,14 +72,16 @@ def weigh(retriever: Retriever, view: View, query: Query) -> Weighed:
         share = (words.records[places] / max(words.asked, 1e-9)).clip(max=1)
         # Until a statement has its vector, its keywords stand in for it.
         closeness = np.where(near.known[places], near.closeness[places], np.sqrt(share) / 2)
-        table = np.array([closeness, KEYWORD_WEIGHT * share], np.float64).round(3) + 0
+        scores = closeness + KEYWORD_WEIGHT * share
         if question.speakers:  # Others' statements are not about the person who is named.
-            table *= np.isin(index["speaker"][places], question.speakers)
-        best = np.argsort(-table.sum(axis=0), kind="stable")[:_MOST]
-        versions = index["version"][places[best]].tolist()
-    rows = (dict(zip(("meaning", "keywords"), row, strict=True)) for row in table.T[best].tolist())
-    looks_up = bool(question.speakers) or _looks_up(question.whole.lower())
-    return Weighed(dict(zip(versions, rows, strict=True)), looks_up)
+            scores[~np.isin(index["speaker"][places], question.speakers)] = -np.inf
+        top = best(scores, _MOST)
+        versions = index["version"][places[top]].tolist()
+    return Weighed(
+        dict(zip(versions, scores[top].tolist(), strict=True)),
+        dict(zip(versions, (KEYWORD_WEIGHT * share[top]).tolist(), strict=True)),
+        looks_up=bool(question.speakers) or _looks_up(question.whole.lower()),
+    )
 
 
 def _looks_up(lower: str) -> bool:

@@ -7,7 +7,7 @@ from corecall.compression.tokens import Count, shorten
 from corecall.memory.records.base import Item, Knowledge, Message, Outdated, Record, Statement
 from corecall.memory.records.tasks import Task
 from corecall.prompt.blocks import delimit, quote
-from corecall.prompt.stated import due_note
+from corecall.prompt.statement_lines import due_note
 
 _LEAST_LINE = 80  # Tokens. Fewer results that can be read are better than many stubs.
 

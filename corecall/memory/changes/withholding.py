@@ -175,14 +175,16 @@ def _turns_of(draft: Draft, ids: Sequence[str]) -> Iterator[Turn]:
 
 def _notes(draft: Draft, turns: Sequence[Turn]) -> list[Statement]:
     """What a model wrote with its tools in these turns. Such a note names no source."""
-    latest = draft.view.version + 1  # For a message that is still in the draft.
+    notes = [note for note in _captured(draft) if not note.sources] if turns else []
+    rows = draft.view.rows([note.id for note in notes])
+    written = {row.id: row.version for row in reversed(rows)}  # The first version of each.
+    end = draft.view.version + 1  # For a message that is still in the draft.
     return [
         note
-        for note in (_captured(draft) if turns else ())
-        if not note.sources and note.version
+        for note in notes
         if any(
             note.scope == turn[0].scope
-            and (turn[0].version or latest) < note.version < (turn[-1].version or latest)
+            and written.get(note.id) in range(turn[0].version or end, turn[-1].version or end)
             for turn in turns
         )
     ]
