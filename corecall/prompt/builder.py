@@ -151,7 +151,7 @@ class _Assembly:
         self.now = request.now or sources.clock
         stateless = not (request.uses.core or request.uses.search)
         self.catalogue = Catalogue({}) if stateless else builder.catalogues.of(self.view)
-        self.state = self.catalogue.state(0) if request.uses.core else State(0, [], [], [])
+        self.pinned = self.catalogue.pinned if request.uses.core else State(0, [], [], [])
         self.statements = Statements(
             self.catalogue, request.budget, builder.captured_share, self.now, self.count
         )
@@ -211,7 +211,7 @@ class _Assembly:
 
     def _system(self) -> list[Step]:
         request = self.request
-        pinned = core.pinned(self.view, self.state, self.now, self.count)
+        pinned = core.pinned(self.view, self.pinned, self.now, self.count)
         text = "\n\n".join(filter(None, (request.system, pinned.text)))
         self.entries += pinned.entries
         self.shown |= pinned.shown
@@ -259,7 +259,7 @@ class _Assembly:
             self.tokens["captured"] = count(standing) + self.early.wrapping
         share = int(self.shared * PROGRESS_SHARE)
         self.late.add(
-            "progress", core.progress(view, self.state.tasks, self.late.fit(share), count)
+            "progress", core.progress(view, self.catalogue.tasks, self.late.fit(share), count)
         )
         share = self.late.fit(int(self.shared * NOTES_SHARE))
         fresh = self.builder.catalogues.fresh_notes(view, session, self.sources.clock)
@@ -324,7 +324,7 @@ class _Assembly:
     def _recall(self, recent: Sequence[Step], head_start: HeadStart | None) -> None:
         """The relevant statements and the recalled turns."""
         room, cap = self.late.fit(self.room), 0
-        retriever, weighed = self.builder.retriever, Weighed({}, looks_up=False)
+        retriever, weighed = self.builder.retriever, Weighed()
         if self.request.uses.search and self.turn:
             said = (step.text for step in reversed(recent) if step.messages and step.text)
             query = Query(
