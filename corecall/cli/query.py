@@ -26,6 +26,7 @@ from corecall.memory.records.content import Role
 from corecall.memory.records.tasks import Task
 from corecall.memory.store import WORLD
 from corecall.retrieval.hits import Hit
+from corecall.retrieval.query import Overview
 
 _SCREEN = 50
 _WHOLE_HIT = 600
@@ -58,6 +59,11 @@ _filters = options.combined(
 @click.option("--limit", type=click.IntRange(1, 10**9), default=10, show_default=True)
 @click.option("--by", type=click.Choice(get_args(By)), default="both", show_default=True)
 @click.option("--min-similarity", type=float, help="Leave out hits below this cosine.")
+@click.option(
+    "--overview",
+    type=click.Choice(get_args(Overview)),
+    help="Cover a period or subject, the last conversation or the user, in time order.",
+)
 @_filters
 @options.with_user()
 def search(
@@ -66,6 +72,7 @@ def search(
     limit: int,
     by: By,
     min_similarity: float | None,
+    overview: Overview | None,
     dates: Dates,
     session: str | None,
     role: Role | None,
@@ -76,6 +83,7 @@ def search(
     as_json: bool,
 ) -> None:
     """Find what was said about QUERY, best first."""
+    stream = stream_of(user)
     hits = user.search(
         query,
         limit=limit,
@@ -88,6 +96,8 @@ def search(
         by=by,
         metadata=metadata,
         all_scopes=all_scopes,
+        overview=overview,
+        now=stream.clock(stream.view()).astimezone(dates.zone),
     )
     found = [(hit, _around(user, hit.id, context)) for hit in hits]
     if as_json:

@@ -15,19 +15,25 @@ from corecall.prompt.companions import Companions
 from corecall.prompt.quotations import ANOTHER, Quotation, Spans, joined, render
 from corecall.prompt.receipt import Entry, entry
 from corecall.retrieval.index_format import rough_tokens
-from corecall.retrieval.passages import Span
-from corecall.retrieval.query import Match, Query
+from corecall.retrieval.passages import Span, opening
+from corecall.retrieval.query import Match, Overview, Query
 from corecall.retrieval.retriever import Retriever
-from corecall.retrieval.selection import LINE_TOKENS
+from corecall.retrieval.selection import LINE_TOKENS, OPENING_TOKENS
 
 SMALLEST_BUDGET = 16
 NO_ROOM = "better matches took the room"
 
+_OPENING = OPENING_TOKENS * 9 // 2  # In characters.
 _CLOSEST_SHARE = 0.5
 # How a long record's worth is split between its best passage, the other matches, and the rest.
 _BEST, _MORE, _REST = 0.5, 0.15, 0.35
 # The rest of a reply or a result is seldom needed, unless it is the very one that was asked for.
 _REST_OF_REPLY = 0.03
+_COVERS: Mapping[Overview | None, str] = {
+    "timeline": "it is part of the period or subject that the question asks about",
+    "latest": "it is part of the last conversations",
+    "user": "the question asks about the user, who said it",
+}
 
 
 def recall(
@@ -56,8 +62,8 @@ def recall(
     packer = _Packer(Companions(user, own), marks or {}, query.now.tzinfo, budget, count)
     # Else many short, vague turns could crowd out the one passage of a long reply that answers.
     closest = max(matches, key=_directness)
-    if (opening := next(_offers(closest, favoured=True))).size <= budget * _CLOSEST_SHARE:
-        packer.consider(opening)
+    if (first := next(_offers(closest, favoured=True))).size <= budget * _CLOSEST_SHARE:
+        packer.consider(first)
     best = max(matches, key=lambda match: match.score)
     offers = (o for m in matches for o in _offers(m, favoured=m is closest or m is best))
     for offer in sorted(offers, key=lambda offer: -offer.worth):
@@ -77,6 +83,8 @@ class _Offer(NamedTuple):
 def _offers(match: Match, *, favoured: bool) -> Iterator[_Offer]:
     """The best passage, then all that match, then the whole."""
     whole, best = ((0, len(match.text)),), match.spans[:1]
+    if match.overview:
+        best = (opening(match.text, best[0], _OPENING),)
     if best == whole:
         size = rough_tokens(match.text)
         yield _Offer(match.score - math.log(size + LINE_TOKENS), size, match, whole)
@@ -120,7 +128,7 @@ class _Packer:
         self._budget = self._room = budget
         self._count = count
         self._quotations: dict[str, Quotation] = {}
-        self._reasons: dict[str, str] = {}  # Empty for what came in on its own merit.
+        self._reasons: dict[str, str] = {}  # Empty for a plain match.
         self._taken: list[Quotation] = []
         self._headings: set[tuple[str, ...]] = set()
 
@@ -139,7 +147,7 @@ class _Packer:
         if self._take(growths):
             for companion in companions:
                 self._reasons.setdefault(companion.record.id, companion.reason)
-            self._reasons[match.record.id] = ""
+            self._reasons[match.record.id] = _COVERS.get(match.overview, "")
 
     def block(self, own: Sequence[Match], shared: Sequence[Match]) -> Block:
         text = self._fitted()

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from corecall.retrieval.passages import LONGEST
-from corecall.retrieval.query import Query
+from corecall.retrieval.query import Overview, Query
 from corecall.text.periods import Period, periods
 from corecall.text.terms import IRREGULAR, STOP_WORDS, hashed, terms
 
@@ -62,6 +62,8 @@ class Question:
     about_assistant: bool
     asks_when: bool
     period: Period | None
+    overview: Overview | None = None
+    """If it asks for one, then `meaning` and `terms` are those of its subject, if any."""
 
 
 def read(query: Query, is_speaker: Callable[[int], bool]) -> Question:

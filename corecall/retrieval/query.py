@@ -1,6 +1,6 @@
 """What a search asks for, and what it finds."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,8 +9,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from corecall.errors import InputError
 from corecall.memory.records.base import Record
 from corecall.retrieval.passages import Span
+
+Overview = Literal["timeline", "latest", "user"]
+"""What a question about the conversation asks for: all that was said in a period or on a subject,
+where the last conversation ended, or what the user has told of themselves."""
 
 
 class HeadStart(NamedTuple):
@@ -44,7 +49,25 @@ class Query:
     budget: int | None = None
     """Set when filling a prompt. Weak matches are then left out, the rest are ordered by value
     for their size, and only about as many are returned as could fit."""
+    overview: Overview | None = None
+    """Without it, the wording decides whether the matches are chosen for coverage."""
     head_start: HeadStart | None = None
+
+    def __post_init__(self) -> None:
+        if self.overview and self._is_measured:
+            raise InputError(
+                "An overview is chosen for coverage, so it takes no `by` or `min_similarity`."
+            )
+
+    @property
+    def may_ask_for_overview(self) -> bool:
+        """A search for a word or two, such as "project timeline", wants those words."""
+        return not self._is_measured and (self.budget is not None or len(self.text.split()) > 2)
+
+    @property
+    def _is_measured(self) -> bool:
+        """Whether the caller has said how matches are to be measured against the text."""
+        return self.by != "both" or self.min_similarity is not None
 
 
 class Match(NamedTuple):
@@ -60,7 +83,13 @@ class Match(NamedTuple):
     """The cosine of its best passage with the query, where both have vectors."""
     answers: int = 0
     """For a short answer that is to fill a prompt, the version of the message that it answers."""
+    overview: Overview | None = None
+    """What it was chosen to cover, if it was not chosen for its likeness to the question."""
 
     @property
     def version(self) -> int:
         return self.record.version
+
+
+def in_time_order(matches: Iterable[Match]) -> list[Match]:
+    return sorted(matches, key=lambda match: (match.record.at, match.version))

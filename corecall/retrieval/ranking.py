@@ -51,6 +51,15 @@ class Ranking:
         }
         return signals if query.budget is None else signals | {"echo": self._echo()}
 
+    @property
+    def about_period(self) -> Mask:
+        """Which records name a time in the question's period, as "yesterday" does a day later."""
+        if self.question.period is None:
+            return np.zeros(len(self.index), np.bool_)
+        start, end = (moment.timestamp() / DAY for moment in self.question.period)
+        first, last = self.index["about_start"], self.index["about_end"]
+        return (first < end) & (last > start) & (last - first <= max(32, end - start))
+
     def passages(self, places: Ints) -> list[list[int]]:
         """For each record, the passages that match about as well as its best, best first."""
         sizes = zip(places.tolist(), self.index["passages"][places].tolist(), strict=True)
@@ -96,8 +105,7 @@ class Ranking:
         day = index["at"] / (DAY * 1e6)
         # People tell of a thing in the days after it more than in the days before.
         near = np.exp(-np.maximum(3 * (start - day), day - end).clip(0, 350) / 7)
-        first, last = index["about_start"], index["about_end"]
-        about = (first < end) & (last > start) & (last - first <= max(32, end - start))
+        about = self.about_period
         return signal + _worth(3.4, np.maximum(near, about)) + _worth(1.2, about)
 
     def _substance(self) -> Floats:

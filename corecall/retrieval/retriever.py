@@ -14,7 +14,7 @@ from corecall.memory.store import StaleError, Store
 from corecall.memory.view import View
 from corecall.models.hub import Source
 from corecall.process.lazy import Lazy
-from corecall.retrieval import cues, keywords, meaning, snapshots
+from corecall.retrieval import cues, keywords, meaning, overviews, snapshots
 from corecall.retrieval.arrays import Ints, Mask, best
 from corecall.retrieval.chroma import Chroma, ChromaServer, EmbeddedChroma, ask_for_sweep
 from corecall.retrieval.embedders import Choice
@@ -87,7 +87,7 @@ class Retriever:
     def search(self, view: View, query: Query, *, limit: int) -> list[Match]:
         """The best matches among what the view can see, best first."""
         query = cues.without_pleasantry(query)
-        if not view.version or not (query.text.strip() or query.previous):
+        if not view.version or not (query.text.strip() or query.previous or query.overview):
             return []
         with self.index(view) as index:
             self._note(view, index)
@@ -100,7 +100,7 @@ class Retriever:
         head = self._store.view(view.stream)
         found = self._shelf.get().fetch(head, [choice.version for choice in choices])
         matches = [c.match(found[c.version]) for c in choices if c.version in found]
-        if self._reranker and matches:
+        if self._reranker and matches and not ranking.question.overview:
             asked = f"{ranking.question.earlier} {ranking.question.whole}".strip()
             matches = self._reranker.rerank(asked, matches)
         return matches[:limit]
@@ -208,14 +208,24 @@ class Retriever:
             return known and bool((visible & (index["speaker"] == key)).any())
 
         question = cues.read(query, is_speaker)
+        overview = query.overview
+        probe = None if overview else self._probe(query, question, index)
+        if not overview and query.may_ask_for_overview and index["role"].any():
+            overview = overviews.asked_for(question, probe)
+        if overview:
+            question = overviews.narrowed(question, overview, query.now)
+            probe = self._probe(query, question, index) if question.meaning else None
         words = keywords.score(index, visible, {} if query.by == "vectors" else question.terms)
-        comparable = query.by != "keywords" and len(index.vectors)
-        asked = (question.meaning, question.earlier, query.head_start)
-        probe = self.encoder.probe(*asked) if comparable else None
-        if probe and len(probe.vector) != index.vectors.width:
-            raise StoreError("The store's vectors are another model's. Run `corecall reindex`.")
         among = self._candidates(view, index, probe, words, allowed) if probe else None
         return Ranking(index, visible, question, words, meaning.score(index, visible, probe, among))
+
+    def _probe(self, query: Query, question: cues.Question, index: Index) -> Probe | None:
+        if query.by == "keywords" or not len(index.vectors):
+            return None
+        probe = self.encoder.probe(question.meaning, question.earlier, query.head_start)
+        if probe and len(probe.vector) != index.vectors.width:
+            raise StoreError("The store's vectors are another model's. Run `corecall reindex`.")
+        return probe
 
     def _candidates(
         self, view: View, index: Index, probe: Probe, words: keywords.Keywords, allowed: Mask

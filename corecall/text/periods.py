@@ -38,6 +38,25 @@ def periods(text: str, now: datetime) -> Iterator[Period]:
                 continue  # Such as 31 February, or 9999 years ago.
 
 
+def asked_about(text: str, now: datetime) -> Period | None:
+    """The whole period of a question that is known to be about the past.
+
+    There a bare "Tuesday" or "the 4th" is the latest one, and "since March" lasts until now.
+    """
+    is_open = re.search(r"\bsince\b", text := text.lower())
+    text = _BARE_WEEKDAY.sub(r"on \1", text)
+    text = _BARE_DAY.sub(lambda day: _latest_numbered(int(day[1]), now), text)
+    if not (named := list(periods(text, now))):
+        return None
+    start, end = min(each.start for each in named), max(each.end for each in named)
+    return Period(start, max(end, now) if is_open else end)
+
+
+def without_dates(text: str, mark: str) -> str:
+    """With `mark` in place of each phrase that `asked_about` reads."""
+    return _ANY_DATE.sub(mark, text) if _CUE.search(text.lower()) else text
+
+
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
@@ -86,6 +105,11 @@ def _latest(today: datetime, year: str | None, month: int, day: int = 1) -> date
 def _date(today: datetime, year: str | None, month: str, day: str | None) -> Period:
     number = int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1
     return _lasting(_latest(today, year, number, int(day or 1)), "day" if day else "month")
+
+
+def _latest_numbered(day: int, now: datetime) -> str:
+    month = now if day <= now.day else now - _LENGTHS["month"]
+    return f"{month:%Y-%m}-{day:02}"
 
 
 def _count(word: str | None) -> int:
@@ -156,6 +180,9 @@ _READERS: dict[str, Callable[[re.Match[str], datetime], Period]] = {
 }
 _FORMS = [(re.compile(pattern), read) for pattern, read in _READERS.items()]
 _PHRASE = re.compile(r"\b(?:" + "|".join(f"(?P<f{n}>{p})" for n, p in enumerate(_READERS)) + ")")
+_BARE_WEEKDAY = re.compile(rf"\b(?:(?:last|past|this|on) )*{_WEEKDAY}\b")
+_BARE_DAY = re.compile(rf"\b(?:on|since|from) the (\d\d?)(?:st|nd|rd|th)\b(?! (?:of )?{_MONTH})")
+_ANY_DATE = re.compile("|".join(p.pattern for p in (_BARE_WEEKDAY, _BARE_DAY, _PHRASE)), re.I)
 # Most text names no date, and this finds that out several times faster than _PHRASE does.
 _CUE = re.compile(
     rf"\d|day|week|month|year|night|morning|afternoon|evening|tomorrow|{_FULL_MONTH}|{_SEASON}"

@@ -1,0 +1,105 @@
+"""Which records an overview is made from, and the order in which they get room.
+
+Likeness to the question is the wrong test here. The order favours what the user said, and takes
+something from every sitting before it takes much from one.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from corecall.memory.records.values import to_micros
+from corecall.retrieval.arrays import Floats, Mask, ranks_in_groups
+from corecall.retrieval.index import PAUSE
+from corecall.retrieval.index_format import ROLES
+from corecall.retrieval.ranking import Ranking
+
+BARE_TERMS = 2
+"""A turn with so few terms, such as "Yes" or "12.60", means nothing alone."""
+
+# Each goes into a score, so it is the logarithm of a change in the odds.
+_USERS_TURN = 2.0
+_IN_PERIOD = 2.0
+_BARE = -2.0
+_CROWDED = -1.0  # Times the logarithm of a record's rank in its sitting.
+_FAR_FROM_END = -1.5  # Times the logarithm of its distance from its conversation's end.
+_OLDER_CONVERSATION = -4.0
+
+_CONVERSATIONS = 3
+_ON_SUBJECT, _NEAR_SUBJECT = 0.35, 0.2  # As `Meaning.closeness`.
+_WHATEVER_THE_SUBJECT = ("substance", "echo")
+
+
+class Coverage(NamedTuple):
+    """Only records in the `pool` are offered. `signals` replace those of the ranking."""
+
+    pool: Mask
+    signals: dict[str, Floats]
+
+
+def cover(ranking: Ranking, signals: Mapping[str, Floats], allowed: Mask) -> Coverage:
+    """For a ranking whose question asks for an overview, and whose words are its subject."""
+    index, overview = ranking.index, ranking.question.overview
+    said = allowed & (index["role"] != ROLES.index(""))
+    users = _is_users(ranking)
+    within = said & _in_period(ranking)
+    on_subject = said & (
+        (ranking.keywords.records > 0) | (ranking.meaning.closeness >= _ON_SUBJECT)
+    )
+    if on_subject.any():
+        near = index.best_of_sittings(on_subject)[index["sitting"]] > 0
+        pool = within | (said & (near | (ranking.meaning.closeness >= _NEAR_SUBJECT)))
+    else:  # Words that match nothing, such as "natter", were only another way to ask.
+        signals = {name: signals[name] for name in _WHATEVER_THE_SUBJECT if name in signals}
+        told_later = said & ranking.about_period
+        pool = on_subject = (
+            within if within.any() else told_later if ranking.question.period else said
+        )
+    worth = _USERS_TURN * users + _IN_PERIOD * within + _BARE * (index["terms"] <= BARE_TERMS)
+    if overview == "latest":
+        ends = on_subject & within if (on_subject & within).any() else on_subject
+        recency = _recency(ranking, said, ends, users)
+        pool = np.isfinite(recency)
+        worth = worth / 2 + np.where(pool, recency, 0)
+    else:
+        pool = said & users if overview == "user" else pool
+        scores = np.where(pool, np.add.reduce([worth, *signals.values()]), -np.inf)
+        worth = worth + _CROWDED * np.log1p(ranks_in_groups(index["sitting"], -scores))
+    return Coverage(pool, {**signals, "coverage": worth.astype(np.float32)})
+
+
+def _is_users(ranking: Ranking) -> Mask:
+    """Said by the user, unless the question asks what someone else said."""
+    if speakers := ranking.question.speakers:
+        return np.isin(ranking.index["speaker"], speakers)
+    role = "assistant" if ranking.question.about_assistant else "user"
+    users: Mask = ranking.index["role"] == ROLES.index(role)
+    return users
+
+
+def _in_period(ranking: Ranking) -> Mask:
+    start, end = map(to_micros, period) if (period := ranking.question.period) else (0, 0)
+    return (ranking.index["at"] >= start) & (ranking.index["at"] < end)
+
+
+def _recency(ranking: Ranking, said: Mask, wanted: Mask, users: Mask) -> Floats:
+    """Highest at the end of the last conversation with a `wanted` turn. Only a few are finite.
+
+    A conversation is a session's turns with no long pause, however many there are.
+    """
+    index, left = ranking.index, said.copy()
+    recency = np.full(len(index), -np.inf, np.float32)
+    for age in range(_CONVERSATIONS):
+        if not len(places := np.flatnonzero(left & wanted)[::-1]):
+            break
+        last = places[index["at"][places].argmax()]
+        turns = np.flatnonzero(left & (index["parent"] == index["parent"][last]))
+        turns = turns[index["at"][turns].argsort(kind="stable")]
+        runs = (np.diff(index["at"][turns], prepend=0) >= PAUSE).cumsum()
+        turns = turns[runs == runs[turns == last]]
+        distance = np.arange(len(turns))[::-1]
+        distance[users[turns].argmax()] = 1  # The first request says what it was all for.
+        recency[turns] = _OLDER_CONVERSATION * age + _FAR_FROM_END * np.log1p(distance)
+        left[turns] = False
+    return recency
