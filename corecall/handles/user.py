@@ -26,7 +26,7 @@ from corecall.prompt.formats import Format
 from corecall.prompt.prompt import Context
 from corecall.prompt.request import Strategy
 from corecall.retrieval.hits import Hit, hit
-from corecall.retrieval.query import Query
+from corecall.retrieval.query import Overview, Query, in_time_order
 
 _SEARCHED = frozenset([Message.kind, *(model.kind for model in TASK_PARTS)])
 
@@ -173,9 +173,16 @@ class User(CoreState):
         now: When | None = None,
         metadata: Mapping[str, object] | None = None,
         all_scopes: bool = False,
+        overview: Overview | None = None,
     ) -> list[Hit]:
-        """Messages and parts of tasks, best first. The filters are those of `history`."""
+        """Messages and parts of tasks, best first. The filters are those of `history`.
+
+        With `overview`, the hits cover a "timeline", the "latest" conversation or the "user", and
+        each page is in time order. `query` then gives a subject or a period, and may be empty.
+        """
         values.choice(by, "kind of search", get_args(By))
+        if overview is not None:
+            values.choice(overview, "overview", get_args(Overview))
         if not (min_similarity is None or values.is_between(min_similarity, -1, 1)):
             raise InputError(f"min_similarity must be from -1 to 1, not {min_similarity!r}.")
         view = self._stream.filtered(metadata, all_scopes)
@@ -189,9 +196,11 @@ class User(CoreState):
             until=values.optional_moment(until),
             min_similarity=min_similarity,
             by=by,
+            overview=overview,
         )
         depth = values.whole(offset, "offset", least=0) + values.whole(limit, "limit")
-        hits = map(hit, self._stream.engine.search(view, asked, limit=depth)[offset:])
+        matches = self._stream.engine.search(view, asked, limit=depth)[offset:]
+        hits = map(hit, in_time_order(matches) if overview else matches)
         threads = self._stream.threads(view)
         return [replace(each, outdated=threads.outdated(each.id)) for each in hits]
 

@@ -129,6 +129,15 @@ def best(scores: NDArray[Any], count: int) -> Ints:
     return places[np.argsort(-scores[places], kind="stable")[:count]]
 
 
+def ranks_in_groups(groups: NDArray[Any], keys: NDArray[Any]) -> Ints:
+    """For each place, how many of its group come before it in the order of `keys`."""
+    order = np.lexsort((keys, groups))
+    ascending = groups[order]
+    ranks = np.empty(len(groups), np.int64)
+    ranks[order] = np.arange(len(groups)) - ascending.searchsorted(ascending)
+    return ranks
+
+
 def _merged(first: Ints, second: Ints) -> Ints:
     # A stable sort finds the two sorted runs, and merges them in one pass.
     keys = np.concatenate([first, second])

@@ -21,10 +21,11 @@ from corecall.retrieval.rules import Rules
 from corecall.retrieval.vector_format import Label
 
 NOBODY = -1
+PAUSE = 3600 * 10**6
+"""So many microseconds between two messages end a sitting."""
 
 _PAGE = 5000
 _OPEN = 2**62
-_PAUSE = 3600 * 10**6
 _LONGEST_SITTING = 64
 _COLUMNS = {
     "version": np.int64,
@@ -114,7 +115,7 @@ class Index:
             holds &= np.isin(self["version"], view.labelled())
         return holds if view.scopes is None else holds & self.among("scope", view.scopes)
 
-    def best_of_sittings(self, values: Floats) -> Floats:
+    def best_of_sittings(self, values: Floats | Mask) -> Floats:
         """For each sitting, the highest of its records' values, and at least 0."""
         highest = np.zeros(self.sittings, np.float32)
         np.maximum.at(highest, self["sitting"], values.astype(np.float32, copy=False))
@@ -236,7 +237,7 @@ class Index:
             said = row.kind == Message.kind
             latest = self._latest.get(row.parent) if said else None
             before, at, sitting, turn = latest or (NOBODY, row.at, 0, -1)
-            turn = turn + 1 if abs(row.at - at) < _PAUSE else 0
+            turn = turn + 1 if abs(row.at - at) < PAUSE else 0
             if turn % _LONGEST_SITTING == 0:
                 sitting, self.sittings = self.sittings, self.sittings + 1
             if said:

@@ -30,6 +30,14 @@ def split(text: str) -> list[Span]:
     return spans
 
 
+def opening(text: str, span: Span, size: int) -> Span:
+    """The start of a span, to a break within `size` characters. One a little longer stays whole."""
+    start, end = span
+    if end - start <= size * 5 // 4:
+        return span
+    return start, _break(text, start + size * 3 // 5, start + size)
+
+
 def _break(text: str, earliest: int, latest: int) -> int:
     for marks in _BREAKS:
         ends = [at + len(mark) for mark in marks if (at := text.rfind(mark, earliest, latest)) >= 0]

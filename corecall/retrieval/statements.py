@@ -13,13 +13,14 @@ import numpy as np
 from corecall.memory.records.base import Item
 from corecall.memory.records.tasks import Task
 from corecall.memory.view import View
-from corecall.retrieval import cues, keywords, meaning
+from corecall.retrieval import cues, keywords, meaning, overviews
 from corecall.retrieval.arrays import best
 from corecall.retrieval.query import Query
 from corecall.retrieval.retriever import Retriever
 
 KEYWORD_WEIGHT = 0.3
 _MOST = 300
+_ON_THE_USER = 0.3  # Every statement bears on "What do you know about me?"
 
 _ABOUT_THE_PAST = re.compile(
     r"\b(?:(?:did|didn['’]t|was|were|had|have|has) (?:i|we|you|my|our)|(?:what|when|where|who|why"
@@ -73,6 +74,8 @@ def weigh(retriever: Retriever, view: View, query: Query) -> Weighed:
         # Until a statement has its vector, its keywords stand in for it.
         closeness = np.where(near.known[places], near.closeness[places], np.sqrt(share) / 2)
         scores = closeness + KEYWORD_WEIGHT * share
+        if about_user := overviews.asked_for(question, probe) == "user":
+            scores = scores.clip(min=_ON_THE_USER)
         if question.speakers:  # Others' statements are not about the person who is named.
             scores[~np.isin(index["speaker"][places], question.speakers)] = -np.inf
         top = best(scores, _MOST)
@@ -80,7 +83,7 @@ def weigh(retriever: Retriever, view: View, query: Query) -> Weighed:
     return Weighed(
         dict(zip(versions, scores[top].tolist(), strict=True)),
         dict(zip(versions, (KEYWORD_WEIGHT * share[top]).tolist(), strict=True)),
-        looks_up=bool(question.speakers) or _looks_up(question.whole.lower()),
+        looks_up=not about_user and (bool(question.speakers) or _looks_up(question.whole.lower())),
     )
 
 

@@ -17,6 +17,7 @@ from corecall.memory.records.content import Role
 from corecall.memory.records.tasks import TaskStatus
 from corecall.prompt.formats import Format
 from corecall.prompt.request import Strategy
+from corecall.retrieval.query import Overview
 
 MOST_MESSAGES = 10_000
 
@@ -91,6 +92,7 @@ class ContextRequest(Body):
     tools: list[dict[str, Any]] = []
     reserve: int = Field(0, ge=0)
     recall_metadata: Filter | None = None
+    explain: Name | None = Field(None, description="The id of a message to account for.")
 
 
 class SearchRequest(Body):
@@ -106,6 +108,7 @@ class SearchRequest(Body):
     now: Time | None = None
     metadata: Filter | None = None
     all_scopes: bool = Field(False, description="Every scope of the user's that the token reaches.")
+    overview: Overview | None = Field(None, description="Hits that cover this, in time order.")
 
 
 class WorldSearch(Body):
