@@ -5,10 +5,10 @@ import os
 import re
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from corecall.errors import CorecallWarning, InputError, ModelError
 from corecall.models import vocabulary
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tiktoken import Encoding
 
 Count = Callable[[str], int]
+T = TypeVar("T")
 
 DEFAULT = "o200k_base"
 CHOICES = (DEFAULT, "cl100k_base")
@@ -32,7 +33,7 @@ _REMEMBERED = 32_768
 _PIECE = 4096  # Characters encoded at once: a longer unbroken run can overflow tiktoken's stack.
 _LAST_BREAK = re.compile(r".*(?:\S(?= )|\n(?=\w))", re.DOTALL)  # No token spans these places.
 _LINE_END = re.compile(r"\n(?=\w)")
-_MOST_SPLIT = 32_768  # Characters. The lines of a huge text would flush all other counts.
+_MOST_LINES = 4096  # The lines of a huge text would flush all other counts.
 
 _loading = threading.RLock()
 if hasattr(os, "register_at_fork"):  # A child must not inherit the lock in the middle of a load.
@@ -70,7 +71,7 @@ class TokenCounter:
     def _count(self, text: str) -> int:
         """Line by line where that is exact, since a block's lines were counted a moment ago."""
         name, count = self._ready()
-        if name in CHOICES and len(text) <= _MOST_SPLIT:
+        if name in CHOICES and text.count("\n") <= _MOST_LINES:
             *lines, last = _LINE_END.split(text)
             if lines:
                 return sum(self(f"{line}\n") for line in lines) + self(last)
@@ -156,6 +157,20 @@ def shorten(text: str, budget: int, count: Count) -> str:
     if space > 0 and count(text[:space] + mark) <= budget:
         fits = space
     return text[:fits] + mark
+
+
+def fitting_start(pieces: Sequence[T], budget: int, cost: Callable[[Sequence[T]], int]) -> list[T]:
+    """All of the pieces if together they fit the budget, or else as many of the first as do.
+
+    Counts of pieces need not add up, least of all with a caller's own counter.
+    """
+    fits, over = 0, len(pieces)
+    if not pieces or cost(pieces) <= budget:
+        return list(pieces)
+    while over - fits > 1:
+        middle = (fits + over) // 2
+        fits, over = (middle, over) if cost(pieces[:middle]) <= budget else (fits, middle)
+    return list(pieces[:fits])
 
 
 def _load(choice: str, downloaded: list[Path], offline: bool) -> tuple[str, Count]:

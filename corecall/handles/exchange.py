@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from itertools import takewhile
 
@@ -16,7 +16,7 @@ from corecall.memory.records import values
 from corecall.memory.records.base import Message
 from corecall.memory.records.content import Json, Role
 from corecall.prompt import window
-from corecall.prompt.bodies import in_format
+from corecall.prompt.bodies import in_format, storable
 from corecall.prompt.cache_marks import CacheMarks
 from corecall.prompt.formats import Format
 from corecall.prompt.prompt import Context
@@ -54,14 +54,17 @@ class Exchange:
         self._turn: OpenTurn | None = None
         self._opening: Context | None = None
         sent = [{"role": "user", "content": request}] if isinstance(request, str) else request
-        system, said, self._prefill = _split(self._messages(sent), system)
+        copies = self._messages(sent)
+        system, said, self._prefill = _split(list(map(storable, copies)), system)
+        self._tool_items = [m.body for m in copies if m.body.get("type") == "additional_tools"]
         now = options.time()
         self._loop = loops.find(stream, said[-1]) if said else None
         with self._guard():
             if said and self._prefill and self._is_newest(self._prefill[-1]):
                 # A second agent goes on from the first's reply, which a failure must not lose.
                 said, self._prefill = [*said, *self._prefill], []
-            extra = reserve() + sum(stream.engine.count(values.dump(m.body)) for m in self._prefill)
+            passed_on = [*self._tool_items, *(message.body for message in self._prefill)]
+            extra = reserve() + sum(stream.engine.count(values.dump(body)) for body in passed_on)
             shape: Json = {"session": self._session, "system": system, "format": format}
             shape |= {"budget": options.budget, "strategy": options.strategy, "reserve": extra}
             shape |= {"tools": tools or (), "now": now}
@@ -75,7 +78,7 @@ class Exchange:
                     asked,
                     loop=tools is None or bool(tools),
                     clock=options.time,
-                    sent=AsSent.of(said, marks),
+                    sent=AsSent.of(copies, marks),
                 )
                 self._leave()
             else:  # The agent speaks first, so there is no turn to add its words to.
@@ -96,20 +99,25 @@ class Exchange:
         if self._options.on_receipt:
             self._options.on_receipt(context.receipt)
         begun = [message.body for message in self._prefill]
-        return replace(context, messages=[*context.messages, *begun])
+        start = int(bool(context.system))
+        messages = [*context.messages[:start], *self._tool_items, *context.messages[start:], *begun]
+        return replace(context, messages=messages)
 
     def record(self, step: Sequence[Sent], *, metadata: Json | None = None) -> None:
         """Stores a reply, or the results of its calls. Call it only once the step is complete."""
         if not step:
             return
         messages: list[Message] = []
-        # The reply has been paid for, so under "warn" no fault here may keep it from the caller.
-        with self._guard(Exception):
-            messages = self._messages(step, metadata)
+        with self.after_reply():
+            messages = list(map(storable, self._messages(step, metadata)))
             if self._turn:
                 self._turn.commit([*self._prefill, *messages], contested=True)
                 self._prefill = []
         self._leave(messages)
+
+    def after_reply(self) -> AbstractContextManager[None]:
+        """The reply has been paid for, so under "warn" no fault in this block is raised."""
+        return self._guard(Exception)
 
     def _messages(self, sent: Sequence[Sent], more: Json | None = None) -> list[Message]:
         metadata = {**(self._options.metadata or {}), **more} if more else self._options.metadata

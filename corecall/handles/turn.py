@@ -159,8 +159,8 @@ class OpenTurn:
         if not same or (later and later[0].role == "tool"):  # Its call was left out, unanswered.
             return None
         loop = overlaid(later, self._sent.turn) if self._sent else later
-        trust = Trust.of(self._sent, self._request)
-        return prompt.extended(loop, trust, self._stream.engine.builder.meter)
+        # This prompt was sent, so a reply that has no seal is taken to have answered it.
+        return prompt.extended(loop, Trust(always=True), self._stream.engine.builder.meter)
 
     def _built(self, view: View) -> Prompt:
         # The builder needs their versions, which they only have once they are committed.

@@ -5,8 +5,8 @@ import inspect
 import json
 import warnings
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import AsyncExitStack, ExitStack
-from typing import Any
+from contextlib import AbstractContextManager, AsyncExitStack, ExitStack
+from typing import Any, NamedTuple
 
 from pydantic_core import to_jsonable_python
 
@@ -15,7 +15,13 @@ from corecall.integrations.replies import format_of, plain, whole
 from corecall.integrations.streams import STREAMED, StreamedReply
 from corecall.memory.records.content import Json, quotes_memory, read
 
-Record = Callable[[list[Json]], None]
+
+class Recorder(NamedTuple):
+    """`store` takes the reply's messages. Whatever reads the reply runs within `guard()`."""
+
+    store: Callable[[list[Json]], None]
+    guard: Callable[[], AbstractContextManager[None]]
+
 
 # Where an object that wraps a reply keeps its words.
 _TEXT_FIELDS = (
@@ -24,15 +30,16 @@ _TEXT_FIELDS = (
 )
 
 
-def recorded(answer: Any, record: Record) -> Any:
+def recorded(answer: Any, recorder: Recorder) -> Any:
     """The answer. A stream is wrapped, and stored only if it is read to its end."""
     if inspect.isawaitable(answer):
-        return _awaited(answer, record)
+        return _awaited(answer, recorder)
     if isinstance(answer, AsyncIterable):
-        return _tap_async(answer, record)
+        return _tap_async(answer, recorder)
     if isinstance(answer, Iterator):
-        return _tap(answer, record)
-    record(messages(answer))
+        return _tap(answer, recorder)
+    with recorder.guard():
+        recorder.store(messages(answer))
     return answer
 
 
@@ -108,43 +115,47 @@ def _first_text(values: Sequence[object]) -> str | None:
 class _Pieces:
     """Joins a stream of text, or of a provider's events. Anything else in it is passed over."""
 
-    def __init__(self) -> None:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
         self._texts: list[str] = []
         self._reply: StreamedReply | None = None
 
     def feed(self, piece: object) -> None:
-        body = plain(piece)
-        if isinstance(body, dict) and (format := format_of(body)):
-            self._reply = self._reply or STREAMED[format]()
-            self._reply.feed(body)
-        else:
-            self._texts.append(_field(body) or _attribute(piece) or "")
+        with self._recorder.guard():
+            body = plain(piece)
+            if isinstance(body, dict) and (format := format_of(body)):
+                self._reply = self._reply or STREAMED[format]()
+                self._reply.feed(body)
+            else:
+                self._texts.append(_field(body) or _attribute(piece) or "")
 
-    def messages(self) -> list[Json]:
-        return self._reply.messages() if self._reply else _said("".join(self._texts))
+    def store(self) -> None:
+        with self._recorder.guard():
+            reply = self._reply.messages() if self._reply else _said("".join(self._texts))
+            self._recorder.store(reply)
 
 
-async def _awaited(answer: Awaitable[Any], record: Record) -> Any:
-    return await asyncio.to_thread(recorded, await answer, record)
+async def _awaited(answer: Awaitable[Any], recorder: Recorder) -> Any:
+    return await asyncio.to_thread(recorded, await answer, recorder)
 
 
-def _tap(stream: Iterator[Any], record: Record) -> Iterator[Any]:
-    pieces = _Pieces()
+def _tap(stream: Iterator[Any], recorder: Recorder) -> Iterator[Any]:
+    pieces = _Pieces(recorder)
     with ExitStack() as stack:
         if close := getattr(stream, "close", None):
             stack.callback(close)
         for piece in stream:
             pieces.feed(piece)
             yield piece
-    record(pieces.messages())
+    pieces.store()
 
 
-async def _tap_async(stream: AsyncIterable[Any], record: Record) -> AsyncIterator[Any]:
-    pieces = _Pieces()
+async def _tap_async(stream: AsyncIterable[Any], recorder: Recorder) -> AsyncIterator[Any]:
+    pieces = _Pieces(recorder)
     async with AsyncExitStack() as stack:
         if close := getattr(stream, "aclose", None) or getattr(stream, "close", None):
             stack.push_async_callback(close)
         async for piece in stream:
             pieces.feed(piece)
             yield piece
-    await asyncio.to_thread(record, pieces.messages())
+    await asyncio.to_thread(pieces.store)

@@ -27,6 +27,7 @@ def with_memory(
     now: Now | None = None,
     timezone: Zone | None = None,
     on_receipt: OnReceipt | None = None,
+    recall_metadata: Mapping[str, object] | None = None,
 ) -> A:
     """The agent with this user's memory, to be called as before. The original is unchanged.
 
@@ -36,9 +37,12 @@ def with_memory(
 
     `metadata` is stored with each message. `now`, or a function that gives it, and `timezone` set
     the user's clock, for the prompt's date and the messages' times. `on_receipt` is called with
-    the receipt of each prompt, before it is sent.
+    the receipt of each prompt, before it is sent. With `recall_metadata`, only messages that have
+    all of those values are recalled.
     """
-    options = Options(session, budget, strategy, on_error, metadata, now, timezone, on_receipt)
+    options = Options(
+        session, budget, strategy, on_error, metadata, now, timezone, on_receipt, recall_metadata
+    )
     if clients.is_client(agent):
         return cast(A, clients.wrap_client(agent, binding.bound(user), options))
     if isinstance(agent, type):

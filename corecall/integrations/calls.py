@@ -1,6 +1,5 @@
 """Memory around one request to a model, on plain JSON. The client wrappers and the proxy use it."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from corecall.errors import InputError
@@ -8,12 +7,13 @@ from corecall.handles.exchange import Exchange
 from corecall.handles.options import Options
 from corecall.handles.owner import stream_of
 from corecall.handles.user import User
+from corecall.integrations.instructions import system_content
 from corecall.integrations.replies import objects, whole
 from corecall.integrations.streams import STREAMED
 from corecall.memory.records.content import Json, read
 from corecall.prompt.bodies import without
 from corecall.prompt.cache_marks import CacheMarks, marked_blocks, marks_on
-from corecall.prompt.formats import Format, sendable
+from corecall.prompt.formats import Format
 from corecall.prompt.prompt import Context
 
 
@@ -57,13 +57,15 @@ class ModelCall:
         """Takes a stream's next event. True for the one that ends the reply: `finish` it then."""
         if self.over:
             return False
-        self._streamed.feed(event)
+        with self._exchange.after_reply():
+            self._streamed.feed(event)
         return self.over
 
     def finish(self, response: Json | None = None, *, metadata: Json | None = None) -> None:
         """Stores the reply in a whole response, or else the one that was streamed."""
-        reply = self._streamed.messages() if response is None else whole(response, self._format)
-        self._exchange.record(reply, metadata=metadata)
+        with self._exchange.after_reply():
+            reply = self._streamed.messages() if response is None else whole(response, self._format)
+            self._exchange.record(reply, metadata=metadata)
 
 
 _SYSTEM = {"anthropic": "system", "responses": "instructions"}
@@ -98,27 +100,13 @@ def _with_prompt(body: Json, prompt: Context, format: Format) -> Json:
     if format == "responses":
         # The session holds the earlier turns. The provider's copy would repeat them.
         body = without(body, "previous_response_id")
-        tools = [item for item in given if item.get("type") == "additional_tools"]
         system = {"instructions": prompt.system} if prompt.system else {}
-        return body | system | {"input": [*tools, *said]}
+        return body | system | {"input": said}
     if not prompt.system:
         return body | {"messages": said}
-    content = _system(prompt.system, [body.get("system"), *(m.get("content") for m in given)])
+    own = [body.get("system")] if format == "anthropic" else []
+    content = system_content(prompt.system, [*own, *(each.get("content") for each in given)])
     if format == "anthropic":
         return body | {"system": content, "messages": said}
     first = given[0] if given else {"role": "system"}
     return body | {"messages": [first | {"content": content}, *said]}
-
-
-def _system(text: str, given: Sequence[Any]) -> str | list[Json]:
-    """The caller's blocks stay as they came, with their cache marks, and pinned state follows."""
-    if not any(map(objects, given)):
-        return text
-    blocks = [block for each in given if each for block in objects(each) or [_text_block(each)]]
-    own = (read({"role": "system", "content": each}).text for each in given if each)
-    pinned = text[len("\n\n".join(filter(None, own))) :].strip()
-    return [*sendable(blocks), _text_block(pinned)] if pinned else list(sendable(blocks))
-
-
-def _text_block(text: str) -> Json:
-    return {"type": "text", "text": text}

@@ -86,9 +86,11 @@ class FunctionCall:
         if inspect.isawaitable(answer):
             return self._finish_later(answer)
         if not self._prompt or not isinstance(answer, list) or not (new := self._after(answer)):
-            return answers.recorded(answer, self._record)
+            recorder = answers.Recorder(self._record, self._exchange.after_reply)
+            return answers.recorded(answer, recorder)
         returned = [*self._original, *new]
-        self._record(answers.messages(new))
+        with self._exchange.after_reply():
+            self._record(answers.messages(new))
         return returned
 
     async def _finish_later(self, answer: Any) -> Any:

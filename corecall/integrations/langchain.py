@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,8 +11,10 @@ from corecall.handles.options import Now, OnError, OnReceipt, Options, Zone
 from corecall.handles.owner import stream_of
 from corecall.handles.stream import DEFAULT_BUDGET
 from corecall.integrations import binding
-from corecall.integrations.originals import restore
+from corecall.integrations.instructions import system_content
+from corecall.integrations.originals import as_json, restore, with_extras
 from corecall.memory.records.content import Json, read
+from corecall.prompt.bodies import UNSTORED
 from corecall.prompt.request import Strategy
 
 with binding.extra("langchain"):
@@ -30,13 +33,20 @@ with binding.extra("langchain"):
 
 __all__ = ["MemoryMiddleware"]
 
+# The blocks and fields of a reply that say what its text and its calls do.
+_IN_CHAT_FORM = {
+    *("text", "refusal", "parsed", "tool_use", "tool_call", "tool_calls", "function_call"),
+    "custom_tool_call",
+}
+_THINKING = ("thinking", "redacted_thinking", "reasoning", "reasoning_content", "non_standard")
+
 
 class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
     """Changes what the model is sent, and never the graph's state.
 
     Given the whole memory, it reads each run's user from `user_id` in the config's
     `configurable`. Unless `session` is given, the session is the `thread_id` there. A run may
-    also give its own `scope`, `metadata`, `now`, `timezone` and `on_receipt` there.
+    also give its own `scope`, `metadata`, `recall_metadata`, `now`, `timezone` and `on_receipt`.
     """
 
     def __init__(
@@ -51,11 +61,20 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         now: Now | None = None,
         timezone: Zone | None = None,
         on_receipt: OnReceipt | None = None,
+        recall_metadata: Mapping[str, object] | None = None,
     ) -> None:
         super().__init__()
         self._memory = binding.source(user)
         self._options = Options(
-            session, budget, strategy, on_error, metadata, now, timezone, on_receipt
+            session,
+            budget,
+            strategy,
+            on_error,
+            metadata,
+            now,
+            timezone,
+            on_receipt,
+            recall_metadata,
         )
 
     def wrap_model_call(
@@ -121,15 +140,19 @@ class _Call:
         self._exchange = exchange
         self.prompt: list[Any] = [message for _, message in sent]
         if context := exchange.prompt():
-            system = [SystemMessage(context.system)] if context.system else []
-            self.prompt = [*system, *restore(context.messages, sent, _from_chat)]
+            given = [message.content for _, message in sent if isinstance(message, SystemMessage)]
+            system = (
+                [SystemMessage(system_content(context.system, given))] if context.system else []
+            )
+            self.prompt = [*system, *restore(context.messages, sent, _from_chat, _unsigned)]
 
     def override(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         system = next((m for m in self.prompt[:1] if isinstance(m, SystemMessage)), None)
         return request.override(system_message=system, messages=self.prompt[bool(system) :])
 
     def record(self, messages: Sequence[BaseMessage]) -> None:
-        self._exchange.record([_as_chat(message) for message in messages])
+        with self._exchange.after_reply():
+            self._exchange.record([_as_chat(message) for message in messages])
 
 
 def _messages(request: ModelRequest[Any]) -> list[BaseMessage]:
@@ -142,9 +165,52 @@ def _as_list(messages: Any) -> list[BaseMessage]:
 
 def _as_chat(message: BaseMessage) -> Json:
     if isinstance(message, AIMessage):
-        # Its blocks repeat its calls, each in the form of its own provider.
-        message = message.model_copy(update={"content": message.text})
-    return convert_to_openai_messages([message])[0]
+        return _reply(message)
+    if isinstance(message.content, str):
+        return _converted(message, message.content)
+    try:
+        body = _converted(message, message.content)
+    except (ValueError, KeyError):  # LangChain cannot convert every attachment that it can send.
+        parts = [_part(message, block) for block in message.content]
+        body = _converted(message, "") | {"content": parts}
+    if isinstance(body["content"], str):
+        return body
+    return body | {"content": as_json(body["content"]), UNSTORED: []}
+
+
+def _converted(message: BaseMessage, content: Any) -> Json:
+    return convert_to_openai_messages([message.model_copy(update={"content": content})])[0]
+
+
+def _part(message: BaseMessage, block: str | Json) -> Json:
+    if isinstance(block, str):
+        return {"type": "text", "text": block}
+    with suppress(ValueError, KeyError):
+        if isinstance(parts := _converted(message, [block])["content"], list):
+            block = parts[0]
+    return {"type": "attachment", **block}
+
+
+def _reply(message: AIMessage) -> Json:
+    blocks = [block for block in message.content if isinstance(block, dict)]
+    signed = [block for block in blocks if _is_signed(block, message)]
+    others = [b for b in blocks if b not in signed and b.get("type") not in _IN_CHAT_FORM]
+    fields = message.additional_kwargs.items()
+    others += [{key: value} for key, value in fields if value and key not in _IN_CHAT_FORM]
+    return with_extras(_converted(message, message.text), signed=signed, others=others)
+
+
+def _is_signed(block: str | Json, message: BaseMessage) -> bool:
+    """Google's thinking looks like Anthropic's, but must always go back."""
+    if isinstance(block, str) or "google" in str(message.response_metadata.get("model_provider")):
+        return False
+    signs = ("'signature'", "'redacted_thinking'")
+    return block.get("type") in _THINKING and any(sign in repr(block) for sign in signs)
+
+
+def _unsigned(message: BaseMessage) -> BaseMessage:
+    blocks = [block for block in message.content if not _is_signed(block, message)]
+    return message.model_copy(update={"content": blocks})
 
 
 def _from_chat(body: Json) -> BaseMessage:

@@ -50,10 +50,19 @@ class MemoryHooks(RunHooks[Any]):
         now: Now | None = None,
         timezone: Zone | None = None,
         on_receipt: OnReceipt | None = None,
+        recall_metadata: Mapping[str, object] | None = None,
     ) -> None:
         self._user = binding.bound(user)
         self._options = Options(
-            session, budget, strategy, on_error, metadata, now, timezone, on_receipt
+            session,
+            budget,
+            strategy,
+            on_error,
+            metadata,
+            now,
+            timezone,
+            on_receipt,
+            recall_metadata,
         )
         self._context: RunContextWrapper[Any] | None = None
         self._exchange: Exchange | None = None

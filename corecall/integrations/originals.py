@@ -1,44 +1,67 @@
-"""Gives a framework back its own messages for the current turn.
+"""Gives a framework back its own messages.
 
-They hold what the Chat Completions form cannot, such as signed reasoning and images from tools,
-and a provider refuses a tool loop that has lost them.
+Memory works on their Chat Completions form. The originals hold what that cannot, such as
+reasoning and images from tools, and a provider refuses a tool loop that has lost them.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from corecall.memory.records.content import Content, Json, read
+from pydantic_core import to_jsonable_python
+
+from corecall.memory.records.content import Json, read
+from corecall.prompt.bodies import UNSTORED, without
+from corecall.prompt.formats import sendable
 
 M = TypeVar("M")
 
+_SIGNED = "thinking_blocks"
+
+
+def with_extras(body: Json, *, signed: Sequence[object], others: Sequence[object]) -> Json:
+    """With what else its original holds, so that the budget counts it.
+
+    `signed` is Anthropic's thinking, which the prompt has only where it is still valid.
+    """
+    extras = {_SIGNED: signed, UNSTORED: others}
+    return body | {key: as_json(values) for key, values in extras.items() if values}
+
+
+def as_json(value: object) -> object:
+    return to_jsonable_python(value, bytes_mode="base64", inf_nan_mode="strings", fallback=str)
+
 
 def restore(
-    prompt: Sequence[Json], sent: Sequence[tuple[Json, M]], convert: Callable[[Json], M]
+    prompt: Sequence[Json],
+    sent: Sequence[tuple[Json, M]],
+    convert: Callable[[Json], M],
+    unsigned: Callable[[M], M],
 ) -> list[M]:
     """The prompt without its system message. `sent` pairs each message with its original.
 
-    What is older than the question, or was shortened to fit, is converted instead.
+    What was not sent, or has been shortened, is converted instead. So are the results of earlier
+    turns, whose images nothing has counted.
     """
-    pool = []
-    for body, original in reversed(sent):
-        pool.append((content := read(body), original))
-        if content.role == "user":
-            break
-    messages = []
-    for body in reversed(prompt):
-        if (shown := read(body)).role == "system":
+    originals: dict[str, list[tuple[Json, M]]] = defaultdict(list)
+    for body, original in sent:
+        originals[_identity(body)].append((body, original))
+    messages, current = [], True
+    for shown in reversed(prompt):
+        if (role := read(shown).role) == "system":
             continue
-        place = next((n for n, (given, _) in enumerate(pool) if _is_whole(shown, given)), None)
-        messages.append(convert(body) if place is None else pool.pop(place)[1])
-        pool = [] if shown.role == "user" else pool
+        if (same := originals[_identity(shown)]) and (current or role != "tool"):
+            body, original = same.pop()
+            lost_thinking = _SIGNED in body and _SIGNED not in shown
+            messages.append(unsigned(original) if lost_thinking else original)
+        else:
+            messages.append(convert(without(shown, UNSTORED, _SIGNED)))
+        current &= role != "user"
     return messages[::-1]
 
 
-def _is_whole(shown: Content, given: Content) -> bool:
-    """A note in place of an attachment may follow the text."""
-    if (shown.role, shown.calls) != (given.role, given.calls):
-        return False
-    if shown.role == "tool":
-        ours, theirs = shown.results[0], given.results[0]
-        return ours.call_id == theirs.call_id and ours.text.startswith(theirs.text)
-    return shown.role == "user" or shown.text.startswith(given.text)
+def _identity(body: Json) -> str:
+    """Equal for a message and its place in the prompt, unless something was cut from it."""
+    said = read(sendable(body))
+    results = [(result.call_id, result.text, len(result.media)) for result in said.results]
+    return repr((said.role, said.text, len(said.media), said.calls, results, UNSTORED in body))

@@ -11,7 +11,7 @@ from corecall.handles.options import Now, OnError, OnReceipt, Options, Zone
 from corecall.handles.owner import stream_of
 from corecall.handles.stream import DEFAULT_BUDGET
 from corecall.integrations import binding
-from corecall.integrations.originals import restore
+from corecall.integrations.originals import restore, with_extras
 from corecall.memory.records.content import Json, read
 from corecall.prompt.media import placeholder
 from corecall.prompt.request import Strategy
@@ -30,6 +30,7 @@ with binding.extra("pydantic-ai"):
         SystemPromptPart,
         TextContent,
         TextPart,
+        ThinkingPart,
         ToolCallPart,
         ToolReturnPart,
         UserContent,
@@ -60,11 +61,20 @@ class MemoryCapability(AbstractCapability[Any]):
         now: Now | None = None,
         timezone: Zone | None = None,
         on_receipt: OnReceipt | None = None,
+        recall_metadata: Mapping[str, object] | None = None,
     ) -> None:
         super().__init__()
         self._user = binding.bound(user)
         self._options = Options(
-            session, budget, strategy, on_error, metadata, now, timezone, on_receipt
+            session,
+            budget,
+            strategy,
+            on_error,
+            metadata,
+            now,
+            timezone,
+            on_receipt,
+            recall_metadata,
         )
         self._exchange: Exchange | None = None
         self._called = False
@@ -120,7 +130,7 @@ class MemoryCapability(AbstractCapability[Any]):
         if not (prompt := self._exchange.prompt()):
             return request
         names = {c.id: c.name for body in prompt.messages for c in read(body).calls}
-        messages = restore(prompt.messages, sent, lambda body: _from_chat(body, names))
+        messages = restore(prompt.messages, sent, lambda body: _from_chat(body, names), _unsigned)
         instructions = [InstructionPart(prompt.system)] if prompt.system else []
         return replace(
             request,
@@ -177,7 +187,22 @@ def _reply(response: ModelResponse) -> Json:
         function = {"name": call.tool_name, "arguments": call.args_as_json_str()}
         described = {"id": call.tool_call_id, "type": "function", "function": function}
         reply.setdefault("tool_calls", []).append(described)
-    return reply
+    extras = [part for part in response.parts if not isinstance(part, TextPart | ToolCallPart)]
+    others = [part for part in extras if not _is_signed(part)]
+    return with_extras(reply, signed=list(filter(_is_signed, extras)), others=others)
+
+
+def _is_signed(part: object) -> bool:
+    """Whether it is Anthropic's thinking, from Anthropic or through a gateway."""
+    if not (isinstance(part, ThinkingPart) and part.signature):
+        return False
+    form = str((part.provider_details or {}).get("format"))
+    return part.provider_name in ("anthropic", "bedrock") or form.startswith("anthropic")
+
+
+def _unsigned(message: ModelMessage) -> ModelMessage:
+    parts: Any = [part for part in message.parts if not _is_signed(part)]
+    return replace(message, parts=parts)
 
 
 def _as_chat(part: object) -> Json | None:

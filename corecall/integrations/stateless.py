@@ -35,6 +35,7 @@ def export_metadata(
     now: Now | None = None,
     timezone: Zone | None = None,
     on_receipt: OnReceipt | None = None,
+    recall_metadata: Mapping[str, object] | None = None,
 ) -> Json:
     """A user's context as JSON, for the metadata of a request. It writes nothing.
 
@@ -45,7 +46,13 @@ def export_metadata(
     options = Options(session, budget, strategy, now=now, timezone=timezone, on_receipt=on_receipt)
     preferences, cost = _preferences(user, options)
     context = user.context(
-        query, session=session, budget=budget, now=options.time(), strategy=strategy, reserve=cost
+        query,
+        session=session,
+        budget=budget,
+        now=options.time(),
+        strategy=strategy,
+        reserve=cost,
+        recall_metadata=recall_metadata,
     )
     if on_receipt:
         on_receipt(context.receipt)
@@ -62,6 +69,7 @@ async def export_metadata_async(
     now: Now | None = None,
     timezone: Zone | None = None,
     on_receipt: OnReceipt | None = None,
+    recall_metadata: Mapping[str, object] | None = None,
 ) -> Json:
     """`export_metadata`, without blocking the event loop."""
     return await asyncio.to_thread(
@@ -74,6 +82,7 @@ async def export_metadata_async(
         now=now,
         timezone=timezone,
         on_receipt=on_receipt,
+        recall_metadata=recall_metadata,
     )
 
 
@@ -111,7 +120,8 @@ class _ProcessCall:
             self.request = _with_metadata(request, {**given, **ours, **ids})
 
     def finish(self, answer: Any) -> Any:
-        return answers.recorded(answer, self._exchange.record)
+        recorder = answers.Recorder(self._exchange.record, self._exchange.after_reply)
+        return answers.recorded(answer, recorder)
 
 
 def _preferences(user: User, options: Options) -> tuple[Json, int]:

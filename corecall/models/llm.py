@@ -8,13 +8,19 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ValidationError
 
 from corecall.errors import InputError, ModelError
+from corecall.models.completions import Completion, Habits
+from corecall.models.retry_after import retry_after
 from corecall.process.tracing import traced
+
+if TYPE_CHECKING:
+    import httpx
 
 Messages = list[dict[str, str]]
 _Shape = TypeVar("_Shape", bound=BaseModel)
@@ -24,6 +30,7 @@ _FIRST_PAUSE = 0.5  # Seconds before the first retry. Each later pause is twice 
 _LONGEST_PAUSE = 20.0
 _FAILURES_BEFORE_REST = 3
 _REST = 60.0
+_THINKING_TOKENS = 8192
 
 
 class _TransientError(ModelError):
@@ -67,7 +74,7 @@ class LLM:
         self._retries = retries
         self._cap = calls_per_hour
         self._calls: deque[float] = deque(maxlen=calls_per_hour or 0)
-        self._plain_requests = False
+        self._habits = Habits()
         self._failures = 0
         self._failed_at = 0.0
 
@@ -75,14 +82,18 @@ class LLM:
         return f"LLM({self.name!r})"
 
     def complete(self, messages: Messages, *, max_tokens: int | None = None) -> str:
-        """The model's reply to chat messages."""
-        return self._retry(lambda: self._call(messages, max_tokens, None))
+        """The model's reply to chat messages, without its thinking."""
+        reply = self._retry(lambda: self._call(messages, max_tokens, None))
+        if reply.cut and not reply.answer:
+            raise ModelError(f"The model {self.name} was still thinking at its token limit.")
+        return reply.answer
 
     def ask(
         self, instructions: str, text: str, shape: type[_Shape], *, max_tokens: int = 1024
     ) -> _Shape:
         """The model's answer about `text`, validated as `shape`. An invalid answer is retried.
 
+        `max_tokens` is for the answer. A model that thinks first is given more room.
         After three failures in a row this fails at once for a minute, so that a backlog of
         background work does not wait on a dead server item by item.
         """
@@ -90,14 +101,14 @@ class LLM:
             raise ModelError(f"The text is over {self.name}'s max_input of {self.max_input} bytes.")
         if self._failures >= _FAILURES_BEFORE_REST and time.monotonic() < self._failed_at + _REST:
             raise ModelError(f"The model {self.name} keeps failing, and is left for a minute.")
-        schema = shape.model_json_schema()
-        form = f"Reply with one JSON object that fits this schema: {json.dumps(schema)}"
+        schema = json.dumps(shape.model_json_schema())
+        form = f"Reply with one JSON object that fits this schema: {schema}"
         messages = [
             {"role": "system", "content": f"{instructions.strip()}\n\n{form}"},
             {"role": "user", "content": text},
         ]
         try:
-            answer = self._retry(lambda: _parse(self._call(messages, max_tokens, schema), shape))
+            answer = self._retry(lambda: self._answer(messages, max_tokens, shape))
         except ModelError:
             self._failures, self._failed_at = self._failures + 1, time.monotonic()
             raise
@@ -129,45 +140,63 @@ class LLM:
                 pause = _FIRST_PAUSE * 2 ** (tries - 1) if error.pause is None else error.pause
                 time.sleep(min(pause, _LONGEST_PAUSE))
 
-    def _call(self, messages: Messages, max_tokens: int | None, schema: object) -> str:
+    def _answer(self, messages: Messages, max_tokens: int, shape: type[_Shape]) -> _Shape:
+        """A reply that was cut off would be cut off again, unless it is given more room."""
+        habits = self._habits
+        room = max_tokens + _THINKING_TOKENS * habits.thinks
+        reply = self._call(messages, room, shape.model_json_schema())
+        if reply.thought:
+            self._habits = replace(self._habits, thinks=True)
+        try:
+            return _parse(reply.answer, shape)
+        except _TransientError:
+            if not reply.cut:
+                raise
+        if reply.thought and not (habits.thinks or self._habits.plain):
+            return self._answer(messages, max_tokens, shape)
+        raise ModelError(f"The model {self.name} reached its token limit before it had answered.")
+
+    def _call(self, messages: Messages, max_tokens: int | None, schema: object) -> Completion:
         # Servers refuse JSON that holds a lone surrogate.
         clean = [{**m, "content": m["content"].encode(errors="replace").decode()} for m in messages]
         source = self._source
         if callable(source):
-            reply = self._run(lambda: _settle(source(clean)))
+            reply = Completion(self._run(lambda: _settle(source(clean))))
         else:
-            reply = self._request(source, clean, max_tokens, schema)
-        if not isinstance(reply, str):
-            raise _TransientError(f"it returned {type(reply).__name__}, not text", 0)
+            response = self._request(source, clean, max_tokens, schema)
+            try:
+                reply = Completion.read(response.json())
+            except (ValueError, LookupError, TypeError, AttributeError) as error:
+                raise _TransientError("the server's reply is not a chat completion") from error
+        if reply.refused:
+            raise ModelError(f"The model {self.name} declined to answer.")
+        if not isinstance(reply.text, str):
+            raise _TransientError(f"it returned {type(reply.text).__name__}, not text", 0)
         return reply
 
     def _request(
         self, url: str, messages: Messages, max_tokens: int | None, schema: object
-    ) -> object:
+    ) -> "httpx.Response":
         import httpx
 
-        def post(options: dict[str, object]) -> httpx.Response:
-            body = {"model": self.name, "messages": messages, **options}
+        def post(habits: Habits) -> httpx.Response:
+            body = {"model": self.name, "messages": messages, **habits.options(max_tokens, schema)}
             headers = {"Authorization": f"Bearer {self._api_key}"} if self._api_key else {}
             return self._run(
                 lambda: httpx.post(url, json=body, headers=headers, timeout=self._timeout)
             )
 
-        response = post({} if self._plain_requests else _options(max_tokens, schema))
-        if response.status_code in (400, 422) and not self._plain_requests:
-            # Some servers know no schemas, and reasoning models refuse the other two options.
-            response = post({})
-            self._plain_requests = response.is_success
-        if not response.is_success:
-            problem = f"HTTP {response.status_code}: {self._quote(response.text)}"
-            if response.status_code not in (408, 409, 429) and response.status_code < 500:
-                raise ModelError(f"The model {self.name} refused the request with {problem}")
-            pause = response.headers.get("Retry-After", "")
-            raise _TransientError(problem, float(pause) if pause.isdecimal() else None)
-        try:
-            return response.json()["choices"][0]["message"]["content"]
-        except (ValueError, LookupError, TypeError) as error:
-            raise _TransientError("the server's reply is not a chat completion") from error
+        response = post(habits := self._habits)
+        while response.status_code in (400, 422) and not habits.plain:
+            response = post(habits := habits.after_refusal(response.text))
+        if response.is_success:
+            self._habits = replace(habits, thinks=self._habits.thinks)
+            return response
+        problem = f"HTTP {response.status_code}: {self._quote(response.text)}"
+        may_pass = response.status_code in (408, 409, 429) or response.status_code >= 500
+        if not may_pass or "insufficient_quota" in response.text:
+            raise ModelError(f"The model {self.name} refused the request with {problem}")
+        raise _TransientError(problem, retry_after(response.headers))
 
     def _run(self, work: Callable[[], _Result]) -> _Result:
         """One counted try, on a thread: nothing else can stop waiting for a function that hangs."""
@@ -221,19 +250,7 @@ def _endpoint(url: object, model: str | None) -> str:
     return parts._replace(path=f"{path}/chat/completions").geturl()
 
 
-def _options(max_tokens: int | None, schema: object) -> dict[str, object]:
-    options: dict[str, object] = {"temperature": 0}
-    if max_tokens:
-        options["max_tokens"] = max_tokens
-    if schema:
-        options["response_format"] = {
-            "type": "json_schema",
-            "json_schema": {"name": "answer", "schema": schema},
-        }
-    return options
-
-
-def _settle(reply: Any) -> object:
+def _settle(reply: Any) -> Any:
     if not inspect.isawaitable(reply):
         return reply
     import asyncio
@@ -242,8 +259,8 @@ def _settle(reply: Any) -> object:
 
 
 def _parse(reply: str, shape: type[_Shape]) -> _Shape:
-    """Models wrap their JSON in thinking, code fences and pleasantries."""
-    answer = reply.partition("</think>")[2] if reply.lstrip().startswith("<think>") else reply
+    """Models wrap their JSON in code fences and pleasantries, or put thinking just before it."""
+    answer = reply if reply.lstrip().startswith("{") else reply.split("</think>", 1)[-1]
     try:
         return shape.model_validate_json(answer[answer.find("{") : answer.rfind("}") + 1])
     except ValidationError as error:

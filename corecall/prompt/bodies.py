@@ -9,6 +9,9 @@ from typing import get_args
 from corecall.memory.records.base import Message
 from corecall.memory.records.content import CALL_ITEMS, MEDIA, READ_PARTS, Format, Json
 
+UNSTORED = "unstored"
+"""A field for what a framework's own message holds besides. It is counted, and never stored."""
+
 _ANY: frozenset[Format] = frozenset(get_args(Format))
 _FORMATS_OF_PART: dict[str, set[Format]] = {
     "text": {"chat", "anthropic"},
@@ -35,6 +38,8 @@ def formats_of(message: Message) -> frozenset[Format]:
     body = message.body
     if _is_plain(body):
         return _ANY
+    if UNSTORED in body:
+        return frozenset(["chat"])
     possible = _ANY.intersection(*_signs(body))
     if message.format and (message.format in possible or not possible):
         return frozenset([message.format])
@@ -46,6 +51,11 @@ def formats_of(message: Message) -> frozenset[Format]:
 def in_format(message: Message, format: Format) -> Message:
     """With a note of the format that it came in, unless it is the same in them all."""
     return message if _is_plain(message.body) else message.changed({"format": format})
+
+
+def storable(message: Message) -> Message:
+    body = message.body
+    return message.changed({"body": without(body, UNSTORED)}) if UNSTORED in body else message
 
 
 def _is_plain(body: Json) -> bool:

@@ -243,7 +243,7 @@ class _Assembly:
         window = fit_loop(question, self.turn[1:], self.request.format, self.room, self.meter)
         self._pay("loop", window)
         if window.cut:
-            share = self.late.fit(max(self.room // 2, min(self.room, self.shared // 6)))
+            share = self.late.fit(max(self.room * 3 // 4, self.shared // 6))
             self.late.add("dropped", dropped_calls(window.older, share, self.count))
         return window.steps
 

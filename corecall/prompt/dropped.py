@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from corecall.compression.tokens import Count
+from corecall.compression.tokens import Count, fitting_start
 from corecall.memory.records.base import Message
 from corecall.memory.records.content import ToolCall, ToolResult
 from corecall.prompt.adapting import as_object
@@ -32,10 +32,13 @@ _CHANGES = {
 _COMMANDS = ("command", "commands", "cmd", "action", "operation", "method", "sql")
 _SUBJECT = re.compile(r"path|file|url|command|cmd|query|pattern|name|id$", re.IGNORECASE)
 _WRITES = re.compile(r"(?<![0-9&=-])>(?!\s*/dev/null|&)|\bsed\b[^|;]*\s-i")
-_FAILURE = re.compile(
-    r"\A\W{0,3}(?:\w*(?:error|exception)(?:\W{0,2}:(?!\s*(?:null|false|\"\"))|\s)|traceback|fatal\b|failed\b)"
-    r"|\bexit(?:ed with)?[ _](?:code|status)\W{1,3}[1-9]|\"(?:success|ok)\": ?false",
+# An error that is only mentioned, as in a file that was read, is no failure.
+_OPENS_WITH_ERROR = re.compile(
+    r'\W{0,3}(?:\w*(?:error|exception)(?:\W{0,2}:(?!\s*(?:null|false|""))|\s)|traceback|fatal\b|failed\b)',
     re.IGNORECASE,
+)
+_REPORTS_FAILURE = re.compile(
+    r'\bexit(?:ed with)?[ _](?:code|status)\W{1,3}[1-9]|"(?:success|ok)": ?false', re.IGNORECASE
 )
 
 
@@ -55,37 +58,31 @@ def dropped_calls(steps: Sequence[Step], budget: int, count: Count) -> Block:
         for call, result in zip(step.calls, step.results, strict=True)
     ]
     times = Counter(line.text for line in every)
-    lines = list({line.text: line for line in reversed(every)}.values())  # The newest of each.
-    room = budget - count(delimit("progress", f"{_HEADING}\n{_others(len(every))}"))
-    chosen: dict[_Line, str] = {}
-    for line in sorted(lines, key=lambda line: line.rank):
-        text = line.text + (f" ({times[line.text]} times)" if times[line.text] > 1 else "")
-        if (tokens := count(f"{text}\n")) > room:
-            break
-        chosen[line], room = text, room - tokens
-    while chosen:
-        rows = [chosen[line] for line in reversed(lines) if line in chosen]
-        others = len(every) - sum(times[line.text] for line in chosen)
-        text = delimit("progress", "\n".join([_HEADING, *rows, *filter(None, [_others(others)])]))
-        if (tokens := count(text)) <= budget:  # Counts need not add up.
-            sources = tuple(dict.fromkeys(line.source for line in chosen))
-            reason = "a line for each call that has left the prompt"
-            return Block(
-                text, [Entry("dropped", Message.kind, None, True, reason, tokens, sources)]
-            )
-        chosen.popitem()
-    return Block()
+    newest_first = {line.text: line for line in reversed(every)}.values()
+
+    def written(chosen: Sequence[_Line]) -> str:
+        shown = set(chosen)
+        rows = [_row(line, times[line.text]) for line in reversed(newest_first) if line in shown]
+        if others := len(every) - sum(times[line.text] for line in chosen):
+            rows.append(f"- and {others} not listed")
+        return delimit("progress", "\n".join([_HEADING, *rows]))
+
+    ranked = sorted(newest_first, key=lambda line: line.rank)
+    if not (kept := fitting_start(ranked, budget, lambda lines: count(written(lines)))):
+        return Block()
+    text, sources = written(kept), tuple(dict.fromkeys(line.source for line in kept))
+    reason = "a line for each call that has left the prompt"
+    return Block(text, [Entry("dropped", Message.kind, None, True, reason, count(text), sources)])
 
 
-def _others(calls: int) -> str:
-    return f"- and {calls} not listed" if calls else ""
+def _row(line: _Line, times: int) -> str:
+    return f"{line.text} ({times} times)" if times > 1 else line.text
 
 
 def _line(call: ToolCall, result: ToolResult, message: Message) -> _Line:
     arguments = as_object(call.arguments)
-    failed = result.failed or any(
-        map(_FAILURE.search, (result.text[:300], "." * 4 + result.text[-300:]))
-    )
+    start, end = result.text[:300], result.text[-300:]
+    failed = result.failed or _OPENS_WITH_ERROR.match(start) or _REPORTS_FAILURE.search(start + end)
     text = quote(f"- {call.name[:64]}({_target(arguments)}){' FAILED' if failed else ''}")
     changes = _may_change(call.name, arguments)
     return _Line(text, 0 if changes else 1 if failed or changes is None else 2, message.id)
@@ -96,10 +93,8 @@ def _target(arguments: dict[str, object]) -> str:
     keys = sorted(arguments, key=lambda key: not _SUBJECT.search(key))
     shown: list[str] = []
     for key in keys:
-        text, room = (
-            " ".join(_text(arguments[key])[:1000].split()),
-            _TARGET_CHARS - sum(map(len, shown)),
-        )
+        text = " ".join(_text(arguments[key])[:1000].split())
+        room = _TARGET_CHARS - sum(map(len, shown))
         if len(text) <= room:
             shown += [text] if text else []
         elif not shown:

@@ -14,6 +14,7 @@ from corecall.prompt.meter import Meter
 from corecall.prompt.steps import Step
 
 _LEAST_FIELD = 8  # Room for the mark that shows a cut.
+_FEW_FIELDS = 100  # Tokens of unknown fields that are never worth the loss of them.
 
 
 def tails(costs: Sequence[int], limit: int) -> dict[int, int]:
@@ -61,7 +62,7 @@ def trim(step: Step, most: int, meter: Meter) -> Step:
         return step
     if meter.unread(step) > most // 2:
         step = reasoning.cut(step)
-    if meter.unread(step) > most and (step.parts or step.calls):
+    if meter.unread(step) > max(most, _FEW_FIELDS) and (step.parts or step.calls):
         step = rebuilt(step)
     return cut_results(step, most, meter)
 

@@ -34,9 +34,7 @@ class Trust:
     @classmethod
     def of(cls, sent: AsSent | None, request: Request) -> "Trust":
         """A reply that first came in a caller's history answered that history, without memory."""
-        if sent and reasoning.is_signed([message.body for message in sent.turn]):
-            return cls(always=False, seals=frozenset(sent.seals(request)))
-        return cls(always=sent is None)
+        return cls(always=False, seals=frozenset(sent.seals(request))) if sent else cls(always=True)
 
     def accepts(self, step: Step, seal: str) -> bool:
         own = step.messages[0].seal

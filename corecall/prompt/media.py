@@ -64,9 +64,9 @@ def tokens(part: Json, usual: int) -> int:
 
 
 def _anthropic_tokens(width: int, height: int) -> int:
-    """A token for each 750 pixels, after scaling down to 1,568 a side and 1,600 tokens."""
+    """A token for each patch of 28 pixels, after scaling down to 1,568 a side and 1,600 tokens."""
     scale = min(1568 / max(width, height), 1)
-    return min(math.ceil(width * height * scale**2 / 750), 1600)
+    return min(math.ceil(width * scale / 28) * math.ceil(height * scale / 28), 1600)
 
 
 def _openai_tokens(width: int, height: int) -> int:

@@ -11,7 +11,9 @@ from corecall.prompt.steps import Step
 
 REPLY_TOKENS = 3
 _MESSAGE_TOKENS = 3
-_OPAQUE = ("signature", "thought_signature", "encrypted_content", "encrypted_index", "data")
+_OPAQUE = {
+    *("signature", "thought_signature", "encrypted_content", "encrypted_index", "data", "base64")
+}
 
 
 @dataclass(frozen=True)

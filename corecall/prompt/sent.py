@@ -26,7 +26,8 @@ class AsSent:
     marks: CacheMarks | None = None
 
     @classmethod
-    def of(cls, said: Sequence[Message], marks: CacheMarks | None) -> "AsSent":
+    def of(cls, messages: Sequence[Message], marks: CacheMarks | None) -> "AsSent":
+        said = [message for message in messages if message.role != "system"]
         asked = max((n for n, message in enumerate(said) if message.role == "user"), default=0)
         return cls(said[:asked], said[asked:], marks)
 

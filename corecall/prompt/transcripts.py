@@ -1,7 +1,7 @@
 """Reads a session's latest steps. What one prompt decoded and counted, the next one reuses."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import cast
 
 from corecall.memory.outline import Outline, just_before
@@ -47,30 +47,32 @@ class SessionReader:
         self._outline = Outline(view, session_id(session))
         self._key = (view.stream, session, format)
         known = cache.get(self._key)
-        # A copy, since other threads may be reading the same session.
-        self._known = (
-            replace(known) if known and known.epoch == view.epoch else Transcript(view.epoch)
-        )
+        # What is known is only read, since other threads may be reading the same session.
+        self._known = known if known and known.epoch == view.epoch else Transcript(view.epoch)
+        self._used = Transcript(view.epoch)
 
     def latest(self, most: int, before: Message | None) -> tuple[list[Message], bool]:
         """Oldest first, and fewer if they are very large. True if none is older."""
         end = just_before((to_micros(before.at), before.version)) if before else END
         places = self._outline.places(START, end, limit=most, newest_first=True)
-        versions, known = [version for _, version in places], self._known
-        found = {v: known.messages[v] for v in versions if v in known.messages}
+        versions, known = (
+            [version for _, version in places],
+            self._known.messages | self._used.messages,
+        )
+        found = {v: known[v] for v in versions if v in known}
         room = most * _ALLOWED_PER_MESSAGE - sum(size for _, size in found.values())
         for message in self._view.each([v for v in versions if v not in found]):
             found[message.version] = _sized(cast(Message, message))
             if (room := room - found[message.version][1]) < 0:
                 del versions[versions.index(message.version) + 1 :]
                 break
-        known.messages = {v: found[v] for v in reversed(versions) if v in found}
-        messages = [message for message, _ in known.messages.values()]
+        self._used.messages = {v: found[v] for v in reversed(versions) if v in found}
+        messages = [message for message, _ in self._used.messages.values()]
         return messages, len(versions) == len(places) < most
 
     def steps(self, messages: Sequence[Message]) -> tuple[list[Step], list[Stray]]:
         """Ready to stand among the earlier turns of a prompt."""
-        known, used = self._known.steps, {}
+        known, used = self._known.steps | self._used.steps, {}
 
         def ready(each: Group) -> Step | None:
             # A step holds its messages, so their identities stay theirs while it is kept.
@@ -79,11 +81,11 @@ class SessionReader:
                 used[key] = step
             return step
 
-        self._known.steps = used
+        self._used.steps = used
         return sendable_steps(messages, ready)
 
     def keep(self) -> None:
-        self._cache.put(self._key, self._known)
+        self._cache.put(self._key, self._used)
 
 
 def _sized(message: Message) -> tuple[Message, int]:

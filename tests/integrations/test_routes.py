@@ -12,7 +12,7 @@ from corecall import CorecallWarning, StoreError
 from corecall.aio import AsyncMemory
 from corecall.integrations import with_memory
 from corecall.memory.store import Store
-from tests.fakes import said
+from tests.fakes import replied, said
 from tests.integrations.routes import BLOCKING, ROUTES, SYSTEM, WITH_TOOLS, client
 from tests.integrations.scripts import calls, check_valid, messages, prompt, stored, tokens
 from tests.model_server import Reply
@@ -60,6 +60,31 @@ def test_a_second_conversation_has_the_first_within_budget(route, agent, model, 
     steps = [*steps, "Sleet in Bern"] if loop else []
     assert stored(ada, "tuesday") == [QUESTION, *steps, "It is heron."]
     assert all(step in prompt(model.requests[-1]) for step in steps if "Sleet" in step)
+
+
+@pytest.mark.parametrize("route", ["chat", "agents", "langchain", "pydantic", "text", "process"])
+def test_a_request_has_its_own_metadata_clock_and_receipt(ask, model, ada):
+    for ticket in (1, 2):
+        ada.add(
+            replied(f"Your parcel is in locker {ticket}00."),
+            session="old",
+            metadata={"ticket": ticket},
+        )
+    receipts, wanted = [], {"ticket": 2}
+    clock = {"now": "2030-05-01T23:30Z", "timezone": "Asia/Tokyo"}
+    ask(
+        "Which locker?",
+        metadata=wanted,
+        recall_metadata=wanted,
+        on_receipt=receipts.append,
+        budget=600,
+        **clock,
+    )
+    sent = prompt(model.requests[0])
+    assert "Today: Thu 2030-05-02" in sent and "200" in sent and "100" not in sent
+    assert [receipt.budget for receipt in receipts] == [600]
+    times = [m.at.isoformat() for m in ada.history(session="default", metadata=wanted)]
+    assert times == ["2030-05-02T08:30:00+09:00"] * 2
 
 
 @every_route

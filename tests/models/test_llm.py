@@ -100,6 +100,80 @@ def test_a_server_that_refuses_options_gets_plain_requests_from_then_on():
     assert len(server.requests) == 3
 
 
+def completion(content, finish_reason="stop", **fields):
+    choice = {"message": {"content": content, **fields}, "finish_reason": finish_reason}
+    return Reply(raw=json.dumps({"choices": [choice]}).encode())
+
+
+OSLO = '{"city": "Oslo"}'
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"Is it {{Bergen}}?</think>\n{OSLO}",
+        f"Is it {{Bergen}}?</think>{OSLO}",
+        [{"type": "thinking", "thinking": []}, {"type": "text", "text": OSLO}],
+    ],
+)
+def test_thinking_is_passed_over_however_it_comes(content):
+    with ModelServer(completion(content)) as server:
+        assert LLM(server.url, model="m", retries=0).ask("Find it.", "text", City).city == "Oslo"
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [
+        completion(None, "length"),
+        completion("<think>Hm", "length"),
+        completion('{"ci', "length", reasoning_content="Hm"),
+    ],
+)
+def test_a_model_that_thinks_is_given_more_room_from_then_on(cut):
+    with ModelServer(cut, OSLO) as server:
+        llm = LLM(server.url, model="m", retries=0)
+        assert [llm.ask("Find it.", "text", City).city for _ in range(2)] == ["Oslo", "Oslo"]
+    assert [request.body["max_tokens"] for request in server.requests] == [1024, 9216, 9216]
+
+
+@pytest.mark.parametrize(
+    ("step", "tries", "message"),
+    [
+        (completion('{"city": "Osl', "length"), 1, "token limit"),
+        (completion("<think>Hm", "length"), 2, "token limit"),
+        (completion(None, refusal="No."), 1, "declined"),
+        (completion("", "content_filter"), 1, "declined"),
+        (Reply("insufficient_quota", status=429), 1, "HTTP 429"),
+    ],
+)
+def test_a_retry_that_cannot_succeed_is_not_made(step, tries, message):
+    with ModelServer(step) as server, pytest.raises(ModelError, match=message):
+        LLM(server.url, model="m").ask("Find it.", "text", City)
+    assert len(server.requests) == tries
+
+
+def test_only_the_options_that_a_server_names_are_changed():
+    def reasoner(body):
+        if "max_tokens" in body:
+            return Reply("Use 'max_completion_tokens' instead.", status=400)
+        return (
+            Reply("'temperature' is not supported.", status=400) if "temperature" in body else OSLO
+        )
+
+    with ModelServer(reasoner) as server:
+        llm = LLM(server.url, model="m", retries=0)
+        assert [llm.ask("Find it.", "text", City).city for _ in range(2)] == ["Oslo", "Oslo"]
+    assert len(server.requests) == 4
+    assert {"max_completion_tokens", "response_format"} < server.requests[-1].body.keys()
+
+
+def test_pauses_may_be_fractions_of_a_second(clock):
+    headers = [{"retry-after-ms": "250"}, {"Retry-After": "1.5"}]
+    with ModelServer(*(Reply(status=429, headers=each) for each in headers), "Hi") as server:
+        assert LLM(server.url, model="m").complete(HELLO) == "Hi"
+    assert clock.pauses == [0.25, 1.5]
+
+
 def test_a_silent_server_and_a_hung_function_time_out():
     never = threading.Event()
     with ModelServer(Reply("late", wait=never)) as server:

@@ -15,7 +15,14 @@ def chat_tokens(messages, count):
     return total
 
 
+def check_turns(messages):
+    """The user speaks first, and then only after a reply. Gemini's calls follow no other reply."""
+    roles = "".join(m["role"][0] for m in messages if m["role"] not in ("system", "developer"))
+    assert not roles.startswith(("a", "t")) and not re.search("uu|tu|aa", roles), roles
+
+
 def check_chat(messages):
+    check_turns(messages)
     waiting = []
     for number, message in enumerate(messages):
         assert message["role"] != "system" or number == 0
@@ -35,6 +42,10 @@ def check_responses(items):
         [item["call_id"] for item in items if item.get("type") == kind]
         for kind in ("function_call", "function_call_output")
     )
+    sides = [
+        "u" if item.get("role") == "user" else "a" for item in items if item.get("role") != "system"
+    ]
+    assert sides[:1] != ["a"] and "uu" not in "".join(sides)
     assert calls == outputs and len(set(calls)) == len(calls)
     for item, following in zip(items, [*items[1:], None], strict=False):
         if item.get("type") == "reasoning":

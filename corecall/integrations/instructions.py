@@ -1,0 +1,25 @@
+"""Writes the system prompt as the caller did."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from corecall.memory.records.content import Json, read
+from corecall.prompt.formats import sendable
+
+
+def system_content(text: str, given: Sequence[Any]) -> str | list[Any]:
+    """`text` is the caller's instructions, as `given`, and then the pinned state.
+
+    Instructions that came as blocks stay as they came, with their cache marks.
+    """
+    if not any(isinstance(each, list) for each in given):
+        return text
+    own = [_blocks(each) for each in given if each]
+    texts = (read({"role": "system", "content": blocks}).text for blocks in own)
+    pinned = text[len("\n\n".join(filter(None, texts))) :].strip()
+    return [sendable(block) for blocks in (*own, _blocks(pinned)) for block in blocks]
+
+
+def _blocks(content: str | list[str | Json]) -> list[Json]:
+    parts = content if isinstance(content, list) else [content]
+    return [{"type": "text", "text": p} if isinstance(p, str) else p for p in parts if p]

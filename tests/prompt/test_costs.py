@@ -1,0 +1,95 @@
+"""What a prompt's parts cost in tokens, and what building it costs in counting."""
+
+import base64
+import struct
+
+import pytest
+
+from corecall import CorecallWarning, ModelError
+from corecall.compression.tokens import fitting_start
+from corecall.integrations import with_memory
+from tests.fakes import called, count_words, replied, returned, said
+
+
+@pytest.fixture
+def user(local_memory):
+    return local_memory.user("ada")
+
+
+def png(width, height):
+    header = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", width, height) + bytes(20)
+    return base64.b64encode(header).decode()
+
+
+def openai_image(data, **detail):
+    return {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{data}", **detail}}
+
+
+@pytest.mark.parametrize(
+    ("image", "format", "tokens"),
+    [
+        (openai_image(png(4096, 4096), detail="low"), "chat", 85),
+        (openai_image(png(1024, 1024), detail="high"), "chat", 765),
+        (openai_image(png(2048, 4096)), "responses", 1105),
+        (openai_image(png(200, 200)), "anthropic", 64),
+        (openai_image(png(200, 200)), "chat", 1000),
+        (openai_image("/9j/4AAQ", detail="high"), "chat", 1000),
+    ],
+)
+def test_an_image_costs_what_its_provider_charges(user, image, format, tokens):
+    with_it, bare = (user.context(said(parts), format=format) for parts in ([image], "a"))
+    assert with_it.receipt.tokens["question"] - bare.receipt.tokens["question"] + 1 == tokens
+
+
+def test_a_video_that_does_not_fit_leaves_a_note(user):
+    video = {"type": "video_url", "video_url": {"url": "https://example.com/a.mp4"}}
+    context = user.context(said([{"type": "text", "text": "What is this?"}, video]), budget=300)
+    assert context.messages[-1] == said("What is this?\n[attachment not shown]")
+    assert "without: video_url" in context.receipt.included[0].reason
+
+
+@pytest.mark.parametrize("budget", [500, 3000])
+def test_a_line_stays_for_each_dropped_call_and_changes_outlast_reads(user, budget):
+    with user.turn("Fix the build.", budget=budget) as turn:
+        turn.add([called("e", name="edit", arguments={"path": "tax.py"}), returned("e", "ok")])
+        turn.add(
+            [called("t", name="bash", arguments={"command": "make"}), returned("t", "exit code 2")]
+        )
+        for n in range(50):
+            read = called(f"r{n}", name="read", arguments={"path": f"m{n}.py"})
+            turn.add([read, returned(f"r{n}", "line " * 100)])
+        text = turn.context.text
+    assert "- edit(tax.py)\n- bash(make) FAILED" in text and turn.context.tokens <= budget
+    assert all(f"m{n}.py" in text for n in range(50)) == (budget == 3000)
+
+
+def test_a_turn_decodes_and_counts_only_what_is_new(user, monkeypatch):
+    user.add([(said, replied)[n % 2](f"Line {n} of the talk.") for n in range(400)])
+    user.context("Next?", budget=9000, strategy="stateless")
+    user.add([said("One more."), replied("Noted.")])
+    counted = []
+    monkeypatch.setattr(
+        "corecall.compression.tokens.TokenCounter.__call__",
+        lambda _, text: counted.append(text) or count_words(text),
+    )
+    assert "Line 0 " in user.context("Next?", budget=9000, strategy="stateless").text
+    assert "One more." in counted and not any("Line" in text for text in counted)
+
+
+@pytest.mark.parametrize("error", [TimeoutError, KeyError, StopIteration])
+def test_a_counter_that_raises_is_a_models_failure(open_memory, tmp_path, error):
+    def broken(text):
+        raise error
+
+    user = open_memory(tmp_path / "memory.db", counter=broken).user("ada")
+    with pytest.raises(ModelError, match=error.__name__):
+        user.turn("Hi")
+    with pytest.warns(CorecallWarning, match="without memory"):
+        assert with_memory(str.upper, user, on_error="warn")("Hi") == "HI"
+    assert user.history() == []
+
+
+def test_pieces_whose_counts_do_not_add_up_are_fitted_in_a_few_counts():
+    asked = []
+    kept = fitting_start(range(8000), 9000, lambda some: asked.append(some) or len(some) * 3 // 2)
+    assert kept == list(range(6000)) and len(asked) < 16
