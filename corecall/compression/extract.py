@@ -5,7 +5,7 @@ from bisect import bisect, insort
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from corecall.compression.tokens import Count
+from corecall.compression.tokens import Count, fitting_start
 from corecall.compression.word_weights import words
 from corecall.memory.records.summaries import Line
 
@@ -29,9 +29,7 @@ def choose(stretches: Sequence[Sequence[Line]], budget: int, count: Count) -> li
             first += len(stretch)
     choice.take(range(len(choice.lines)), budget, enough=budget)
     chosen = [choice.lines[n] for n in sorted(choice.taken, key=choice.taken.__getitem__)]
-    while chosen and count(render(chosen)) > budget:  # Counts of parts need not add up.
-        chosen.pop()
-    return chosen
+    return fitting_start(chosen, budget, lambda lines: count(render(lines)))
 
 
 def render(lines: Iterable[Line]) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from corecall.compression.tokens import Count
+from corecall.compression.tokens import Count, fitting_start
 from corecall.memory.records.base import Record
 from corecall.prompt.receipt import Entry, entry
 
@@ -61,9 +61,12 @@ def pack(part: str, tag: str, lines: Sequence[Candidate], budget: int, count: Co
         tokens = sum(count(f"{quote(text)}\n") for text in (line.text, *(p[-1] for p in paths)))
         if tokens <= room:
             chosen[index], room, headed = tokens, room - tokens, headed | paths
-    # Counts need not add up, least of all with a caller's own counter.
-    while (text := _render(tag, [lines[i] for i in sorted(chosen)])) and count(text) > budget:
-        chosen.popitem()
+
+    def written(places: Sequence[int]) -> str:
+        return _render(tag, [lines[place] for place in sorted(places)])
+
+    kept = fitting_start(list(chosen), budget, lambda places: count(written(places)))
+    text, chosen = written(kept), {place: chosen[place] for place in kept}
     entries = [
         entry(part, line.record, True, "it holds now", chosen[index])
         if index in chosen
