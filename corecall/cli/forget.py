@@ -60,7 +60,8 @@ def _print(losses: list[Loss], as_json: bool) -> None:
 def _side_effects(losses: list[Loss]) -> str:
     """Lines on what goes without having been named. Summaries are left out: they are made again."""
     others = [loss for loss in losses if loss.cause != "named" and loss.kind != "summary"]
-    others.sort(key=lambda loss: not loss.pinned)
+    distinct = {(loss.kind, loss.text): loss for loss in others}.values()
+    others = sorted(distinct, key=lambda loss: not loss.pinned)
     lines = [
         f"  {_kind(loss)}: {textwrap.shorten(one_line(loss.text[:200]), 80, placeholder='...')}\n"
         for loss in others[:_NAMED_IN_THE_QUESTION]

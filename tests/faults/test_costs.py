@@ -15,6 +15,8 @@ CALLS = {
     "history": lambda user, _: user.history(limit=1),
     "a filter": lambda user, _: user.history(role="system"),
     "context": lambda user, _: user.context("What now?"),
+    "recall": lambda user, _: user.context("Which screen did I show?", session="other"),
+    "summary": lambda user, _: user.summarize(budget=300),
     "sync": lambda user, _: user.sync([replied("Clicked 99."), said("And now?")]),
     "sync of strangers": lambda user, _: user.sync([said("New."), replied("Also new.")]),
     "export": lambda user, folder: export_user(user, folder / "ada.jsonl"),
