@@ -9,6 +9,7 @@ from corecall.compression.extract import choose, estimate
 from corecall.compression.quotes import quote
 from corecall.memory.outline import Outline, Span, just_before
 from corecall.memory.records.base import Message
+from corecall.memory.records.skimming import skimmed
 from corecall.memory.records.summaries import END, START, Line, Place, Summary
 from corecall.memory.view import View
 
@@ -75,8 +76,7 @@ def condense(parts: Sequence[Sequence[Line]]) -> tuple[Line, ...]:
 
 
 def read_messages(view: View, versions: Sequence[int]) -> list[Message]:
-    found = view.fetch(versions)
-    return [message for version in versions if isinstance(message := found.get(version), Message)]
+    return [skimmed(message) for message in view.each(versions) if isinstance(message, Message)]
 
 
 @dataclass

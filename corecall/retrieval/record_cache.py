@@ -7,6 +7,7 @@ from typing import NamedTuple
 from cachetools import LRUCache
 
 from corecall.memory.records.base import Message, Record
+from corecall.memory.records.skimming import skimmed
 from corecall.memory.view import View
 from corecall.retrieval.documents import spans_of
 from corecall.retrieval.passages import Span
@@ -31,7 +32,8 @@ class Shelf:
         with self._lock:
             held = ((v, self._held.get((head.stream, head.epoch, v))) for v in versions)
             found = {version: each for version, each in held if each}
-        for version, record in head.fetch([v for v in versions if v not in found]).items():
+        for record in map(skimmed, head.each([v for v in versions if v not in found])):
+            version = record.version
             found[version] = Found(record, record.searchable, spans_of(record))
             if _is_small(record):
                 with self._lock:
