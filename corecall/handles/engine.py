@@ -20,6 +20,7 @@ from corecall.memory.view import View
 from corecall.models.llm import LLM
 from corecall.process import deadline
 from corecall.process.caches import clear_caches
+from corecall.process.priority import urgent
 from corecall.process.tracing import private, traced
 from corecall.prompt.builder import Builder
 from corecall.prompt.prompt import HeldPrompts
@@ -73,7 +74,7 @@ class Engine:
 
     def search(self, view: View, query: Query, *, limit: int) -> list[Match]:
         self.before_search(view)
-        with traced("search", by=query.by, **private(query=query.text)) as facts:
+        with urgent(), traced("search", by=query.by, **private(query=query.text)) as facts:
             matches = self.retriever.search(view, query, limit=limit)
             facts["hits"] = len(matches)
         return matches

@@ -14,6 +14,7 @@ from corecall.errors import CorecallError, CorecallWarning
 from corecall.memory.store import StaleError, Store
 from corecall.memory.view import View
 from corecall.process.forks import Part, on_fork
+from corecall.process.priority import give_way
 from corecall.process.tracing import traced
 
 Job = Callable[[View, int], int]
@@ -242,6 +243,7 @@ class Worker:
 
 
 def _traced(name: str, job: Job, view: View, after: int) -> int:
+    give_way()
     with traced("background", job=name, behind=view.version - after):
         return job(view, after)
 

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from corecall.errors import InputError, ModelError
 from corecall.models.hub import Source, copy_files, fingerprint, first_line, needs_extra
 from corecall.process.lazy import Lazy
+from corecall.process.priority import give_way
 from corecall.retrieval.embedding_model import EmbeddingModel, full_name, prefixes
 from corecall.retrieval.hosted import HostedEmbedder
 
@@ -103,7 +104,12 @@ class OnnxEmbedder(LocalEmbedder):
         # The threads do nothing but run the model, since each step in Python waits for the GIL.
         most = self._spec.most_tokens
         inputs = [_inputs(tokenizer.encode(encodable(text)).ids, most) for text in texts]
-        run = partial(session.run, None)
+
+        def run(one: dict[str, NDArray[np.int64]]) -> Any:
+            if not query:
+                give_way()
+            return session.run(None, one)
+
         threads = min(len(texts) // 4, _cores(), _MOST_THREADS)
         if threads < 2:
             return _pooled(map(run, inputs))

@@ -14,6 +14,7 @@ from corecall.memory.indexes import StoredVectors
 from corecall.memory.records.base import Record
 from corecall.memory.store import StaleError, Store
 from corecall.memory.view import View
+from corecall.process.priority import give_way
 from corecall.retrieval import format_1, index_format, vector_format
 from corecall.retrieval.encoder import REFUSED, Encoder
 from corecall.retrieval.rules import Rules
@@ -135,6 +136,7 @@ class Upkeep:
             if len(batch.texts) >= _BATCH:
                 batch.reached = record.version - 1
                 break
+            give_way()
             wording = index_format.wording(index_format.passage_texts(record))
             wanted = dict(choose(record))
             for row in stored:
