@@ -19,6 +19,7 @@ from corecall.memory.records.values import from_micros, to_micros
 from corecall.memory.store import Store
 from corecall.memory.view import View
 from corecall.models.llm import LLM
+from corecall.process.priority import give_way
 
 ACTOR = "summarizer"
 EXTRACTOR = "extract/1"
@@ -52,6 +53,7 @@ class SummaryJob:
                 continue
             if allowance <= 0 and cue.version > handled:
                 return cue.version - 1
+            give_way()
             handled = cue.version
             if cue.version == cue.place[1] and self._reopen(Outline(head, cue.parent), cue.place):
                 head = self._store.view(view.stream)

@@ -17,6 +17,7 @@ from corecall.memory.catalogue import Catalogue, Catalogues
 from corecall.memory.changes.statements import State
 from corecall.memory.records.base import Message
 from corecall.memory.view import View
+from corecall.process.priority import urgent
 from corecall.process.tracing import private, traced
 from corecall.prompt import core, dates, reasoning, recall, summaries
 from corecall.prompt.alternation import REPLY, joined, most_joints
@@ -101,7 +102,7 @@ class Builder:
             assembly.shown |= set() if loop else {message.version for message in turn}
             return assembly.run(headroom, head_start, dated=dated)
 
-        with traced("prompt", budget=request.budget, strategy=request.strategy) as facts:
+        with urgent(), traced("prompt", budget=request.budget, strategy=request.strategy) as facts:
             facts |= private(question=turn[0].text) if turn else {}
             prompt = None
             if reasoning.is_signed([message.body for message in turn[1:]]):
