@@ -30,7 +30,7 @@ _ID_PREFIXES = ("said-", "call-", "result-")
 
 @dataclass
 class Seen:
-    """What a reader needs to go on in the middle of a log. It holds no text.
+    """What a reader has met so far in its log. It holds no text.
 
     `said` has, by a hash of some words, the lines that held them. `own_calls` are the calls to
     Corecall, whose results must not be stored again. `last_words` is the hash of the newest
@@ -40,14 +40,15 @@ class Seen:
     said: dict[str, list[str]] = field(default_factory=dict)
     own_calls: list[str] = field(default_factory=list)
     last_words: str = ""
+    ends_in_reply: bool = False
     prompts_as_events: bool = False
 
 
 class AgentLog:
     """One log file. A host's reader says where each line stands, and then what it holds."""
 
-    def __init__(self, reading: Reading, times: Times, seen: Seen | None = None) -> None:
-        self.reading, self._times, self.seen = reading, times, seen or Seen()
+    def __init__(self, reading: Reading, times: Times) -> None:
+        self.reading, self._times, self.seen = reading, times, Seen()
         self.session = reading.options.session or ""
         self.folder = self.place = ""
         self._at: datetime | None = None
@@ -67,6 +68,7 @@ class AgentLog:
             self.reading.skip(HOSTS_TEXT if role == "user" else "empty")
             return
         self.seen.last_words = key = self.key(role, text)
+        self.seen.ends_in_reply = role == "assistant"
         lines, mark = self.seen.said.setdefault(key, []), fingerprint(line).hex()[:8]
         if mark not in lines:
             lines.append(mark)
@@ -79,7 +81,7 @@ class AgentLog:
         return self._entry({"role": role, "content": text}, f"said-{key}-{number}")
 
     def call(self, id: str, name: str, message: dict[str, Any]) -> Iterator[ReadMessage]:
-        self.seen.last_words = ""
+        self.seen.last_words, self.seen.ends_in_reply = "", False
         if name.startswith(_OWN_TOOL_PREFIX):
             self.seen.own_calls.append(id)
             self.reading.skip(OWN_TOOLS)

@@ -78,6 +78,8 @@ class CodexLog(AgentLog):
         elif item["type"] in _RESULTS:
             output = self._output(item.get("output"))
             yield from self.result(id, {"type": item["type"], "call_id": id, "output": output})
+        elif mapping(line.get("metadata")).get("compaction_output"):
+            self.reading.skip(HOSTS_TEXT)
         elif item.get("role") == "assistant":
             text = "\n".join(_texts(item.get("content"))).strip()
             yield from self.words("assistant", text, _mark(line, self.place))

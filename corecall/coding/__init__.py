@@ -1,0 +1,1 @@
+"""Memory for a coding agent, through the hooks of its host: Claude Code or Codex."""
