@@ -1,12 +1,11 @@
 """The `corecall` command."""
 
-import re
 import sys
 from importlib import import_module
 
 import click
 
-from corecall.cli.output import one_line, show_warnings_plainly
+from corecall.cli.output import one_line, show_warnings_plainly, without_password
 from corecall.errors import CorecallError
 
 # Each command's module, imported only when it runs.
@@ -52,14 +51,15 @@ _COMMANDS = {
     "mcp": "serve",
     "serve": "serve",
     "ui": "serve",
+    "connect": "connect",
+    "hook": "hook",
+    "hook-resident": "connect",
 }
-# A URL given in the wrong place, such as a file's, is quoted in the error.
-_PASSWORD = re.compile(r"(:/+[^\s:/@]*:)\S*(?=@)|(\bpassword=)[^\s&]+")
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(_COMMANDS)
+        return sorted(_COMMANDS.keys() - {"hook-resident"})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
@@ -92,6 +92,6 @@ def main() -> None:
 
 
 def _fail(message: str, status: int) -> None:
-    line = _PASSWORD.sub(r"\1\2***", one_line(message))
-    click.echo(f"Error: {line}", err=True)
+    # A URL given in the wrong place, such as a file's, is quoted in the error.
+    click.echo(f"Error: {without_password(one_line(message))}", err=True)
     sys.exit(status)

@@ -9,10 +9,9 @@ from datetime import datetime
 
 import click
 
-from corecall.handles.jsonable import jsonable
-
 # Control codes but for tab and newline, marks that reorder text, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_PASSWORD = re.compile(r"(:/+[^\s:/@]*:)\S*(?=@)|(\bpassword=)[^\s&]+")
 
 
 def safe(text: str) -> str:
@@ -24,6 +23,10 @@ def safe(text: str) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(safe(text).split())
+
+
+def without_password(text: str) -> str:
+    return _PASSWORD.sub(r"\1\2***", text)
 
 
 def say(text: str = "", *, bold: bool = False, dim: bool = False) -> None:
@@ -53,6 +56,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def print_json(value: object) -> None:
+    from corecall.handles.jsonable import jsonable  # Too slow to load for `hook`.
+
     click.echo(json.dumps(jsonable(value), indent=2))
 
 

@@ -185,14 +185,19 @@ def _has_desktop() -> bool:
     show_default=True,
     help="The most tokens in a tool's result.",
 )
+@click.option("--hooked", is_flag=True, help="Work beside the hooks that `connect` sets up.")
 @options.user_id
 @options.scope
 @options.with_opener
-def mcp(opener: Callable[..., Memory], budget: int, user: str, scope: str | None) -> None:
+def mcp(
+    opener: Callable[..., Memory], budget: int, hooked: bool, user: str, scope: str | None
+) -> None:
     """Serve one user's memory to an MCP host, over standard input and output."""
     if not find_spec("mcp"):
         raise CorecallError(missing_extra("The MCP server", "mcp"))
     from corecall.tools.mcp import create_server, serve_stdio
+    from corecall.transfer.repositories import repository
 
     with opener() as memory:
-        asyncio.run(serve_stdio(create_server(memory.user(user, scope=scope), budget=budget)))
+        handle = memory.user(user, scope=scope or (repository(str(Path.cwd())) if hooked else None))
+        asyncio.run(serve_stdio(create_server(handle, budget=budget, hooked=hooked)))

@@ -28,7 +28,7 @@ from corecall.prompt.fitting import without_new_kinds
 from corecall.prompt.loop import Trust, fit_loop, steps_of
 from corecall.prompt.meter import REPLY_TOKENS, Meter
 from corecall.prompt.prompt import Prompt
-from corecall.prompt.receipt import Entry
+from corecall.prompt.receipt import Entry, entry
 from corecall.prompt.request import Request
 from corecall.prompt.sent import AsSent, overlaid
 from corecall.prompt.statements import RECALLED_KINDS, Shown, Statements
@@ -158,7 +158,7 @@ class _Assembly:
         )
         self.tokens = dict.fromkeys((*_PARTS, "joints"), 0)
         self.entries: list[Entry] = []
-        self.shown: set[int] = set()
+        self.shown = set(request.held)
         self.shared = 0
         self.recall_cap = request.budget if builder.recall_tokens is None else builder.recall_tokens
         self.recalled: Recalled | None = None
@@ -334,6 +334,7 @@ class _Assembly:
                 previous=list(islice(said, _FOLLOW_UP_TURNS))[::-1],
                 kinds=RECALLED_KINDS,
                 exclude=frozenset(self.shown),
+                min_similarity=self.request.min_similarity,
                 head_start=head_start,
             )
             cap, user = min(room, self.recall_cap), self.view.having(self.request.recall_labels)
@@ -362,7 +363,9 @@ class _Assembly:
     def _so_far(self, recent: Sequence[Step]) -> Shown:
         steps = (*self.early.steps(), *recent) if self.catalogue.statements else ()
         said = (*(step.text for step in steps), *(message.text for message in self.turn[:1]))
-        return Shown("\n".join(said), self.entries)
+        held = filter(None, map(self.catalogue.statements.get, self.request.held))
+        known = [entry("captured", statement, True, "it is held") for statement in held]
+        return Shown("\n".join(said), [*self.entries, *known])
 
     def _pay(self, part: str, window: Window) -> None:
         self.tokens[part] = window.tokens

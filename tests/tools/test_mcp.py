@@ -5,6 +5,8 @@ import sys
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
+from corecall.handles.owner import stream_of
+from corecall.memory.records.base import Item
 from corecall.tools.mcp import STATE_URI, create_server
 from tests.fakes import ROOT, count_words, said
 
@@ -42,6 +44,23 @@ def test_core_state_is_in_the_instructions_and_the_resource(local_memory, mode):
     assert {item.scope for item in ada.state().preferences} == {"work"}
 
 
+@pytest.mark.parametrize("pinned", [3, 200])
+def test_the_instructions_fit_what_claude_code_reads(local_memory, pinned):
+    ada = local_memory.user("ada")
+    for number in range(pinned):
+        ada.correct(f"Rule {number} is about 🦩🦩🦩.")
+    with stream_of(ada).write() as draft:
+        for n in range(60):
+            text = f"Table t{n} has the primary key k{n} and no other."
+            draft.put(Item(at=draft.now(), type="preference", text=text, origin="captured"))
+
+    instructions = create_server(ada, budget=2000).instructions
+    assert 1500 < len(instructions.encode("utf-16-le")) // 2 <= 2048
+    assert "Rule 2 is about 🦩🦩🦩." in instructions and instructions.endswith("for it.")
+    assert instructions.count("<stated>") == instructions.count("</stated>") == (pinned == 3)
+    assert "Rule" not in create_server(ada, budget=2000, hooked=True).instructions
+
+
 def test_context_keeps_to_its_budget_and_stores_nothing(local_memory):
     ada = local_memory.user("ada")
     ada.correct("Use snake_case.")
@@ -54,6 +73,7 @@ def test_context_keeps_to_its_budget_and_stores_nothing(local_memory):
         for asked, most in ((120, 120), (10**6, 300)):
             found = await text(client, "context", query="Which staging box?", budget=asked)
             assert "snake_case" in found and "owl" not in found and "Which" not in found
+            assert "(ok)" not in found
             assert "heron" in found.partition("<")[2] and count_words(found) <= most
 
     talk(ada, conversation)
