@@ -69,6 +69,9 @@ def _unlisted(message: Message, retriever: Retriever, recalled: Recalled) -> Ent
         return entry("recall", message, False, reason)
     if recalled.view.get(Message, message.id) is None:
         return entry("recall", message, False, "the filter on metadata leaves it out")
+    if message.version in recalled.query.exclude:
+        reason = f"{recalled.limit}, too few to show it with the later statement on its subject"
+        return entry("recall", message, False, reason)
     query = replace(recalled.query, budget=recalled.room)
     with retriever.ranking(recalled.view, query) as ranking:
         standing = selection.standing(ranking, query, message.version)

@@ -1,10 +1,14 @@
 """The signals that make up a score.
 
 A score is read as the logarithm of the odds that a record is needed, so a signal worth 0.7
-doubles them. docs/guides/retrieval.md says how the weights were set, and what each signal is worth.
+doubles them. Each signal is a weighted sum of a few features. `training/recall/fit.py` fits the
+weights.
 """
 
+import json
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -16,7 +20,15 @@ from corecall.retrieval.keywords import Keywords
 from corecall.retrieval.meaning import UNKNOWN, Meaning
 from corecall.retrieval.query import Query
 
+WEIGHTS = Path(__file__).with_name("weights.json")
+
+Weights = dict[str, dict[str, float]]
+Features = dict[str, Floats | Mask]
+
 _MOST_PASSAGES = 3
+# In a search, these features keep their weights, and the others count for less.
+_DIRECT = frozenset(("standing", "past two", "named", "near period", "about period"))
+_INDIRECT, _OWN_WORDS = 0.25, 3.0
 
 
 @dataclass(frozen=True)
@@ -34,22 +46,31 @@ class Ranking:
             return {"meaning": self.meaning.cosines}
         if query.by == "keywords":
             return {"keywords": self.keywords.records}
-        # A prompt wants the turns around a match. Someone who searches wants the match itself.
-        direct, indirect = (3.0, 0.25) if query.budget is None else (1.0, 1.0)
-        found = max(self.keywords.found, 1e-9)
+        weights = _for_search(fitted()) if query.budget is None else fitted()
+        features = self.features()
+        signals = {signal: np.zeros(len(self.index), np.float32) for signal in weights}
+        for signal, total in signals.items():
+            for name, values in features[signal].items():
+                total += values * np.float32(weights[signal][name])
+        return signals
+
+    def features(self) -> dict[str, Features]:
+        """What each signal is made of. A feature that the question does not call for is absent."""
+        index, nearby, found = self.index, self.keywords.nearby, max(self.keywords.found, 1e-9)
         share = (self.keywords.records / found).clip(max=1)
         # Until a record has its vector, its keywords stand in for it.
         standing = np.where(self.meaning.known, self.meaning.standing, 2.5 * share)
-        signals = {
+        return {
             # Past two deviations a record is plainly on the subject, and closer adds less.
-            "meaning": 0.8 * standing - 0.55 * (standing - 2).clip(min=0),
-            "keywords": direct * share + indirect * (0.2 + 1.4 / found) * self.keywords.nearby,
-            "context": indirect * self._context(standing.clip(min=0)),
-            "speaker": self._speaker(indirect),
-            "date": self._date(indirect),
-            "substance": indirect * self._substance(),
+            "meaning": {"standing": standing, "past two": (standing - 2).clip(min=0)},
+            "keywords": {"own share": share, "nearby": nearby, "nearby share": nearby / found},
+            "context": self._context(standing.clip(min=0)),
+            "speaker": self._speaker(),
+            "date": self._date(),
+            "substance": self._substance(),
+            # A subject's facts are given when it comes up. Later turns mostly reuse its words.
+            "echo": {"reused": (index["echoes"] / (index["terms"] + 3) - 1 / 3).clip(min=0)},
         }
-        return signals if query.budget is None else signals | {"echo": self._echo()}
 
     @property
     def about_period(self) -> Mask:
@@ -76,51 +97,61 @@ class Ranking:
         order = np.argsort(-scores, kind="stable")[:_MOST_PASSAGES].tolist()
         return [number for number in order if scores[number] >= scores[order[0]] - 0.25]
 
-    def _context(self, standing: Floats) -> Floats:
+    def _context(self, standing: Floats) -> Features:
         """Its sitting is on the subject, or it answers a question that is."""
-        index, before = self.index, self.index["before"]
+        index, before, sitting = self.index, self.index["before"], self.index["sitting"]
         words = self.keywords.sittings / max(self.keywords.sittings.max(), 1e-9)
-        sittings = 0.4 * index.best_of_sittings(standing) + words
-        asked = (standing * index["asks"])[before] * (before != NOBODY)
-        signal: Floats = sittings[index["sitting"]] + 0.25 * asked
-        return signal
+        return {
+            "sitting's meaning": index.best_of_sittings(standing)[sitting],
+            "sitting's keywords": words[sitting],
+            "answers": (standing * index["asks"])[before] * (before != NOBODY),
+        }
 
-    def _speaker(self, indirect: float) -> Floats:
+    def _speaker(self) -> Features:
         """It was said by the person that the question is about."""
         question, role = self.question, self.index["role"]
         if speakers := question.speakers:
-            return _worth(2.4 / len(speakers), self.index["speaker"] == speakers[0])
+            return {"named": (self.index["speaker"] == speakers[0]) / np.float32(len(speakers))}
         if question.about_assistant:
-            return _worth(indirect, role == ROLES.index("assistant"))
+            return {"assistant": role == ROLES.index("assistant")}
         theirs = (role == ROLES.index("user")) | (role == ROLES.index(""))
-        return _worth(1.7 * indirect * question.about_user, theirs)
+        return {"user": theirs} if question.about_user else {}
 
-    def _date(self, indirect: float) -> Floats:
+    def _date(self) -> Features:
         """It was said in or about the period that the question names, or it says when."""
-        index = self.index
-        signal = _worth(1.7 * indirect * self.question.asks_when, index["tells_time"])
+        features: Features = (
+            {"tells when": self.index["tells_time"]} if self.question.asks_when else {}
+        )
         if self.question.period is None:
-            return signal
+            return features
         start, end = (moment.timestamp() / DAY for moment in self.question.period)
-        day = index["at"] / (DAY * 1e6)
+        day, about = self.index["at"] / (DAY * 1e6), self.about_period
         # People tell of a thing in the days after it more than in the days before.
         near = np.exp(-np.maximum(3 * (start - day), day - end).clip(0, 350) / 7)
-        about = self.about_period
-        return signal + _worth(3.4, np.maximum(near, about)) + _worth(1.2, about)
+        return features | {"near period": np.maximum(near, about), "about period": about}
 
-    def _substance(self) -> Floats:
+    def _substance(self) -> Features:
         """Whatever the question, facts tend to be told briefly and with particulars."""
-        signal = _worth(0.4, self.index["particulars"])
-        if self.question.about_assistant:  # Its answers are as likely to be long as short.
-            return signal
-        length = np.log((self.index["tokens"] / np.float32(80)).clip(1, 8), dtype=np.float32)
-        return signal - _worth(1.4, length)
-
-    def _echo(self) -> Floats:
-        """A subject's facts are given when it comes up. Later turns mostly reuse its words."""
-        share = self.index["echoes"] / (self.index["terms"] + 3)
-        return _worth(-3, (share - 1 / 3).clip(min=0))  # Any answer reuses a few.
+        features: Features = {"particulars": self.index["particulars"]}
+        if not self.question.about_assistant:  # Its answers are as likely to be long as short.
+            features["length"] = np.log((self.index["tokens"] / np.float32(80)).clip(1, 8))
+        return features
 
 
-def _worth(weight: float, values: Floats | Mask) -> Floats:
-    return values.astype(np.float32) * weight
+@cache
+def fitted() -> Weights:
+    weights: Weights = json.loads(WEIGHTS.read_bytes())
+    return weights
+
+
+def _for_search(weights: Weights) -> Weights:
+    """A prompt wants the turns around a match. Someone who searches wants the match itself."""
+    direct = {
+        signal: {
+            name: worth * (1 if name in _DIRECT else _INDIRECT) for name, worth in each.items()
+        }
+        for signal, each in weights.items()
+        if signal != "echo"
+    }
+    direct["keywords"]["own share"] = _OWN_WORDS
+    return direct

@@ -3,6 +3,9 @@
 import pytest
 
 from corecall import InputError, NotFoundError
+from corecall.handles.owner import stream_of
+from corecall.memory.changes.withholding import withhold_exchange
+from corecall.memory.records.base import Message
 from tests.fakes import replied, said
 
 TRIPS = [said(f"Kayak trip number {n} went down the river to the weir.") for n in range(60)]
@@ -55,6 +58,15 @@ def test_what_is_out_of_sight_is_accounted_for(user):
     assert "retracted" in explained(user, edited).reason
     assert "strategy" in explained(user, filtered, strategy="stateless").reason
     assert "stored after" in explained(user.as_of(1), filtered).reason
+
+
+def test_a_withheld_message_is_said_to_be_so(user):
+    [id, _] = user.add([said("My kayak is behind the shed."), replied("Noted.")], session="a")
+    [request] = user.add(said("Forget that."), session="a", capture=False)
+    with stream_of(user).write() as draft:
+        withhold_exchange(draft, draft.get(Message, request))
+    entry = explained(user, id)
+    assert "withheld" in entry.reason and entry.passage is None
 
 
 def test_a_recent_turn_is_in_for_that_reason(ada):
