@@ -356,7 +356,7 @@ class _Assembly:
             return Block()
         user, query = self.recalled.view, self.recalled.query
         query = replace(query, exclude={*query.exclude, *(r.version for r in user.rows(barred))})
-        self.recalled = replace(self.recalled, room=budget)
+        self.recalled = replace(self.recalled, query=query, room=budget)
         streams, marks = (user, self.sources.world), self.catalogue.marks
         return recall.recall(self.builder.retriever, *streams, query, budget, self.count, marks)
 

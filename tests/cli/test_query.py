@@ -167,6 +167,12 @@ def test_an_unknown_user_is_pointed_out(run):
         run("stats", user="zoe")
 
 
+def test_search_gives_an_overview_in_time_order(run):
+    hits = json.loads(run("search", "", "--overview", "timeline", "--json"))
+    assert len(hits) > 1 and all("coverage" in hit["signals"] for hit in hits)
+    assert hits == sorted(hits, key=lambda hit: datetime.fromisoformat(hit["at"]))
+
+
 def test_context_explains_any_message(run):
     user = "\x1b[2Jeve"
     id = json.loads(run("history", "--json", user=user))[30]["id"]

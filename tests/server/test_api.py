@@ -23,6 +23,15 @@ def call(client, method, path, body=None, **query):
     return response.json()
 
 
+def test_overviews_and_explanations_are_served(local_memory, client_for):
+    client = client_for(local_memory)
+    ids = call(client, "POST", "messages", {"messages": [said("A kayak."), said("An oar.")]})["ids"]
+    hits = call(client, "POST", "search", {"query": "", "overview": "latest"})
+    assert [hit["id"] for hit in hits] == ids
+    body = {"query": "Kayak?", "session": "new", "strategy": "stateless", "explain": ids[0]}
+    assert "strategy" in call(client, "POST", "context", body)["receipt"]["explained"]["reason"]
+
+
 def test_what_is_stored_comes_back_in_history_search_and_context(memory, client_for):
     client = client_for(memory)
     messages = [said("The staging database is called heron."), replied("Noted.")]

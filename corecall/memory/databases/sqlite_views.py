@@ -1,4 +1,4 @@
-"""Read-only views of a SQLite store, for tools such as Datasette. docs/guides/query.md lists them.
+"""Read-only views of a SQLite store, for tools such as Datasette. docs/reference/sql.md lists them.
 
 They use only SQLite's own functions, so that any client can read them.
 """
