@@ -96,12 +96,11 @@ class Encoder:
         """Remembers the last one, since a prompt asks the same of the user and of the world."""
         texts = [each for each in (text, earlier) if each] or [""]
         # One that is still queued behind another caller's is sooner done here.
-        if begun and (begun.vectors.cancel() or [begun.text] != texts):
+        if begun and (begun.vectors.cancel() or begun.text != texts[0]):
             begun = None
         if (last := self._last) and last[0] == texts:
             return last[1]
-        vectors = begun.vectors.result() if begun else self._for_search(texts, query=True)
-        if vectors is None:
+        if (vectors := self._questions(texts, begun)) is None:
             return None
         if self._baseline is None:
             if (unrelated := self._for_search(_UNRELATED, query=False)) is None:
@@ -114,6 +113,14 @@ class Encoder:
 
     def forget(self) -> None:
         self._last = None
+
+    def _questions(self, texts: list[str], begun: HeadStart | None) -> NDArray[np.float32] | None:
+        """Their vectors. `begun` is the first one's, and the rest are made while it finishes."""
+        if begun is None:
+            return self._for_search(texts, query=True)
+        rest = [self._for_search([text], query=True) for text in texts[1:]]
+        made = [each for each in (begun.vectors.result(), *rest) if each is not None]
+        return np.concatenate(made) if len(made) == len(texts) else None
 
     def _for_search(self, texts: Sequence[str], *, query: bool) -> NDArray[np.float32] | None:
         try:

@@ -28,12 +28,13 @@ def used(embedder):
     return encoder
 
 
-def test_a_question_that_was_begun_is_embedded_once():
+@pytest.mark.parametrize("earlier", ["", "We sail on Friday."])
+def test_a_question_that_was_begun_is_embedded_once(earlier):
     encoder = used(embedder := Counting())
     begun = encoder.begin(QUESTION)
     begun.vectors.result()
-    encoder.probe(QUESTION, "", begun)
-    assert embedder.asked == ["Hello", QUESTION]
+    encoder.probe(QUESTION, earlier, begun)
+    assert embedder.asked == ["Hello", QUESTION, *filter(None, [earlier])]
 
 
 @pytest.mark.parametrize("earlier", ["", "We sail on Friday."])
