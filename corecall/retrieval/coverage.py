@@ -5,15 +5,18 @@ something from every sitting before it takes much from one.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from corecall.memory.records.values import to_micros
-from corecall.retrieval.arrays import Floats, Mask, ranks_in_groups
+from corecall.retrieval.arrays import Floats, Mask, best, ranks_in_groups
 from corecall.retrieval.index import PAUSE
 from corecall.retrieval.index_format import ROLES
+from corecall.retrieval.meaning import Probe, vectors_of
 from corecall.retrieval.ranking import Ranking
+from corecall.retrieval.vector_format import to_bytes
 
 BARE_TERMS = 2
 """A turn with so few terms, such as "Yes" or "12.60", means nothing alone."""
@@ -27,6 +30,7 @@ _FAR_FROM_END = -1.5  # Times the logarithm of its distance from its conversatio
 _OLDER_CONVERSATION = -4.0
 
 _CONVERSATIONS = 3
+_WIDENED_BY = 5
 _ON_SUBJECT, _NEAR_SUBJECT = 0.35, 0.2  # As `Meaning.closeness`.
 _WHATEVER_THE_SUBJECT = ("substance", "echo")
 
@@ -44,9 +48,7 @@ def cover(ranking: Ranking, signals: Mapping[str, Floats], allowed: Mask) -> Cov
     said = allowed & (index["role"] != ROLES.index(""))
     users = _is_users(ranking)
     within = said & _in_period(ranking)
-    on_subject = said & (
-        (ranking.keywords.records > 0) | (ranking.meaning.closeness >= _ON_SUBJECT)
-    )
+    on_subject = said & _on_subject(ranking)
     if on_subject.any():
         near = index.best_of_sittings(on_subject)[index["sitting"]] > 0
         pool = within | (said & (near | (ranking.meaning.closeness >= _NEAR_SUBJECT)))
@@ -67,6 +69,22 @@ def cover(ranking: Ranking, signals: Mapping[str, Floats], allowed: Mask) -> Cov
         scores = np.where(pool, np.add.reduce([worth, *signals.values()]), -np.inf)
         worth = worth + _CROWDED * np.log1p(ranks_in_groups(index["sitting"], -scores))
     return Coverage(pool, {**signals, "coverage": worth.astype(np.float32)})
+
+
+def widened(ranking: Ranking, probe: Probe, allowed: Mask) -> Probe:
+    """A subject's vector with those of its best matches, so that "Lisbon" finds the flight too."""
+    index, found = ranking.index, ranking.meaning.known & allowed & _on_subject(ranking)
+    scores = ranking.meaning.standing + _USERS_TURN * _is_users(ranking)
+    numbers = vectors_of(index, best(np.where(found, scores, -np.inf), _WIDENED_BY))
+    if not len(numbers):
+        return probe
+    units = index.vectors.rows.values[numbers] / index.vectors.norms.values[numbers, None]
+    blend = probe.vector / np.linalg.norm(probe.vector) + units.mean(axis=0, keepdims=True)
+    return replace(probe, vector=to_bytes(blend)[0])
+
+
+def _on_subject(ranking: Ranking) -> Mask:
+    return (ranking.keywords.records > 0) | (ranking.meaning.closeness >= _ON_SUBJECT)
 
 
 def _is_users(ranking: Ranking) -> Mask:

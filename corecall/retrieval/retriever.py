@@ -14,7 +14,7 @@ from corecall.memory.store import StaleError, Store
 from corecall.memory.view import View
 from corecall.models.hub import Source
 from corecall.process.lazy import Lazy
-from corecall.retrieval import cues, keywords, meaning, overviews, snapshots
+from corecall.retrieval import coverage, cues, keywords, meaning, overviews, snapshots
 from corecall.retrieval.arrays import Ints, Mask, best
 from corecall.retrieval.chroma import Chroma, ChromaServer, EmbeddedChroma, ask_for_sweep
 from corecall.retrieval.embedders import Choice
@@ -216,8 +216,15 @@ class Retriever:
             question = overviews.narrowed(question, overview, query.now)
             probe = self._probe(query, question, index) if question.meaning else None
         words = keywords.score(index, visible, {} if query.by == "vectors" else question.terms)
-        among = self._candidates(view, index, probe, words, allowed) if probe else None
-        return Ranking(index, visible, question, words, meaning.score(index, visible, probe, among))
+
+        def ranked(probe: Probe | None) -> Ranking:
+            among = self._candidates(view, index, probe, words, allowed) if probe else None
+            near = meaning.score(index, visible, probe, among)
+            return Ranking(index, visible, question, words, near)
+
+        if probe and overview == "timeline":
+            probe = coverage.widened(ranked(probe), probe, allowed)
+        return ranked(probe)
 
     def _probe(self, query: Query, question: cues.Question, index: Index) -> Probe | None:
         if query.by == "keywords" or not len(index.vectors):

@@ -50,10 +50,12 @@ class Case:
 
 
 def stored(memory: Memory, history: History) -> User:
-    if not (user := memory.user(history.digest)).version:
-        with user.batch() as batch:
-            for session in history.sessions:
-                batch.add(session.messages, session=session.id, at=session.at)
+    """A run that was interrupted goes on from where it stopped."""
+    user = memory.user(history.digest)
+    held = {session.name for session in user.sessions()}
+    for session in history.sessions:
+        if session.id not in held:
+            user.add(session.messages, session=session.id, at=session.at)
     memory.flush()
     return user
 
