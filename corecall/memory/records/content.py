@@ -121,11 +121,8 @@ def is_injected(said: Content) -> bool:
         return text == FIXED_REPLY and not said.calls
     if text == FIXED_PROMPT or _DATE_NOTE.match(text):
         return True
-    return (
-        text.startswith("<")
-        and (quotes_memory(text) or text.startswith("<summary>\n"))
-        and (text.endswith(">") or _DATE_NOTE.search(text) is not None)
-    )
+    is_tagged = text.startswith("<") and text.endswith(">")
+    return is_tagged and (quotes_memory(text) or text.startswith("<summary>\n"))
 
 
 def is_parts(output: object) -> bool:
