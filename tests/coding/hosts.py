@@ -1,7 +1,7 @@
 """The real Claude Code and Codex, each with an empty environment and a scripted model.
 
-Their makers publish them in `claude-agent-sdk` and `openai-codex-cli-bin`. Install those in an
-environment of their own, and name it in AGENT_HOSTS.
+Their makers publish them in `claude-agent-sdk` and `openai-codex-cli-bin`. `make hosts` installs
+those in an environment of their own, and names it in AGENT_HOSTS.
 """
 
 import json
@@ -45,7 +45,7 @@ class Host:
         folder = os.environ.get("AGENT_HOSTS")
         found = folder and next(Path(folder).glob(f"lib/*/site-packages/{program}"), None)
         if not found:
-            pytest.skip("AGENT_HOSTS does not name an environment with the hosts")
+            pytest.skip("the hosts are not installed; run `make hosts`")
         self.home, self.model = home, model
         self.environment = {"HOME": str(home), "PATH": os.defpath, **variables}
         # These are for Corecall: its source, and the models that it has already downloaded.

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
+from corecall.transfer.fences import fenced
 from corecall.transfer.readers.identity import fingerprint
 from corecall.transfer.readers.names import find_role
 from corecall.transfer.readers.reading import (
@@ -90,10 +91,13 @@ def text_block(text: object) -> Block:
     return {"type": "text", "text": words(text)}
 
 
-def file_block(name: object, reading: Reading) -> Block:
-    """Stands for a file whose contents the export lacks."""
+def file_block(name: object, reading: Reading, text: object = None) -> Block:
+    """A file's name, and its text if the export has that. A fence shows that it was not said."""
+    label = f"[file: {name}]" if words(name) else "[file]"
+    if words(text):
+        return text_block(f"{label}\n{fenced(words(text))}")
     reading.notes[FILES_LEFT_OUT] += 1
-    return text_block(f"[file: {name}]" if words(name) else "[file]")
+    return text_block(label)
 
 
 def tool_blocks(id: object, name: object, arguments: object, result: object) -> list[Block]:

@@ -1,5 +1,6 @@
 """Choose, by their names, the files of a folder or a zip that may hold history."""
 
+import fnmatch
 import os
 import re
 from pathlib import Path, PurePosixPath
@@ -12,6 +13,7 @@ EXPORT_ZIP = re.compile(r"conversations.*\.zip", re.IGNORECASE)
 """Claude.ai sends these beside other zips, and OpenAI's privacy portal wraps them in another."""
 
 _CONVERSATIONS = re.compile(r"conversations(-\d+)?\.jsonl?", re.IGNORECASE)
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".zip"}
 # Claude Code keeps long outputs of tools in the last of these, beside its logs.
 _NOT_ENTERED = {"__MACOSX", "node_modules", "tool-results"}
@@ -41,6 +43,8 @@ def in_folder(folder: Path) -> tuple[list[Path], int]:
         folders[:] = logs or sorted(filter(_is_entered, folders))
         export = conversations(names) + sorted(filter(EXPORT_ZIP.fullmatch, names))
         readable = [name for name in sorted(names) if _is_readable(name) and not logs]
+        if _is_a_sessions_own(here, folder):
+            readable = fnmatch.filter(readable, "agent-*.jsonl")
         paths = (here / name for name in export or readable)
         files = [path for path in paths if path.is_file() and not is_live(path)]
         chosen += files
@@ -64,6 +68,12 @@ def in_zip(members: list[str], name: str) -> list[str]:
 
 def nothing_in(name: str) -> InputError:
     return NoHistoryError(f"{name} holds no conversations.json, nor any other JSON or CSV file.")
+
+
+def _is_a_sessions_own(path: Path, top: Path) -> bool:
+    """Claude Code keeps a folder beside a log, in which only subagents' logs are history."""
+    within = (each for each in (path, *path.parents) if top in each.parents)
+    return any(_UUID.fullmatch(f.name) and f.with_suffix(".jsonl").is_file() for f in within)
 
 
 def _is_entered(folder: str) -> bool:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from corecall.transfer.fences import fenced
 from corecall.transfer.readers.chats import (
     Block,
     Chat,
@@ -12,7 +11,6 @@ from corecall.transfer.readers.chats import (
     document,
     file_block,
     shown_branch,
-    text_block,
 )
 from corecall.transfer.readers.identity import fingerprint
 from corecall.transfer.readers.reading import BrokenError, Reading, items, mapping, words
@@ -88,10 +86,6 @@ def _attachments(source: dict[str, Any], reading: Reading) -> Iterator[Block]:
     named = set()
     for file in map(mapping, files):
         name = words(file.get("file_name"))
-        if text := words(file.get("extracted_content")):
-            # The fence marks a pasted document as not the user's own words.
-            label = f"[file: {name}]" if name else "[file]"
-            yield text_block(f"{label}\n{fenced(text)}")
-        elif name not in named:
-            yield file_block(name, reading)
+        if (text := words(file.get("extracted_content"))) or name not in named:
+            yield file_block(name, reading, text)
         named.add(name)

@@ -118,7 +118,8 @@ def _as_prompt(line: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def _is_the_users(line: dict[str, Any]) -> bool:
-    flagged = any(map(line.get, _NOT_THE_USERS)) or line.get("promptSource") == "system"
+    by_host = line.get("promptSource") == "system" or line.get("rowSource") == "harness"
+    flagged = by_host or any(map(line.get, _NOT_THE_USERS))
     return not flagged and mapping(line.get("origin")).get("kind") in _PEOPLE
 
 

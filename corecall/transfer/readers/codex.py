@@ -18,6 +18,7 @@ from corecall.transfer.readers.reading import ReadMessage, decoded, items, mappi
 
 _LINES = ("session_meta", "response_item", "event_msg", "turn_context")
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "web_search_call")
+_REVIEW_MARKS = ("entered_review_mode", "exited_review_mode", "task_complete", "turn_aborted")
 _RESULTS = ("function_call_output", "custom_tool_call_output")
 
 
@@ -31,7 +32,7 @@ def _is_early_header(line: dict[str, Any]) -> bool:
 
 
 class CodexLog(AgentLog):
-    _opened = False
+    _opened = _reviewing = False
 
     def read(self, line: dict[str, Any], place: str) -> Iterator[ReadMessage]:
         self.reading.formats.add("Codex")
@@ -41,6 +42,8 @@ class CodexLog(AgentLog):
         if (kind == "session_meta" or _is_early_header(line)) and not self._opened:
             self._open(item)
             self.move(place, line.get("timestamp"))
+        if item.get("type") in _REVIEW_MARKS:
+            self._reviewing = item["type"] == "entered_review_mode"
         if prompt is not None:
             self.move(place, line.get("timestamp"))
             yield from self._from_event(prompt, line)
@@ -49,6 +52,11 @@ class CodexLog(AgentLog):
             yield from self._from_item(item, line)
         else:
             self.reading.skip(REASONING if item.get("type") == "reasoning" else BOOKKEEPING)
+
+    @property
+    def _is_hosts_turn(self) -> bool:
+        """Codex writes the prompt of a subagent, and that of a review."""
+        return self._reviewing or SUBAGENT in self.session
 
     def _open(self, header: dict[str, Any]) -> None:
         """Only the first header counts. A fork's log goes on to repeat its parent's."""
@@ -62,7 +70,7 @@ class CodexLog(AgentLog):
 
         So once a log has shown one such event, its prompts are taken from nowhere else.
         """
-        said = "" if SUBAGENT in self.session else host_text.own_words(prompt)
+        said = "" if self._is_hosts_turn else host_text.own_words(prompt)
         first, self.seen.prompts_as_events = not self.seen.prompts_as_events, True
         if first and self.seen.last_words == self.key("user", said):
             self.reading.skip(BOOKKEEPING)
@@ -83,7 +91,7 @@ class CodexLog(AgentLog):
         elif item.get("role") == "assistant":
             text = "\n".join(_texts(item.get("content"))).strip()
             yield from self.words("assistant", text, _mark(line, self.place))
-        elif item.get("role") != "user" or SUBAGENT in self.session or _is_labelled_hosts(item):
+        elif item.get("role") != "user" or self._is_hosts_turn or _is_labelled_hosts(item):
             self.reading.skip(HOSTS_TEXT)
         elif self.seen.prompts_as_events:
             self.reading.skip(BOOKKEEPING)

@@ -49,5 +49,5 @@ def _blocks(fragment: dict[str, Any], reading: Reading) -> Iterator[Block]:
         yield from tool_blocks(None, "search", {}, [" ".join(page) for page in pages])
     elif kind not in ("", "FILE"):
         yield {"type": "thinking" if kind == "THINK" else kind}
-    for file in items(fragment.get("files")):
-        yield file_block(mapping(file).get("file_name"), reading)
+    for file in map(mapping, items(fragment.get("files"))):
+        yield file_block(file.get("file_name"), reading, file.get("content"))

@@ -2,17 +2,23 @@
 
 import re
 
+from corecall.transfer.fences import fenced
+
 # The hosts' tags have a hyphen or an underscore, which HTML's own do not.
 _ELEMENT = re.compile(r"\s*+<(?!pasted)([a-z]++[-_ ][a-z_-]++)(?:\s[^<>]*+)?>.*?</\1>", re.DOTALL)
 _ADDED_TAGS = (
     "system-reminder|ide_opened_file|ide_selection|ide_diagnostics|user-prompt-submit-hook|"
-    "session-start-hook|environment_context|user_instructions|local-command-caveat"
+    "session-start-hook|environment_context|user_instructions|local-command-caveat|"
+    "system[-_]instructions?|[a-z-]{0,20}(?:app|browser)-context"
 )
-_ADDED = re.compile(rf"<({_ADDED_TAGS})>.*?(?:</\1>|\Z)", re.DOTALL)
+# A tag in the middle of a line is only being talked about.
+_ADDED = re.compile(
+    rf"(?:(?<![^\n>])|(?=<[\w-]++>\n))<({_ADDED_TAGS})(?:\s[^<>]*+)?>.*?(?:</\1>|\Z)", re.DOTALL
+)
 _COMMAND = re.compile(r"<command-name>([^<]*)</command-name>")
 _BARE_COMMAND = re.compile(r"/[\w:-]+")
 _EDITOR_CONTEXT = re.compile(
-    r"\A# (?:Context from my IDE|Files mentioned).*?^## My request.*?\n", re.DOTALL | re.MULTILINE
+    r"\A.*?^## My request(?: for Codex)?:[ \t]*\n", re.DOTALL | re.MULTILINE
 )
 _NOTICES = (
     # Claude Code
@@ -28,11 +34,25 @@ _NOTICES = (
     "Stop hook feedback:",
     "Implement the following plan:",
     "Unknown slash command:",
+    "Unknown skill:",
+    "A session-scoped Stop hook",
+    "Another Claude session sent a message",
+    "Continue from where you left off.",
+    "[Image: ",
+    "Tool loaded.",
     # Codex
     "<skill>",
+    "<heartbeat>",
+    "<automation",
+    "<INSTRUCTIONS>",
     "<image",
     "</image>",
     "# AGENTS.md instructions",
+    "Automation: ",
+    "PLEASE IMPLEMENT THIS PLAN",
+    "A previous agent produced the plan",
+    "Generate a file named AGENTS.md",
+    "The following is the Codex agent history",
     "Warning: apply_patch was requested via",
     "Warning: The maximum number of unified exec",
     "Another language model started to solve this problem",
@@ -42,14 +62,16 @@ _NOTICES = (
 
 def own_words(text: str) -> str:
     """What the user typed, or nothing. A slash command counts only if it has arguments."""
-    text = _EDITOR_CONTEXT.sub("", without_additions(text)).strip()
+    text = _EDITOR_CONTEXT.sub("", without_additions(text), count=1).strip()
     if text.startswith("<command-") and (command := _COMMAND.search(text)):
         text = f"/{command[1].lstrip('/')} {within('command-args', text)}".strip()
     elif text.startswith("<user-memory-input>"):
         text = within("user-memory-input", text)
-    if text.startswith(_NOTICES) or _BARE_COMMAND.fullmatch(text) or _is_all_tags(text):
+    tagged = _end_of_tags(text)
+    if text.startswith(_NOTICES) or _BARE_COMMAND.fullmatch(text) or tagged == len(text):
         return ""
-    return text
+    # Either of them may have written tags that stand before words. Capture passes over a fence.
+    return f"{fenced(text[:tagged])}\n{text[tagged:].lstrip()}" if tagged else text
 
 
 def without_additions(text: str) -> str:
@@ -61,9 +83,9 @@ def within(tag: str, text: str) -> str:
     return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
 
 
-def _is_all_tags(text: str) -> bool:
+def _end_of_tags(text: str) -> int:
     """New kinds of notice keep arriving, and this is the shape that they come in."""
     reached = 0
     while found := _ELEMENT.match(text, reached):
         reached = found.end()
-    return reached == len(text)
+    return reached
