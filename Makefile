@@ -2,7 +2,7 @@ PYTHON ?= python3
 # Containers often set this, and then each process that a test starts compiles every import again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo quick test lowest lint docs clean
+.PHONY: demo quick test hosts lowest lint docs clean
 
 # Each environment is made on first use, and again when pyproject.toml changes.
 .venv-demo/ready: pyproject.toml
@@ -24,6 +24,12 @@ test: .venv/ready
 quick: .venv/ready
 	.venv/bin/python -m pytest --numprocesses=auto --maxprocesses=4 -m "not slow" $(ARGS)
 
+# The tests inside the real Claude Code and Codex, which take 800 MB.
+hosts: .venv/ready
+	$(PYTHON) -m venv .venv-hosts
+	.venv-hosts/bin/python -m pip install --quiet --no-deps claude-agent-sdk openai-codex-cli-bin
+	AGENT_HOSTS=$(CURDIR)/.venv-hosts .venv/bin/python -m pytest tests/coding $(ARGS)
+
 # The tests, with each direct dependency at the lowest version that pyproject.toml allows.
 lowest:
 	$(PYTHON) -m venv .venv-lowest
@@ -43,4 +49,4 @@ lint: .venv/ready
 	.venv/bin/lint-imports
 
 clean:
-	rm -rf .venv .venv-demo .venv-lowest build dist
+	rm -rf .venv .venv-demo .venv-hosts .venv-lowest build dist

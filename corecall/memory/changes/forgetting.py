@@ -82,8 +82,8 @@ def forget(
         if isinstance(record, Message):
             place = {"within": record.parent, "fingerprint": record.fingerprint}
             draft.put(Tombstone(id=record.id, at=record.at, written=record.version).changed(place))
-        elif isinstance(record, Statement) and record.sources:
-            draft.put(Tombstone(id=record.id, at=record.at))  # Or capture would find it again.
+        elif isinstance(record, Statement) and (record.sources or record.extractor == "import"):
+            draft.put(Tombstone(id=record.id, at=record.at))  # Or it would be found again.
     if not keep_core:
         gone = {record.id for record in going if isinstance(record, Statement)}
         _mend_quotes(draft, past, gone)
