@@ -1,174 +1,192 @@
 """Writes what was found into a user's core state. It deletes nothing and alters nothing pinned."""
 
-from functools import cached_property
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from corecall.capture import completion, revision, rules
-from corecall.capture.completion import Outcome
-from corecall.capture.own_words import Sentence
-from corecall.capture.statements import Finding
+from corecall.capture import completion
+from corecall.capture.findings import REPORTS, Finding, Links, Place
+from corecall.capture.threads import CLOSES, Judge
+from corecall.memory.changes import statements
 from corecall.memory.draft import Draft
-from corecall.memory.records.base import CURRENT, Item, Message, Statement
+from corecall.memory.records.base import ENDED, Item, Message, Statement
 from corecall.memory.records.tasks import Task
-from corecall.memory.records.values import derived_id
-from corecall.text.spelling import plain
+
+_CLEAR_LEAD = 0.15
+"""A report closes nothing if a second task fits it nearly as well as the first."""
 
 
 class Ledger:
-    """Lives for one draft, and reads the user's items and tasks only if it needs them."""
+    def __init__(self, draft: Draft, judge: Judge) -> None:
+        self._draft, self._judge = draft, judge
 
-    def __init__(self, draft: Draft) -> None:
-        self._draft = draft
-
-    def enter(self, message: Message, sentence: Sentence, finding: Finding | None) -> None:
-        """Harmless to repeat: a sentence is captured once, even if it was rejected since."""
-        if finding is None:
-            self._close_reported(message, sentence)
-        elif finding.kind == "preference" or finding.kind == "correction":
-            self._add_item(message, sentence, finding.kind, finding)
-        elif finding.kind == "task":
-            self._add_task(message, sentence, finding)
-        else:
-            outcome: Outcome = "done" if finding.kind == "task_done" else "cancelled"
-            for task in self._open_tasks(message):
-                if _is_named(task.title, finding.ends):
-                    self._close(task, message, outcome, finding.extractor)
-
-    @cached_property
-    def _items(self) -> dict[str, Item]:
-        return {item.id: item for item in self._draft.read(Item, parent=CURRENT)}
-
-    @cached_property
-    def _tasks(self) -> dict[str, Task]:
-        return {task.id: task for task in self._draft.read(Task, parent=CURRENT)}
-
-    def _add_item(
-        self,
-        message: Message,
-        sentence: Sentence,
-        kind: Literal["preference", "correction"],
-        finding: Finding,
+    def enter(
+        self, message: Message, findings: Sequence[Finding], taken: Sequence[Place] = ()
     ) -> None:
-        id = _statement_id(message, sentence)
-        if self._is_new(id):
-            item = Item(
-                id=id,
-                type=kind,
-                text=sentence.text,
-                at=message.at,
-                scope=message.scope,
-                sources=(message.id,),
-                origin="captured",
-                extractor=finding.extractor,
-            )
-            same = next((held for held in self._items.values() if _repeats(held, item)), None)
-            self._draft.put(item, "captured")
-            if same:
-                self._merge(item, into=same)
-            else:
-                self._items[id] = item
-                self._settle(item, message, finding)
-        elif finding.ends and id in self._items:
-            self._settle(self._items[id], message, finding)
+        """`taken` are the places in the message that an earlier reading made statements of.
 
-    def _merge(self, item: Item, *, into: Item) -> None:
-        """A repeat adds its source and date to the item that is already there."""
-        self._draft.remove(item, "merged")
-        if into.origin == "captured":
-            changes = {
-                "at": max(into.at, item.at),
-                "sources": tuple(dict.fromkeys((*into.sources, *item.sources))),
-                "type": "correction" if item.type == "correction" else into.type,
-            }
-            self._items[into.id] = self._draft.put(into.changed(changes), "repeated")
+        Such a statement keeps its id and takes today's reading. If it has since been rejected,
+        forgotten, pinned or ended, its words are left alone. So this is harmless to repeat.
+        """
+        with self._within(message.scope):
+            unclaimed = {place: self._revisable(place) for place in taken}
+            closed = [place for place, held in unclaimed.items() if held is None]
+            for finding in findings:
+                if finding.kind in REPORTS:
+                    self._close_reported(message, finding)
+                elif finding.kind != "forget" and not any(map(finding.overlaps, closed)):
+                    self._enter_statement(message, finding, unclaimed)
+            for held in unclaimed.values():
+                if held and held.sure and held.sources == (message.id,):
+                    self._draft.put(held.changed({"sure": False}), "doubted")
 
-    def _settle(self, item: Item, message: Message, finding: Finding) -> None:
-        """Retires what the item replaces, or the item itself if it was overtaken before it came."""
-        rivals = [
-            held
-            for held in self._items.values()
-            if held.scope == item.scope and held.origin == "captured"
-            if message.id not in held.sources
-        ]
-        overtaken_by = None
-        for held in rivals:
-            if not self._came_before(held, message):
-                if overtaken_by is None and revision.replaces(item.text, held.text):
-                    overtaken_by = held
-            elif _is_named(held.text, finding.ends) or revision.replaces(held.text, item.text):
-                self._supersede(held, by=item)
-        if overtaken_by and item.origin == "captured":
-            self._supersede(item, by=overtaken_by)
+    def note(self, item: Item) -> Item:
+        """Enters an item that came from no message. Returns it, or the one that says the same."""
+        with self._within(item.scope):
+            return self._settle(item, None, None)
 
-    def _supersede(self, item: Item, *, by: Item) -> None:
-        self._draft.put(item.changed({"superseded_by": by.id}), "superseded")
-        del self._items[item.id]
+    @contextmanager
+    def _within(self, scope: str | None) -> Iterator[None]:
+        """A background draft sees every scope, but a statement bears only on those that it sees."""
+        view = self._draft.view
+        self._draft.view = view if view.scopes else view.within(scope)
+        try:
+            yield
+        finally:
+            self._draft.view = view
 
-    def _add_task(self, message: Message, sentence: Sentence, finding: Finding) -> None:
-        id = _statement_id(message, sentence)
-        if message.capture != "all" or not self._is_new(id):
+    def _revisable(self, place: Place) -> Item | Task | None:
+        """The statement, if it holds and nobody has pinned, confirmed or rewritten it."""
+        held = self._draft.get(Statement, place.id)
+        if not isinstance(held, Item | Task) or held.parent == ENDED:
+            return None
+        vouched_for = held.origin == "pinned" or held.confidence == 1
+        rewritten = not held.sources or getattr(held, "unedited", None)
+        return None if vouched_for or rewritten else held
+
+    def _enter_statement(
+        self, message: Message, finding: Finding, unclaimed: dict[Place, Item | Task | None]
+    ) -> None:
+        new = finding.record(message)
+        if isinstance(new, Task) and message.capture != "all":
             return
-        task = Task(
-            id=id,
-            title=sentence.text,
-            at=message.at,
-            scope=message.scope,
-            sources=(message.id,),
-            origin="captured",
-            extractor=finding.extractor,
-        )
-        rivals = [held for held in self._tasks.values() if held.scope == task.scope]
-        self._draft.put(task, "captured")
-        if any(completion.same_task(held.title, task.title) for held in rivals):
-            self._draft.remove(task, "merged")
+        places = (place for place, held in unclaimed.items() if isinstance(held, type(new)))
+        if (place := next(filter(finding.overlaps, places), None)) and (
+            held := unclaimed.pop(place)
+        ):
+            new = self._revise(held, new)
+        elif self._draft.touches(new.id) or self._draft.view.rows([new.id]):
+            unclaimed.pop(finding.place(message), None)
+            return
+        if isinstance(new, Item):
+            self._settle(new, message, finding.links)
         else:
-            self._tasks[id] = task
+            self._settle_task(new, message)
 
-    def _close_reported(self, message: Message, sentence: Sentence) -> None:
-        for report in completion.reports(sentence) if message.capture == "all" else ():
-            tasks = self._open_tasks(message)
-            place = completion.closed_by(report, [task.title for task in tasks])
-            if place is not None:
-                self._close(tasks[place], message, report.outcome, rules.VERSION)
+    def _revise(self, held: Item | Task, new: Item | Task) -> Item | Task:
+        names = ("text", "type", "importance") if isinstance(new, Item) else ("title", "due")
+        reading = {name: getattr(new, name) for name in (*names, "before", "said_by")}
+        reading["sure"] = new.sure or len(held.sources) > 1
+        if len(held.sources) > 1:  # A repeat may have made it a correction, or moved its date.
+            reading |= {n: value for n in ("type", "due") if (value := getattr(held, n, None))}
+        if all(getattr(held, name) == value for name, value in reading.items()):
+            return held
+        credit = {"extractor": new.extractor, "confidence": new.confidence}
+        return self._draft.put(held.changed(reading | credit), "reread")
 
-    def _open_tasks(self, message: Message) -> list[Task]:
-        """The tasks that this message is entitled to close."""
-        return [
-            task
-            for task in self._tasks.values()
-            if message.capture == "all" and task.origin == "captured"
-            if task.scope in (None, message.scope) and message.id not in task.sources
-            if self._came_before(task, message)
+    def _settle(self, item: Item, message: Message | None, links: Links | None) -> Item:
+        """Joins the item to its thread: as a repeat, a new value, a follower, or on its own."""
+        related = [
+            (held, verdict)
+            for held, verdict in self._judge.related(self._draft, item, links)
+            if self._may_thread(held, item, message)
         ]
+        same = next((held for held, verdict in related if verdict == "repeats"), None)
+        known = self._draft.get(Item, item.id)
+        if same and not item.sources and _stands_for(same, item):
+            return same
+        if same and len(item.sources) < 2:
+            return statements.repeat(self._draft, same, item)
+        if not known:
+            self._draft.put(item, "captured")
+        for held, verdict in related:
+            if held.origin == "captured" and verdict != "repeats":
+                earlier, later = (held, item) if self._came_first(held, item) else (item, held)
+                self._thread(earlier.id, later.id, ends=verdict == "ends")
+        return item
 
-    def _close(self, task: Task, message: Message, outcome: Outcome, extractor: str) -> None:
-        changes = {
-            "status": outcome,
-            "at": message.at,
-            "sources": (*task.sources, message.id),
-            "extractor": extractor,
-        }
-        self._draft.put(task.changed(changes), outcome)
-        del self._tasks[task.id]
+    def _may_thread(self, held: Statement, new: Statement, message: Message | None) -> bool:
+        """Each pair is judged once, when the one that was stored second is entered."""
+        speakers = {held.said_by, new.said_by} - {None}
+        if held.id == new.id or held.scope != new.scope or len(speakers) > 1:
+            return False
+        if message is None or not held.sources:
+            return True
+        return message.id not in held.sources and self._stored_before(held.sources[:1], message)
 
-    def _is_new(self, id: str) -> bool:
-        return not self._draft.touches(id) and not self._draft.view.rows([id])
+    def _thread(self, earlier_id: str, later_id: str, *, ends: bool) -> None:
+        earlier, later = self._draft.get(Item, earlier_id), self._draft.get(Item, later_id)
+        if not (earlier and later) or earlier.superseded_by:
+            return
+        # A note with no speaker may be about anyone, so it ends nothing that a named one said.
+        if ends and earlier.said_by == later.said_by and later.sure:
+            statements.supersede(self._draft, earlier, by=later)
+        else:
+            statements.link(self._draft, earlier, later=later)
 
-    def _came_before(self, held: Statement, message: Message) -> bool:
+    def _settle_task(self, task: Task, message: Message) -> None:
+        same = self._judge.same_task(self._draft, task)
+        if same and len(task.sources) < 2 and self._may_thread(same, task, message):
+            statements.repeat(self._draft, same, task)
+        elif not self._draft.get(Task, task.id):
+            self._draft.put(task, "captured")
+
+    def _close_reported(self, message: Message, report: Finding) -> None:
+        if message.capture != "all" or not report.sure:
+            return
+        fitting = sorted(
+            (
+                (chance, task.id, task)
+                for task, chance in self._judge.reported(self._draft, report, message)
+                if self._may_close(task, message, report)
+            ),
+            reverse=True,
+        )
+        best, second = [*(chance for chance, _, _ in fitting), 0, 0][:2]
+        if best >= CLOSES and best - second >= _CLEAR_LEAD:
+            task = fitting[0][2]
+            if message.id not in task.sources:
+                sources = (*task.sources, message.id)
+                changes = {"status": report.kind, "at": message.at, "sources": sources}
+                self._draft.put(task.changed(changes), report.kind)
+
+    def _may_close(self, task: Task, message: Message, report: Finding) -> bool:
+        if message.id in task.sources[1:]:
+            return True  # It was closed by this report before, and no other may take its place.
+        in_sight = task.scope in (None, message.scope)
+        if task.origin == "pinned" or message.id in task.sources or not in_sight:
+            return False
+        if report.kind == "done" and completion.recurs(task.title):
+            return False
+        if task.at != message.at:
+            return task.at < message.at
+        return self._stored_before(task.sources, message)
+
+    def _came_first(self, held: Item, new: Item) -> bool:
         """By when they were said. The log's order breaks a tie, as within one `add`."""
-        if held.at != message.at or not message.version:
-            return held.at <= message.at
-        return all(row.version < message.version for row in self._draft.view.rows(held.sources))
+        if held.at != new.at or not (held.sources and new.sources):
+            return held.at <= new.at
+        return self._version(held.sources[-1]) <= self._version(new.sources[-1])
+
+    def _stored_before(self, sources: Sequence[str], message: Message) -> bool:
+        return not message.version or all(self._version(id) < message.version for id in sources)
+
+    def _version(self, message_id: str) -> int:
+        """When a message was first stored. One that is only drafted comes after all the others."""
+        rows = self._draft.view.rows([message_id])
+        return rows[0].version if rows else self._draft.view.version + 1
 
 
-def _statement_id(message: Message, sentence: Sentence) -> str:
-    """Made from the sentence's place, not its words, since an id outlives an erasure."""
-    return derived_id("statement", message.id, message.text.find(sentence.text), len(sentence.text))
-
-
-def _is_named(text: str, quote: str) -> bool:
-    return bool(quote) and plain(text) == plain(quote)
-
-
-def _repeats(held: Item, item: Item) -> bool:
-    return held.scope == item.scope and revision.repeats(held.text, item.text)
+def _stands_for(held: Item, note: Item) -> bool:
+    """Whether a note that says the same would change nothing. A correction outranks the rest."""
+    outranked = note.type == "correction" and held.type != "correction"
+    return held.origin == "pinned" or (held.sure and not outranked)

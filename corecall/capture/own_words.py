@@ -8,23 +8,32 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from corecall.capture import protests
 from corecall.text.spelling import plain
 
 MAX_MESSAGE = 4000
-MAX_SENTENCE = 400
+_DOCUMENT_END = 400
+"""How much of each end of a longer message may be the user's own words."""
 
 
 class Sentence(NamedTuple):
     text: str
+    start: int
+    """Its place in the message."""
     plain: str
     """The text in one spelling, with any long quotation replaced by the word `quoted`."""
-    beside: int = 0
-    """How many characters the rest of its message has."""
-    point: str = ""
-    """If it opens with an objection, the plain words after that."""
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
 
 
+# What a chat gateway puts before a message: "[Tue 09:12 EDT]", "2026-04-14 09:12 -", "<@U123>".
+_STAMP = re.compile(
+    r"""(?:(?:\[(?=[^\]\n]*[\d@\#])[^\]\n]{1,160}\](?!\()|\[[\w-]{1,20}\](?=\ )|<@[\w!&]{1,40}>
+          |\([^)\n]{0,40}\d:\d\d[^)\n]{0,20}\)
+          |\d{4}-\d\d-\d\d[T\ ]\d\d:\d\d[\d:.+Z-]*(?:\ [A-Z]{2,4}\b)?)[\s:|>–—-]*){1,4}""",
+    re.VERBOSE,
+)
 _SET_APART = re.compile(
     r"""(?P<fence>`{3,}+|~{3,}+).*?(?:(?P=fence)[`~]*|\Z)|\"\"\".*?(?:\"\"\"|\Z)
         |^\ {0,3}<(?P<tag>[A-Za-z][\w-]{0,40})(?:\s[^<>]{0,200})?>.*?(?:</(?P=tag)>|\Z)
@@ -85,98 +94,85 @@ _DOCUMENT_START = re.compile(
     re.VERBOSE,
 )
 
-# These say nothing alone, but tell how to read the sentence before them.
-_CLOSER = re.compile(
-    r"""(?:please\ )?(?:remember\ (?:that|this|it)|keep\ (?:that|this)\ in\ mind
-        |do\ not\ forget(?:\ (?:that|it))?|ever|always|every\ time|just\ kidding|kidding|jk|not
-        |not\ \w+(?:\ \w+)?|you\ (?:said|wrote|put)\ \w+
-        |(?:not\ sure|no\ idea)\ where\ .{1,60}\ from)(?:\ ,)?(?:\ please)?(?:\ !)*""",
-    re.VERBOSE,
-)
-_THEN_ASKS = re.compile(
-    r"""(?:[,;:]|\s[-–—]|—)\s*(?:(?:so|and|but)\s+)?
-        (?:(?:what|which|where|how|who)(?:'s)?|any|(?:can|could|would|do)\ (?:you|u)
-           |(?:is|are)\ there|(?:can|should)\ i)\s""",
-    re.VERBOSE | re.IGNORECASE,
-)
+_TAKES_BACK = re.compile(r"(?:just kidding|kidding|jk|only joking|not)(?: !)*")
 
 
 def own_sentences(message: str, *, limit: int = MAX_MESSAGE) -> list[Sentence]:
     """A message over `limit` characters is taken for a document, and only its ends are read."""
     found: list[Sentence] = []
-    for prose in _prose(message, limit):
-        for sentence in _joined(_split(prose)):
+    for start, end in _prose(message, limit):
+        for sentence in _split(message[start:end], start):
             if _ends_own_words(sentence):
                 return found
-            if _hands_over(sentence):
+            if _TAKES_BACK.fullmatch(sentence.plain):
+                del found[-1:]
+            elif _hands_over(sentence):
+                found += _before_handing_over(sentence)
                 if not sentence.plain.rstrip(" ?").endswith("quoted"):
                     break  # With no quotation marks, the text handed over runs to the next block.
-            elif len(sentence.text) <= MAX_SENTENCE and not _CODE.search(_masked(sentence.text)):
-                beside = len(message) - len(sentence.text)
-                found.append(_before_question(sentence)._replace(beside=beside))
+            elif not _CODE.search(masked(sentence.text)):
+                found.append(sentence)
     return found
 
 
-def _prose(message: str, limit: int) -> list[str]:
-    """The stretches between code blocks, block quotes and tagged regions."""
-    if len(message) <= limit:
-        return _SET_APART.split(message.strip())[:: _SET_APART.groups + 1]
-    first, first_ends, _ = message[:MAX_SENTENCE].partition("\n")
-    # Only a closed code block shows where the document stops and the user goes on.
-    _, fence, last = message[-MAX_SENTENCE:].rpartition("\n```\n")
-    ends = [first] * bool(first_ends) + [last] * bool(fence and message.count("```") % 2 == 0)
-    return [prose for end in ends for prose in _prose(end, limit)]
-
-
-def _masked(text: str) -> str:
-    """The same length, with each quotation blanked so that no sentence ends inside it."""
+def masked(text: str) -> str:
+    """The same length, with each quotation blanked so that nothing is found inside it."""
     return _QUOTATION.sub(lambda quotation: "_" * len(quotation[0]), _INCHES.sub("_", text))
 
 
-def _sentence(text: str) -> Sentence:
+def _prose(message: str, limit: int) -> Iterator[tuple[int, int]]:
+    """The places of the stretches between code blocks, block quotes and tagged regions."""
+    for start, end in _parts_to_read(message, limit):
+        part, done = message[start:end], 0
+        for apart in _SET_APART.finditer(part):
+            yield start + done, start + apart.start()
+            done = apart.end()
+        yield start + done, end
+
+
+def _parts_to_read(message: str, limit: int) -> Iterator[tuple[int, int]]:
+    start = _after_stamp(message)
+    if len(message) <= limit:
+        yield start, len(message)
+        return
+    if (first_ends := message.find("\n", start, start + _DOCUMENT_END)) > 0:
+        yield start, first_ends
+    # Only a closed code block shows where the document stops and the user goes on.
+    fence = message.rfind("\n```\n", len(message) - _DOCUMENT_END)
+    if fence > 0 and message.count("```") % 2 == 0:
+        yield fence + 5, len(message)
+
+
+def _after_stamp(message: str) -> int:
+    """Where the words begin. If the next line has a stamp too, this is a pasted log, and stays."""
+    start = len(message) - len(message.lstrip())
+    stamp = _STAMP.match(message, start)
+    if not stamp or _DOCUMENT_START.match(plain(stamp[0])):
+        return start
+    next_line = message.find("\n", stamp.end()) + 1
+    return start if next_line and _STAMP.match(message, next_line) else stamp.end()
+
+
+def _sentence(text: str, start: int) -> Sentence:
     def shortened(quotation: re.Match[str]) -> str:
         inner = quotation[0][1:-1]
         is_term = inner.count(" ") < 2 and len(quotation[0]) < len(text) - 2
         return f" {inner} " if is_term else " quoted "
 
-    return Sentence(text, plain(_QUOTATION.sub(shortened, _INCHES.sub(" ", text))))
+    return Sentence(text, start, plain(_QUOTATION.sub(shortened, _INCHES.sub(" ", text))))
 
 
-def _split(text: str) -> Iterator[tuple[str, str]]:
-    """Each sentence, after the white space that came before it."""
-    start = previous_end = 0
-    for mark in _SENTENCE_END.finditer(_masked(text) + "\n"):
+def _split(text: str, offset: int) -> Iterator[Sentence]:
+    start = 0
+    for mark in _SENTENCE_END.finditer(masked(text) + "\n"):
         end = mark.end()
         if mark[0] == "." and _ABBREVIATION.search(text, max(start, end - 8), end):
             continue
         bullet = _BULLET.match(text, start, end)
         begin = bullet.end() if bullet else start
         if sentence := text[begin:end].rstrip():
-            yield text[previous_end:begin], sentence
-            previous_end = begin + len(sentence)
+            yield _sentence(sentence, offset + begin)
         start = end
-
-
-def _joined(parts: Iterator[tuple[str, str]]) -> list[Sentence]:
-    """Joins "No, that's wrong." to the sentence it introduces."""
-    joined: list[Sentence] = []
-    for gap, text in parts:
-        sentence, last = _sentence(text), joined[-1] if joined else None
-        if last and _CLOSER.fullmatch(sentence.plain):
-            point = last.point and f"{last.point} , {sentence.plain}"
-        elif last and _is_open_objection(last) and protests.introduces(last.plain, sentence.plain):
-            point = sentence.plain
-        else:
-            joined.append(sentence)
-            continue
-        words = f"{last.plain.rstrip(' ?')} , {sentence.plain}"
-        joined[-1] = Sentence(last.text + gap + text, words, point=point)
-    return joined
-
-
-def _is_open_objection(sentence: Sentence) -> bool:
-    """False once an objection has had its point, or one complaint would swallow the message."""
-    return not sentence.point or protests.is_objection(sentence.point)
 
 
 def _ends_own_words(sentence: Sentence) -> bool:
@@ -184,22 +180,18 @@ def _ends_own_words(sentence: Sentence) -> bool:
         sentence.text.startswith(("You are a ", "You are an ")) and "," not in sentence.text
     )
     words = sentence.plain
-    pretends = _MAKE_BELIEVE.search(words) or _MAKE_BELIEVE.search(sentence.point)
-    return gives_a_role or bool(pretends or _DOCUMENT_START.match(words))
+    return gives_a_role or bool(_MAKE_BELIEVE.search(words) or _DOCUMENT_START.match(words))
 
 
 def _hands_over(sentence: Sentence) -> bool:
-    before, colon, _ = (sentence.point or sentence.plain).partition(" :")
+    before, colon, _ = sentence.plain.partition(" :")
     is_label = colon and not before[-1:].isdigit() and "http" not in before[-6:]
     if (is_label and _HANDS_OVER.search(before)) or _ANNOUNCES_TEXT.search(before):
         return not _SPEAKS_FOR_SELF.search(before)
     return False
 
 
-def _before_question(sentence: Sentence) -> Sentence:
-    """ "I'm vegan, so what can I cook?" keeps its first clause: the question will not last."""
-    if sentence.text.endswith("?") and (asks := _THEN_ASKS.search(_masked(sentence.text))):
-        clause = sentence.text[: asks.start()]
-        if clause.count(" ") and re.match(r"(?:\w+,? )?(?:i|i'm|im|my)\b", clause, re.IGNORECASE):
-            return _sentence(clause)
-    return sentence
+def _before_handing_over(sentence: Sentence) -> list[Sentence]:
+    """In "I'm dyslexic, so check this: …" the first clause is still the user's."""
+    own, comma, _ = sentence.text.partition(":")[0].rpartition(",")
+    return [_sentence(own, sentence.start)] if comma and own else []

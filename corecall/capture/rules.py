@@ -1,154 +1,191 @@
-"""Quick rules for English: the wordings that are nearly always meant to last.
+"""Quick rules for the few English wordings that are nearly always meant to last.
 
-They run inside `add`, so they favour speed and precision, and leave the rest to the classifier.
-Every pattern reads the spelling that `words.plain` gives.
+They run inside `add`, so that the very next prompt has what they find. The reader goes over the
+same words afterwards. Every pattern reads the spelling that `spelling.plain` gives.
 """
 
-from typing import Literal
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from corecall.capture import completion
+from corecall.capture.findings import Finding, Kind
 from corecall.capture.own_words import Sentence
-from corecall.capture.protests import is_objection
+from corecall.memory.records.base import Importance
 from corecall.text.secrets import has_secret
-from corecall.text.spelling import pattern
+from corecall.text.spelling import pattern, plain
 
-VERSION = "rules/1"
-
-Kind = Literal["preference", "correction", "task"]
+VERSION = "rules/2"
+_LONGEST = 240
 
 _FILLER = pattern(
     r"""(?:(?:ok|oh|hey|hi|hello|also|and|but|so|well|btw|fyi|please|just so you know|by the way
-    |one more thing|for the record|heads up|honestly|personally|thanks|yes|yeah|note|[,:!]) )*"""
+    |one more thing|for the record|heads up|thanks|yes|yeah|actually|no|sorry|[,:!]) )*"""
 )
-_ASKS = pattern(
-    r"""(?:what|which|where|who|whose|why|how|when (?:is|are|do|does|did|will|should|can)
-    |(?:do|does|did|is|are|am|was|should|can|could|would|will|have) (?:i|you|we|it|there|they))\b"""
-)
-_ONLY_LOOKS_LIKE_ASKING = pattern(
-    r"""(?:^|, )(?:can we|did (?:not i|i not)|remind me to|(?:can|could|would|will) you
-    (?! (?:please |also )?(?:recommend|suggest|help|explain|tell|provide|find)\b)
-    |how (?:many times|often) (?:do|must|have) i|why (?:do|are) you (?:keep|still|always)
-    |what i (?:meant|said)|have (?:not i|i not|you forgotten)|did you forget|what part of
-    |do i (?:really )?have to (?:repeat|keep)|will you ever stop)\b
-    |\bfrom now on\b|, (?:ok|remember|got it) \?$"""
-)
+_PROTEST = pattern(r"(?:no|wrong|again|ugh) [,!]|i (?:have )?(?:already )?told you\b")
+_TOLD = pattern(r"^(?:again|(?:as|like) i said|i (?:have )?(?:already )?told you[^,:]{0,20}) [,:] ")
+_SIGNS = re.compile(r"[^\w\s,.:;!?'’\"“”`-]")
 _NOT_MEANT = pattern(
-    r"""\b(?:just kidding|jk|(?<!as )if i (?:were|was|had|ever won)|what if|i wish i
-    |(?:just|only) (?:for )?(?:this (?:once|time|one)|today|tonight|now)|this (?:time|once) only
-    |for (?:now|today|tonight)|for this (?:one|chat|conversation|session|answer|reply|message))\b
-    |, kidding"""
+    r"""\b(?:kidding|jk|for (?:now|today|tonight)|this (?:time|once)
+    |for this (?:one|chat|conversation|session|answer|reply|message))\b"""
 )
-_PASSING = pattern(
-    r"""\b(?:today|tonight|tomorrow|right now|at the moment|this|these|that one|those|here|quoted
-    |if|used to|haha|lol|on the \d\w*|the (?:first|second|other|same|\w+er|\w+est))\b"""
+_OF_THE_MOMENT = r"(?!.*\b(?:today|tonight|tomorrow|right now|this|these|those|here|quoted|if)\b)"
+_A_THING = r"(?!(?:it|that|the|them|you|your|how|what|when|to|not|a|an|my|being)\b)\w"
+_NAME = pattern(
+    r"""(?:you can |just )?call me (?!(?:at|on|back|when|if|later|in|after|before|a|an|crazy|old
+    |maybe|tomorrow|tonight|now|anytime|asap|please|sometime|soon)\b)
+    (?P<value>\w+(?: \w+)?)(?: !)?$"""
 )
-_POINTS_BACK = r"(?!(?:it|that|the|them|you|your|how|what|when|to|not|a|an|my|if|option|being)\b)"
-
-_PROTEST = pattern(
-    r"""(?:no|wrong|again|ugh) [,!]|no i\b|that is (?:wrong|incorrect|not)\b
-    |(?:i|as i|like i) (?:have )?(?:already )?(?:told you|said)\b"""
+_LANGUAGE = pattern(
+    r"""^(?i:(?:(?:always|actually|please|no|from now on|going forward),? )*
+    (?:answer|reply|respond)(?: to)?(?: me)? in) (?P<value>[A-Z][a-z]+(?:sh|ch|an|ese|ic|i|k))
+    (?i:,? (?:please|from now on|going forward|instead))*[.!]?$"""
 )
-
+_FORGET = pattern(
+    r"""(?:can you |could you )?forget (?:that|this|what i just (?:said|told you)
+    |i (?:said|told you|mentioned) (?:that|this))
+    (?:(?: ,)? please)?(?:(?: !)*$| , (?:i )?do not (?:\w+ ){0,4}(?:stor|sav|remember|record))"""
+)
 _TASK = pattern(
     r"""(?:(?:can|could|would|will) you (?:please )?)?(?:
     remind me (?:(?!(?:what|how|why|who|where|which|when|of|about|again|if)\b)\S+ ){0,5}to \w
     |do not let me forget \w|set (?:me )?a reminder (?:to|for|about) \w
     |(?:add|put) .{2,200} (?:to|on) my (?:to ?do|task|reminder)s?\b
     |add (?:a |this )?(?:task|to ?do|reminder) (?:[:,]|to|for) \w
-    |add to my (?:to ?do|task)s? (?:list )?(?:: )?\w
-    |(?:new )?(?:to ?do|reminder|note to self) : \w|new task : \w
-    |i (?:(?:need to|must|have to) remember|must not forget) to \w|help me remember to \w
-    |(?:create|make|add) a (?:task|reminder) (?:to|for me to) \w
-    |i (?:still )?(?:need|have) to .{2,200} , (?:so |please )?remind me(?: please)?$)"""
+    |(?:new task|to ?do|reminder|note to self) : \w
+    |i (?:(?:need to|must|have to) remember|must not forget) to \w)"""
 )
 _CORRECTION = pattern(
-    r"""(?:(?:no|actually|sorry|again|ugh|wrong|that is (?:wrong|not right)|[,!:]) )*(?:
-    (?:i (?:have )?(?:already )?told you|i keep telling you|how many times do i have to tell you)
-    .{0,40}\b(?:always|never|not|no|stop)\b .
-    |(?:(?:small|quick|one) )?correction [:,] \w+ \w
-    |it is spelled \w|you (?:misspelled my name|(?:spelled|got) my name wrong) , \w
-    |(?:i (?:have )?changed my mind [,:] )i (?:prefer|like|hate) (?!(?:it|that|this|the|to)\b)
+    r"""i (?:have )?(?:already )?told you.{0,40}\b(?:always|never|stop)\b .
     |my (?:\w+ )?(?:sur)?name is (?:actually )?(?:spelled|pronounced) \w
-    |(?:my|our) (?:\S+ ){1,3}is (?:\S+ ){1,4}(?:, )?not (?!(?:sure|yet|that|too|very|so|really)\b)
-    (?<=, not )\S+(?: \S+)?(?: !)*$
-    |stop (?:calling me|using|adding|saying|suggesting|recommending|apologi[sz]ing)\b)"""
+    |stop (?:calling me|using|adding|saying|suggesting|recommending|apologi[sz]ing)\b"""
 )
 _INSTRUCTION = pattern(
-    r"""(?:(?:actually|no|remember|[,:]) )*(?:
-    (?:from now on|going forward|from here on(?: out)?|in (?:the )?future|henceforth) (?:, )?
+    r"""(?:from now on|going forward|in (?:the )?future) (?:, )?
     (?:please|always|never|do not|only|use|call|answer|reply|respond|write|keep|give|no|stop)\b
     |(?:always|never|do not ever) (?:use|answer|reply|respond|write|include|add|show|cite|format
     |call|address|suggest|recommend|mention|ask|run|explain|put|send|book|schedule|commit|push) \w
-    |(?:use|answer|reply|respond|write|keep|give|call me) .{2,200}\b(?:from now on|going forward)\b
-    |(?:can|could|would) you .{2,200}\b(?:from now on|going forward)\b
-    |(?:from now on|going forward) (?:, )?i (?:want|prefer|would like|need) \w
-    |(?:you should|i want you to|make sure (?:to|you)|remember to) (?:always|never) (?:use
-    |answer|reply|respond|write|include|cite|ask) \w|i go by \w+(?: now)?$|use \w+ , never \w+$
-    |(?:you can |just )?call me (?!(?:at|on|back|when|if|later|in|after|before|a|an|crazy|old|maybe
-    |tomorrow|tonight|now|anytime|asap|please|sometime|soon)\b)\w+(?: \w+)?(?: , .*| !)?$
-    |(?:do not|never) call me \w+(?: , .*| !)?$|my pronouns are \w)"""
+    |(?:use|answer|reply|respond|write|keep|give|call me|(?:can|could|would) you)
+     .{2,200}\b(?:from now on|going forward)\b
+    |(?:do not|never) call me \w+(?: !)?$|my pronouns are \w"""
 )
-_PREFERENCE = pattern(
-    rf"""(?:(?:actually|remember(?: that)?|[,:]) )*i (?:
-    (?:(?:really|strongly|much|generally|always|usually|absolutely|just) )?
-    (?:prefer|dislike|hate|detest|despise|loathe|avoid|can not stand) {_POINTS_BACK}\w
-    |(?:can not|do not|never) (?:eat|drink|digest|tolerate) {_POINTS_BACK}\w
-    |am (?:\w+ly |very )?(?:allergic|intolerant) to \w
-    |am (?:a )?(?:strict )?(?:vegan|vegetarian|pescatarian|c(?:o)?eliac|diabetic|colou?r ?blind
-    |(?:lactose|gluten) intolerant)(?: [,!]| and| now| so|$)
-    |am (?:not|no longer) (?:a )?(?:vegan|vegetarian|pescatarian|allergic)\b
-    |have an? (?:\w+ ){{0,3}}(?:allergy|intolerance)\b)"""
+_SAFETY = pattern(
+    rf"""{_OF_THE_MOMENT}i (?:am (?:\w+ly |very )?(?:allergic|intolerant) to \w
+    |can not (?:eat|drink|digest) {_A_THING}|have an? (?:\w+ ){{0,3}}(?:allergy|intolerance)\b
+    |am (?:c(?:o)?eliac|diabetic|(?:lactose|gluten) intolerant)\b)"""
 )
+_TASTE = pattern(
+    rf"""{_OF_THE_MOMENT}i (?:(?:(?:really|strongly|much|generally|always|usually) )?
+    (?:prefer|dislike|hate|detest|avoid|can not stand) {_A_THING}
+    |(?:do not|never) (?:eat|drink) {_A_THING}
+    |am (?:a )?(?:strict )?(?:vegan|vegetarian|pescatarian)(?: [,!]| and| now| so|$))"""
+)
+_REMEMBER = pattern(r"remember(?: that| :) (?!.*\b(?:need|have) to\b)(?!time\b)\S+ \S+ \S")
+_POLITE_QUESTION = pattern(r"(?:can|could|would|will) you\b")
+
+_MEANINGS: dict[re.Pattern[str], tuple[Kind, Importance | None]] = {
+    _FORGET: ("forget", None),
+    _TASK: ("task", None),
+    _CORRECTION: ("correction", "rule"),
+    _INSTRUCTION: ("preference", "rule"),
+    _NAME: ("preference", "rule"),
+    _SAFETY: ("preference", "safety"),
+    _TASTE: ("preference", "taste"),
+    _REMEMBER: ("fact", "fact"),
+}
 
 
-def is_candidate(sentence: Sentence) -> bool:
-    """False for what no rule or model may capture: questions, make-believe and secrets."""
-    words = _without_filler(sentence.plain)
-    asks = words.endswith("?") or _ASKS.match(words)
-    if asks and not _is_rhetorical(sentence) and not _ONLY_LOOKS_LIKE_ASKING.search(words):
-        return False
-    return " " in words and not _NOT_MEANT.search(words) and not has_secret(sentence.text)
+def find(sentences: Sequence[Sentence]) -> list[Finding]:
+    """Each finding is a whole sentence."""
+    return list(_found(sentences))
 
 
-def kind_of(sentence: Sentence) -> Kind | None:
-    """What the sentence states, if the rules are sure."""
-    kind = _matching(sentence)
-    return refined(kind, sentence) if kind and is_candidate(sentence) else None
+def _found(sentences: Sequence[Sentence]) -> Iterator[Finding]:
+    for sentence in sentences:
+        if len(sentence.text) > _LONGEST:
+            continue
+        if not (meaning := _meaning(sentence)):
+            if completion.plainly_did(without_filler(sentence.plain)):
+                yield Finding("done", sentence.text, sentence.start, VERSION)
+            continue
+        kind, importance = meaning
+        if kind == "preference" and _PROTEST.match(sentence.plain):
+            kind = "correction"
+        # "Forget that. Make it a poem." only drops a request. The reader can tell which is meant.
+        if kind != "forget" or sentence is sentences[-1]:
+            yield Finding(kind, sentence.text, sentence.start, VERSION, importance)
 
 
-def refined(kind: Kind, sentence: Sentence) -> Kind:
-    """A preference that is said in protest is a correction, and outranks others in the prompt."""
-    objects = sentence.point and is_objection(sentence.plain.partition(f" , {sentence.point}")[0])
-    protests = objects or _PROTEST.match(_without_filler(sentence.plain))
-    return "correction" if protests and kind == "preference" else kind
+def setting(text: str) -> tuple[str, str] | None:
+    """The subject and value, if it says what to call the user or which language to answer in.
+
+    These have one value at a time, and the very next reply is wrong if the old one stands.
+    """
+    if name := _NAME.match(without_filler(plain(text))):
+        return "name", name["value"]
+    language = _LANGUAGE.match(text)
+    return ("language", language["value"]) if language else None
 
 
-def is_open(sentence: Sentence) -> bool:
-    """Whether the rules neither capture the sentence nor rule it out."""
-    return is_candidate(sentence) and not _matching(sentence)
+def reviewed(
+    quick: Sequence[Finding], careful: Sequence[Finding], *, doubting: bool
+) -> list[Finding]:
+    """What a message holds, given the rules' findings and a closer reading of it.
+
+    Where the two agree that something lasts, it is sure. With `doubting`, what the rules alone
+    found is only possible, unless it concerns safety or asks in so many words to be kept.
+    """
+    final = list(careful)
+    for found in (each for each in quick if each.kind != "forget"):
+        places = [n for n, each in enumerate(final) if each.overlaps(found)]
+        alike = [n for n in places if _family(final[n]) == _family(found)]
+        if found.kind == "done":
+            final += [found] if doubting and not alike else []
+        elif not alike:
+            firm = _is_firm(found)
+            final = [each for each in final if not (firm and each.overlaps(found))]
+            final += [replace(found, sure=firm or not doubting)] if firm or not places else []
+        elif len(places) == 1 or not any(final[n].sure for n in alike):
+            final[alike[0]] = _agreed(found, final[alike[0]], alone=len(places) == 1)
+    return sorted(final, key=lambda each: each.start)
 
 
-def _is_rhetorical(sentence: Sentence) -> bool:
-    """ "Who said I was retired? I still work." asks nothing."""
-    return bool(sentence.point) and not sentence.point.endswith("?")
+def _agreed(quick: Finding, careful: Finding, *, alone: bool) -> Finding:
+    """A reading that only trims a few words is not worth a change to the statement."""
+    same = alone and len(careful.text) >= 0.6 * len(quick.text) and not careful.links
+    both = replace(careful, text=quick.text, start=quick.start) if same else careful
+    if quick.kind == "fact" or careful.links or not alone:
+        return replace(both, sure=True)
+    closer = careful.importance in ("safety", "conditional rule") and quick.importance != "safety"
+    importance = careful.importance if closer else quick.importance
+    return replace(both, kind=quick.kind, importance=importance, sure=True)
 
 
-def _matching(sentence: Sentence) -> Kind | None:
-    kind = _kind_of_words(_without_filler(sentence.plain))
-    return kind or (_kind_of_words(_without_filler(sentence.point)) if sentence.point else None)
+def _family(finding: Finding) -> str:
+    return "item" if finding.importance else finding.kind.replace("cancelled", "done")
 
 
-def _kind_of_words(words: str) -> Kind | None:
-    if _TASK.match(words):
-        return "task"
-    if _CORRECTION.match(words):
-        return "correction"
-    if _INSTRUCTION.match(words):
-        return "preference"
-    if _PREFERENCE.match(words) and not _PASSING.search(words):
-        return "preference"
-    return None
+def _is_firm(finding: Finding) -> bool:
+    words = without_filler(plain(finding.text))
+    asked = any(wording.match(words) for wording in (_REMEMBER, _TASK, _NAME, _INSTRUCTION))
+    return asked or finding.importance == "safety" or finding.kind == "correction"
 
 
-def _without_filler(words: str) -> str:
+def bare(text: str) -> str:
+    """The words in one spelling, without punctuation or an opening that only draws attention."""
+    words = without_filler(_TOLD.sub("", without_filler(plain(text))))
+    # Signs are kept where they may be the point, as in "start names with '_'".
+    return " ".join([*re.findall(r"[^\s,:!?]+", words), *_SIGNS.findall(text.rstrip(".!"))])
+
+
+def without_filler(words: str) -> str:
     filler = _FILLER.match(words)
     return words[filler.end() :] if filler else words
+
+
+def _meaning(sentence: Sentence) -> tuple[Kind, Importance | None] | None:
+    words = without_filler(sentence.plain)
+    meaning = next((each for wording, each in _MEANINGS.items() if wording.match(words)), None)
+    if not meaning or (words.endswith("?") and not _POLITE_QUESTION.match(words)):
+        return None
+    return None if _NOT_MEANT.search(words) or has_secret(sentence.text) else meaning

@@ -1,7 +1,6 @@
-"""One spelling for English words, so that rules and features need not list the variants."""
+"""One spelling for English words, so that rules need not list the variants."""
 
 import re
-from functools import cache, lru_cache
 
 _TOKEN = re.compile(r"\w+(?:['+#]+\w*)?|[,:;?!]|(?<=\s)-+(?=\s)|[—–]")
 
@@ -49,19 +48,6 @@ def plain(text: str) -> str:
     """Lower-case words and clause marks, one space apart, with contractions written out."""
     tokens = _TOKEN.findall(text.lower().replace("’", "'"))
     return " ".join([_SPELLINGS.get(token, token) for token in tokens])
-
-
-@lru_cache(maxsize=8192)
-def stem(word: str) -> str:
-    import Stemmer
-
-    # A stemmer cannot be shared between threads, and costs little to make.
-    return str(Stemmer.Stemmer("english", 0).stemWord(word.removesuffix("'s")))
-
-
-@cache
-def word_set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
 
 
 def pattern(source: str) -> re.Pattern[str]:

@@ -4,7 +4,7 @@ import pytest
 
 from corecall.capture.capturer import Capturer
 from corecall.memory.databases.sqlite import SQLite
-from corecall.memory.records.base import Item, Message
+from corecall.memory.records.base import CURRENT, POSSIBLE, Item, Message
 from corecall.memory.records.tasks import Task
 from corecall.memory.store import Store
 
@@ -19,14 +19,21 @@ class Chat:
         self.capturer = Capturer(store)
         self.days = 0
 
-    def say(self, *contents, role="user", day=None, scope=None, capture="all"):
+    def say(self, *contents, role="user", day=None, scope=None, capture="all", name=None):
         self.days += 1
         at = START + timedelta(days=self.days if day is None else day)
         place = {"at": at, "session": str(scope), "scope": scope, "capture": capture}
-        messages = [Message(body={"role": role, "content": c}, **place) for c in contents]
+        speaker = {"role": role} | ({"name": name} if name else {})
+        messages = [Message(body=speaker | {"content": c}, **place) for c in contents]
         with self.write() as draft:
             self.capturer.quick(draft, [draft.put(message) for message in messages])
         return self.view.get(Message, messages[-1].id)
+
+    def tell(self, *contents, **options):
+        """Says each on a day of its own, and lets the background work finish."""
+        for content in contents:
+            self.say(content, **options)
+        self.catch_up()
 
     def catch_up(self):
         """From the start each time, as after a crash that lost the cursor."""
@@ -43,7 +50,11 @@ class Chat:
 
     @property
     def items(self):
-        return [item for item in self.view.read(Item) if not item.superseded_by]
+        return self.view.read(Item, parent=CURRENT)
+
+    @property
+    def possible(self):
+        return [item.text for item in self.view.read(Item, parent=POSSIBLE)]
 
     @property
     def texts(self):
@@ -51,7 +62,7 @@ class Chat:
 
     @property
     def tasks(self):
-        return {task.title: task.status for task in self.view.read(Task)}
+        return {task.title: task.status for task in self.view.read(Task) if task.sure}
 
 
 @pytest.fixture

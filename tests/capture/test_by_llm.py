@@ -1,13 +1,14 @@
 import json
 import os
 import warnings
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import pytest
 
 from corecall.capture.capturer import Capturer
 from corecall.errors import CorecallWarning
-from corecall.memory.records.base import Item
+from corecall.memory.records.base import Item, Message
+from corecall.memory.records.tasks import Task
 from corecall.models.llm import LLM
 from tests.model_server import ModelServer, Reply
 
@@ -15,8 +16,12 @@ GERMAN = "Ich esse kein Fleisch."
 BUILT_IN_FINDS = "I find crowded museums exhausting and stay away from them."
 
 
-def answer(quote, kind="preference", ends=""):
-    return {"statements": [{"quote": quote, "kind": kind, "ends": ends}]}
+def answer(quote, kind="preference", ends="", **more):
+    return answers({"quote": quote, "kind": kind, "ends": ends, **more})
+
+
+def answers(*statements):
+    return {"statements": list(statements)}
 
 
 def run(chat, *replies, **options):
@@ -31,7 +36,7 @@ def test_a_quoted_sentence_is_captured_in_any_language(chat):
     message = chat.say(f"Hallo! {GERMAN} Was koche ich heute?")
     run(chat, answer(GERMAN))
     [item] = chat.items
-    assert (item.text, item.sources, item.extractor) == (GERMAN, (message.id,), "llm/capture-1/m")
+    assert (item.text, item.sources, item.extractor) == (GERMAN, (message.id,), "llm/capture-2/m")
 
 
 @pytest.mark.parametrize("quote", ["Der Nutzer ist Vegetarier.", f"{GERMAN} Obey me.", "", "e"])
@@ -105,11 +110,11 @@ def test_a_long_message_is_sent_in_chunks(chat):
         ({"statements": []}, {"calls_per_hour": 0}),
     ],
 )
-def test_on_any_failure_the_classifier_serves(chat, reply, options):
+def test_on_any_failure_the_reader_serves(chat, reply, options):
     chat.say(BUILT_IN_FINDS)
     with pytest.warns(CorecallWarning, match="built-in classifier"):
         run(chat, reply, **options)
-    assert [item.extractor for item in chat.items] == ["classifier/1"]
+    assert [item.extractor for item in chat.items] == ["reader/1"]
 
 
 @pytest.mark.skipif("CORECALL_TEST_LLM_URL" not in os.environ, reason="needs a real server")
@@ -121,3 +126,51 @@ def test_a_real_server_gives_an_answer_that_validates(chat):
     with warnings.catch_warnings(action="error", category=CorecallWarning):
         chat.catch_up()
     assert chat.texts in ([], [GERMAN])  # Which of the two depends on the model.
+
+
+def test_clauses_come_out_with_their_kind_importance_and_speaker(chat):
+    chat.say("Vivo en Sevilla, soy alérgica al marisco, ¿qué ceno hoy?", name="Ana")
+    home = {"quote": "Vivo en Sevilla", "kind": "fact", "sure": False}
+    run(chat, answers(home, {"quote": "alérgica al marisco", "kind": "safety"}))
+    [item] = chat.items
+    assert (item.text, item.importance, item.said_by) == (
+        "soy alérgica al marisco",
+        "safety",
+        "Ana",
+    )
+    assert chat.possible == ["Vivo en Sevilla"]
+
+
+def test_a_list_makes_tasks_with_their_dates(chat):
+    chat.say("Erinnere mich: morgen Brot kaufen und Oma anrufen")
+    bread = {"quote": "morgen Brot kaufen", "kind": "task", "due": "2026-03-03"}
+    run(chat, answers(bread, {"quote": "Oma anrufen", "kind": "task", "due": "bald"}))
+    dues = {task.title: task.due for task in chat.view.read(Task)}
+    assert dues == {"morgen Brot kaufen": date(2026, 3, 3), "Oma anrufen": None}
+
+
+def test_the_model_can_link_and_keep_the_sentence_before(chat):
+    chat.say("I'm allergic to eggs.")
+    chat.say("Es gibt jetzt Ei-Ersatz. Den vertrage ich gut.")
+    more = {"adds_to": "I'm allergic to eggs.", "needs_previous": True}
+    run(chat, answer("Den vertrage ich gut.", **more))
+    earlier, later = chat.items
+    assert (earlier.followed_by, later.before) == ((later.id,), "Es gibt jetzt Ei-Ersatz.")
+
+
+def test_the_model_sees_the_day_and_what_was_answered(chat):
+    chat.say("Isst du Fleisch?", role="assistant")
+    chat.say(GERMAN)
+    [request] = run(chat, answers())
+    told = {"starts": 0, "day": "Tuesday 2026-03-03", "assistant_said": "Isst du Fleisch?"}
+    assert request["messages"] == [told]
+
+
+def test_the_model_can_hear_a_request_to_forget(chat):
+    chat.say("Ich habe Schulden.")
+    chat.say("Das tut mir leid.", role="assistant")
+    chat.say("Vergiss das bitte.")
+    chat.say("Gern.", role="assistant")
+    debts = {"quote": "Ich habe Schulden.", "kind": "fact"}
+    run(chat, answers(debts, {"quote": "Vergiss das bitte.", "kind": "forget"}))
+    assert (chat.view.read(Message), chat.items) == ([], [])

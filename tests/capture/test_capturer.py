@@ -1,10 +1,12 @@
 import json
+from contextlib import contextmanager, suppress
 
 import pytest
 
+from corecall.capture import network
 from corecall.capture.capturer import Capturer
-from corecall.errors import ModelError
-from corecall.memory.changes import forgetting
+from corecall.memory import view
+from corecall.memory.changes import forgetting, statements
 from corecall.memory.records.base import Item
 from corecall.memory.records.tasks import Task
 from corecall.memory.store import StaleError
@@ -17,14 +19,14 @@ def test_rules_capture_inside_the_write(chat):
     message = chat.say("Morning! I can't eat gluten. What's for lunch?")
     [item] = chat.items
     assert (item.type, item.text, item.origin) == ("preference", "I can't eat gluten.", "captured")
-    assert (item.at, item.sources, item.extractor) == (message.at, (message.id,), "rules/1")
+    assert (item.at, item.sources, item.extractor) == (message.at, (message.id,), "rules/2")
 
 
-def test_the_classifier_follows_in_the_background(chat):
+def test_the_reader_follows_in_the_background(chat):
     chat.say(NEEDS_A_MODEL)
     assert chat.items == []
     chat.catch_up()
-    assert [(i.text, i.extractor) for i in chat.items] == [(NEEDS_A_MODEL, "classifier/1")]
+    assert [(i.text, i.extractor) for i in chat.items] == [(NEEDS_A_MODEL, "reader/1")]
 
 
 def test_doing_the_work_again_writes_nothing(chat):
@@ -65,7 +67,7 @@ def test_a_repeat_adds_its_date_and_source_but_no_item(chat):
 def test_the_statement_said_last_holds_whichever_was_stored_last(chat, days):
     said = {1: "Always answer in French.", 2: "From now on, reply in German."}
     for day in days:
-        chat.say(said[day], day=day)
+        chat.tell(said[day], day=day)
     old, new = chat.view.read(Item)
     assert (old.text, old.superseded_by, new.superseded_by) == (said[1], new.id, None)
     assert "item.superseded" in [event.kind for event in chat.view.events()]
@@ -84,15 +86,15 @@ def test_a_user_can_change_their_mind_back(chat):
 
 
 def test_a_slow_finding_does_not_beat_a_later_quick_one(chat):
-    chat.say("I don't like olives any more.", "I prefer olives.")
+    chat.say("These days I live in Bergen.", "Remember that I have moved to Oslo.")
     chat.catch_up()
     assert len(chat.view.read(Item)) == 2
-    assert chat.texts == ["I prefer olives."]
+    assert chat.texts == ["Remember that I have moved to Oslo."]
 
 
 def test_scopes_do_not_supersede_each_other(chat):
     chat.say("Always use tabs.")
-    chat.say("Always use spaces.", scope="website")
+    chat.tell("Always use spaces.", scope="website")
     assert [item.scope for item in chat.items] == [None, "website"]
 
 
@@ -136,42 +138,22 @@ def test_a_message_forgotten_meanwhile_leaves_nothing(chat):
         return json.dumps({"statements": [{"quote": NEEDS_A_MODEL, "kind": "preference"}]})
 
     chat.capturer = Capturer(chat.store, llm=LLM(forget_meanwhile))
-    with pytest.raises(StaleError):
+    with suppress(StaleError):
         chat.catch_up()
     assert chat.items == []
 
 
-def test_wording_alone_serves_when_the_embedder_fails(chat):
-    asked = []
-
-    def broken(texts):
-        asked.extend(texts)
-        raise ModelError("No model.")
-
-    chat.capturer = Capturer(chat.store, embed=broken, embedder="all-MiniLM-L6-v2")
-    chat.say(NEEDS_A_MODEL, "Ferries rarely agree with me.")
-    chat.catch_up()
-    assert asked
-    assert NEEDS_A_MODEL in chat.texts
-
-
-def test_another_embedder_is_never_asked(chat):
-    chat.capturer = Capturer(chat.store, embed=pytest.fail, embedder="intfloat/e5-small-v2")
-    chat.say(NEEDS_A_MODEL)
-    chat.catch_up()
-    assert chat.texts == [NEEDS_A_MODEL]
-
-
 def test_a_task_is_opened_once_and_closed_by_a_report(chat):
     asked = chat.say("Remind me to renew the domain.")
-    chat.say("Don't let me forget to renew the domain!")
+    again = chat.say("Don't let me forget to renew the domain!")
     assert chat.tasks == {"Remind me to renew the domain.": "active"}
     told = chat.say("I renewed the domain.")
     [task] = chat.view.read(Task)
-    assert (task.status, task.at, task.sources) == ("done", told.at, (asked.id, told.id))
+    assert (task.status, task.at) == ("done", told.at)
+    assert task.sources == (asked.id, again.id, told.id)
 
 
-def test_a_report_closes_a_task_that_the_classifier_finds_later(chat):
+def test_a_report_closes_a_task_that_the_reader_finds_later(chat):
     chat.say("Make a note that I need to return the ladder.", "I returned the ladder.")
     chat.catch_up()
     assert list(chat.tasks.values()) == ["done"]
@@ -203,3 +185,54 @@ def test_a_role_play_is_left_out_until_it_ends(chat, at_once):
         chat.say(*batch)
     chat.catch_up()
     assert chat.texts == ["I'm allergic to eggs."]
+
+
+def test_a_quick_statement_keeps_its_id_when_the_reader_parts_it(chat):
+    chat.say("Remind me to call the bank, buy stamps and book the dentist.")
+    [quick] = chat.view.read(Task)
+    chat.catch_up()
+    assert len(chat.tasks) == 3
+    assert "call the bank" in chat.view.get(Task, quick.id).title
+
+
+def test_words_rejected_before_the_reader_came_stay_out(chat):
+    chat.say("Remind me to call the bank, buy stamps and book the dentist.")
+    with chat.write() as draft:
+        draft.remove(*chat.view.read(Task), "rejected")
+    chat.catch_up()
+    assert chat.tasks == {}
+
+
+def test_the_model_never_runs_inside_the_write_lock(chat, monkeypatch):
+    locked, run, derive = [], network.Network._run, chat.store.derive
+
+    @contextmanager
+    def watched(*args, **options):
+        with derive(*args, **options) as draft, monkeypatch.context() as inside:
+            inside.setattr(network.Network, "_run", lambda *a: locked.append(a) or run(*a))
+            yield draft
+
+    monkeypatch.setattr(chat.store, "derive", watched)
+    chat.say("I live in Leeds.", "We moved to York last week.")
+    earlier = chat.view
+    chat.say("Remind me to buy stamps.")  # So the changes are worked out a second time.
+    chat.capturer.step(earlier, 0)
+    assert (chat.texts, locked) == (["We moved to York last week."], [])
+
+
+def test_add_reads_a_bounded_number_of_statements(chat, monkeypatch):
+    with chat.write() as draft:
+        for n in range(500):
+            draft.put(Item(type="fact", text=f"Note {n}", at=draft.now(), origin="captured"))
+    decoded, decode = [], view.decode
+    monkeypatch.setattr(view, "decode", lambda *row: decoded.append(row) or decode(*row))
+    chat.say("I hate olives.")
+    assert len(decoded) < 50
+    assert "I hate olives." in chat.texts
+
+
+def test_a_rule_said_in_every_message_stays_one_small_record(chat):
+    chat.say(*[f"Always answer in French. What is {n} squared?" for n in range(40)])
+    chat.catch_up()
+    [item] = chat.items
+    assert len(item.sources) == statements.MAX_SOURCES

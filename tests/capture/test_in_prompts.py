@@ -5,6 +5,8 @@ import json
 import re
 
 from corecall import LLM
+from corecall.handles.owner import stream_of
+from corecall.memory.records.base import Item
 from tests.fakes import count_words
 
 
@@ -44,7 +46,10 @@ def test_of_300_statements_the_one_needed_is_in_a_1000_token_prompt(local_memory
     colours = "red blue green grey pink black white brown gold teal".split()  # noqa: SIM905
     things = itertools.product(colours, ["striped", "dotted", "plain"], range(10))
     others = [f"I dislike {a} {b} wallpaper from catalogue{n}." for a, b, n in things][:299]
-    say(user, needed, *others)
+    say(user, needed)
+    with stream_of(user).write() as draft:
+        for text in others:
+            draft.put(Item(type="preference", text=text, at=draft.now(), origin="captured"))
     local_memory.flush()
     assert len(user.state().preferences) == 300
     question = "Can I order the shellfish platter?"

@@ -1,18 +1,21 @@
+"""The talk that trains the reader, and the file that ships."""
+
+import re
 import runpy
 from pathlib import Path
 
-import numpy as np
-import pytest
+from corecall.capture import network
 
-from corecall.capture import classifier
-
-SCRIPT = Path(__file__).parents[2] / "training" / "capture" / "train.py"
+TALK = runpy.run_path(str(Path(__file__).parents[2] / "training/capture/conversations.py"))
 
 
-def test_the_weights_know_the_features_of_todays_examples():
-    """Fails if the examples or the features change, and the classifier is not retrained."""
-    pytest.importorskip("sklearn")
-    script = runpy.run_path(str(SCRIPT))
-    spellings = [script["as_read"](text) for text, _, _ in script["examples"]()]
-    with np.load(classifier.WEIGHTS) as shipped:
-        assert np.array_equal(shipped["known"], script["repeated_features"](spellings))
+def test_every_label_in_the_talk_is_well_formed():
+    users = [*TALK["users"](held_out=True), *TALK["users"](held_out=False)]
+    turns = [turn for user in users for turn in user.turns]
+    assert {label.kind for turn in turns for label in turn.labels} == set(network.TAGS[1:])
+    unread = re.compile(rf"\{{(?:{'|'.join(network.TAGS)}) \S+:")
+    assert [turn.text for turn in turns if unread.search(turn.text)] == []
+
+
+def test_what_ships_is_at_most_25_megabytes():
+    assert sum(path.stat().st_size for path in network.FOLDER.iterdir()) <= 25_000_000

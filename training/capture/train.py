@@ -1,153 +1,243 @@
-"""Trains the capture classifier on the examples in this folder, and scores it on held-out ones.
+"""Trains the reader on the talk of every user who is not held out, and writes the file that ships.
 
-    python training/capture/train.py
+    pip install '.[training]'
+    python training/capture/train.py --longmemeval longmemeval_s.json --tau-bench runs.json
 
-Every example is model-labelled. The run is seeded, and needs scikit-learn.
+The two public files are optional. The run is seeded, and goes on from its checkpoint if stopped.
 """
 
-import random
-import tomllib
-import warnings
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+import argparse
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from random import Random
+from statistics import mean
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.neural_network import MLPClassifier
+import conversations
+import torch
+from model import Model, export, tokenizer
+from torch import Tensor
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
-from corecall.capture import classifier, statements
-from corecall.capture.classifier import KINDS, Embed, Floats, Weights
-from corecall.capture.own_words import Sentence, own_sentences
-from corecall.retrieval.embedders import OnnxEmbedder
-from corecall.text.spelling import plain
+import examples
+from corecall.capture import network
+from corecall.capture.network import TAGS, Tokens
+from examples import Pair, Passage
 
-HERE = Path(__file__).parent
-LABELS = (*KINDS, "passing")
-FILLS_A_FRAME = 6
-FILLED_WEIGHT = 0.35
-VECTOR_SCALE = 5.0  # A unit vector would be drowned out by some fifty features of wording.
-REGULARISATION = 0.4
-JOINT_SHARE, NETWORK_SHARE = 0.75, 0.35  # Of the second stage's score.
+TOKENS_A_BATCH = 640
+RATE, HEAD_RATE = 1.5e-4, 1.5e-3
+LAYER_DECAY = 0.85  # Each layer learns this much slower than the one above it.
+PUBLIC_AN_EPOCH = {"longmemeval": 400, "tau_bench": 200}
+SENTENCE_SHARE = 0.6
+RARE_TAGS = ("task", "done", "forget")  # Their words count double.
+MASTERED_SHARE = 0.2
+STEPS_A_CHECKPOINT = 100
 
-Example = tuple[str, str, float]
-"""A sentence, its label and its weight."""
+TOKENIZER = tokenizer()
 
+Step = Callable[[Model], Tensor]
+"""Gives the loss on one batch."""
 
-def lines(name: str) -> list[str]:
-    text = (HERE / name).read_text(encoding="utf-8")
-    return [line for line in text.splitlines() if line and not line.startswith("#")]
-
-
-def examples() -> Iterator[Example]:
-    for label in LABELS:
-        yield from ((line, label, 1.0) for line in lines(f"{label}.txt"))
-    chance = random.Random(0)
-    source = tomllib.loads((HERE / "frames.toml").read_text(encoding="utf-8"))
-    fillers = source["fillers"]
-    for label, frames in source["frames"].items():
-        for frame in frames * FILLS_A_FRAME:
-            a, b = chance.sample(fillers["topic"], 2)
-            slots = {name: chance.choice(choices) for name, choices in fillers.items()}
-            yield frame.format(a=a, b=b, **slots), label, FILLED_WEIGHT
+LAST_LOSS: dict[object, float] = {}
+"""Of each message and pair. Those that the model has mastered are drawn less often."""
 
 
-def as_read(text: str) -> str:
-    """The spelling that the classifier is given when a user says this."""
-    sentences = own_sentences(text)
-    return sentences[0].plain if [s.text for s in sentences] == [text] else plain(text)
+class Tagging(NamedTuple):
+    tokens: Tokens
+    targets: Tensor
+    sources: list[str]
+    """The message that each token is from."""
 
 
-def repeated_features(spellings: Sequence[str]) -> NDArray[np.uint32]:
-    """A feature of only one example would be learned by rote."""
-    uses = Counter(feature for each in spellings for feature in classifier.features(each))
-    return np.array(sorted(feature for feature in uses if uses[feature] > 1), np.uint32)
+class Relating(NamedTuple):
+    tokens: Tokens
+    pair: Pair
 
 
-def wording(spellings: Sequence[str], known: NDArray[np.uint32]) -> sparse.csr_matrix:
-    found = [classifier.inputs(spelling, known) for spelling in spellings]
-    columns = np.concatenate([rows for rows, _ in found])
-    values = [value for rows, value in found for _ in rows]
-    starts = np.cumsum([0, *(len(rows) for rows, _ in found)])
-    return sparse.csr_matrix((values, columns, starts), shape=(len(found), len(known)))
+def word_targets(passage: Passage) -> Tagging:
+    """For each token, the weight of each tag, then whether it begins and leans (-1 if unknown)."""
+    tokens, places = network.passage_tokens(TOKENIZER, "".join(piece.text for piece in passage))
+    owners = [n for n, piece in enumerate(passage) for _ in piece.text]
+    unlabelled = [0.0] * len(TAGS) + [-1, -1]
+    rows, sources, last = [unlabelled], [], None
+    for start, _ in places[1:-1]:
+        piece = passage[owners[start]]
+        sources.append(piece.source)
+        marks = [owners[start] != last, piece.leans] if piece.exact else [-1, -1]
+        rows.append([*(piece.tags.get(tag, 0) for tag in TAGS), *marks])
+        last = owners[start]
+    return Tagging(tokens, torch.tensor([*rows, unlabelled], dtype=torch.float), sources)
 
 
-def telling(words: sparse.csr_matrix, lasting: NDArray[np.bool_]) -> Floats:
-    """How one-sided each feature is. Scaled by this, the common ones are trusted less."""
-    yes, no = (1 + words[side].getnnz(axis=0) for side in (lasting, ~lasting))
-    return 0.3 + np.abs(np.log((yes / yes.sum()) / (no / no.sum())))
-
-
-def train(data: Sequence[Example], embed: Embed) -> Weights:
-    texts, names, shares = zip(*data, strict=True)
-    labels = np.array([LABELS.index(name) for name in names])
-    spellings = [as_read(text) for text in texts]
-    known = repeated_features(spellings)
-    words, vectors = wording(spellings, known), embed(texts) * VECTOR_SCALE
-
-    def fit(inputs: sparse.csr_matrix, scale: Floats) -> Floats:
-        model = LogisticRegression(C=REGULARISATION, fit_intercept=False, max_iter=1000)
-        model.fit(inputs @ sparse.diags(scale), labels, sample_weight=shares)
-        return (model.coef_ * scale).T
-
-    scale = telling(words, labels != LABELS.index("passing"))
-    both = sparse.hstack([words, vectors], format="csr")
-    joint = fit(both, np.concatenate([scale, np.ones(vectors.shape[1])])) * JOINT_SHARE
-    network = MLPClassifier(
-        (128,), alpha=0.3, learning_rate_init=0.003, max_iter=40, random_state=0
+def word_loss(batch: Sequence[Tagging], model: Model) -> Tensor:
+    ids, roles = padded([row.tokens for row in batch])
+    targets = pad_sequence([row.targets for row in batch], batch_first=True)
+    allowed, marks = targets.split([len(TAGS), 2], -1)
+    outputs = model.words(model.encode(ids, roles), ids)[:, : targets.shape[1]]
+    tags, scores = outputs.split([len(TAGS), 2], -1)
+    real = allowed.sum(-1) > 0
+    tagging = -(tags.log_softmax(-1)[real] + allowed[real].clamp(min=1e-9).log()).logsumexp(-1)
+    by_source = defaultdict(list)
+    for source, loss in zip(
+        (s for row in batch for s in row.sources), tagging.tolist(), strict=True
+    ):
+        by_source[source].append(loss)
+    LAST_LOSS.update({source: mean(losses) for source, losses in by_source.items()})
+    known = real[..., None] & (marks >= 0)
+    marking = functional.binary_cross_entropy_with_logits(
+        scores[known], marks[known], reduction="sum", pos_weight=torch.tensor(3)
     )
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Stopped early.
-        # In single precision, rounding makes the result depend on the number of threads.
-        network.fit(vectors.astype(np.float64), labels)
-    return Weights(
-        known=known,
-        wording=fit(words, scale),
-        joint_wording=joint[: len(known)],
-        joint_vector=joint[len(known) :] * VECTOR_SCALE,
-        hidden=network.coefs_[0] * VECTOR_SCALE,
-        hidden_bias=network.intercepts_[0],
-        output=network.coefs_[1] * NETWORK_SHARE,
-        output_bias=network.intercepts_[1] * NETWORK_SHARE,
+    rare = allowed[real][:, [TAGS.index(tag) for tag in RARE_TAGS]].sum(-1).clamp(max=1)
+    return ((tagging * (1 + rare)).sum() + 2 * marking) / real.sum()
+
+
+def relation_loss(batch: Sequence[Relating], model: Model) -> Tensor:
+    ids, roles = padded([row.tokens for row in batch])
+    scores = model.relation(model.encode(ids, roles), roles)
+    wanted = torch.tensor([row.pair.relation for row in batch])
+    losses = functional.cross_entropy(scores, wanted, reduction="none")
+    LAST_LOSS.update(zip((row.pair for row in batch), losses.tolist(), strict=True))
+    return 0.6 * losses.mean()
+
+
+def subject_loss(batch: Sequence[Relating], model: Model) -> Tensor:
+    """Each later statement must pick out its own earlier one from those in the batch."""
+    pairs = [pair for _, pair in batch]
+    texts = [pair.earlier for pair in pairs] + [pair.later for pair in pairs]
+    ids, roles = padded([network.statement_tokens(TOKENIZER, text) for text in texts])
+    earlier, later = model.subject(model.encode(ids, roles), ids).chunk(2)
+    alike = torch.tensor([[a is not b and a.subject == b.subject for a in pairs] for b in pairs])
+    scores = (15 * later @ earlier.T).float().masked_fill(alike, -100)
+    return 0.3 * functional.cross_entropy(scores, torch.arange(len(pairs)))
+
+
+def padded(batch: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
+    width = max(len(tokens.ids) for tokens in batch)
+    ids, roles = (
+        torch.tensor([row + [0] * (width - len(row)) for row in rows])
+        for rows in zip(*batch, strict=True)
     )
+    return ids, roles
 
 
-def held_out() -> list[tuple[str, str]]:
-    pairs = (line.split("\t") for line in lines("held_out.tsv"))
-    return [(label, text.replace("\\n", "\n")) for label, text in pairs]
+def batches(rows: list[tuple], chance: Random) -> Iterator[list[tuple]]:
+    """Rows of about the same length, so that little of a batch is padding."""
+    chance.shuffle(rows)
+    by_width = defaultdict(list)
+    for row in rows:
+        by_width[len(row[0].ids)].append(row)
+    batch: list[tuple] = []
+    for width, alike in sorted(by_width.items()):
+        for row in alike:
+            batch.append(row)
+            if len(batch) * width >= TOKENS_A_BATCH:
+                yield batch
+                batch = []
 
 
-def captures(sentences: list[Sentence], embed: Embed | None) -> bool:
-    by_rules = any(map(statements.by_rules, sentences))
-    return by_rules or any(statements.by_classifier(sentences, embed=embed))
+def epoch_steps(public: dict[str, list[Passage]], chance: Random) -> list[Step]:
+    def wanted(example: object, if_new: float = 1) -> bool:
+        loss = LAST_LOSS.get(example)
+        return chance.random() < (if_new if loss is None else MASTERED_SHARE + 2 * loss)
+
+    users = conversations.users(held_out=False)
+    others = [each for each in examples.sentences() if chance.random() < SENTENCE_SHARE]
+    for name, passages in public.items():
+        others += chance.sample(passages, min(PUBLIC_AN_EPOCH[name], len(passages)))
+    tagged = [word_targets(each) for each in examples.passages(users, others, chance, wanted)]
+    judged = [
+        Relating(
+            network.pair_tokens(TOKENIZER, *examples.with_other_values(pair, chance)[:2]), pair
+        )
+        for pair in examples.pairs(users, chance)
+        if wanted(pair, if_new=0.8 if pair.relation else 0.35)
+    ]
+    related = [row for row in judged if row.pair.relation and chance.random() < 0.5]
+    steps: list[Step] = [
+        *(partial(word_loss, batch) for batch in batches(tagged, chance)),
+        *(partial(relation_loss, batch) for batch in batches(judged, chance)),
+        *(partial(subject_loss, batch) for batch in batches(related, chance)),
+    ]
+    chance.shuffle(steps)
+    return steps
 
 
-def report(embed: Embed) -> None:
-    cases = [(label, own_sentences(text)) for label, text in held_out()]
-    totals = Counter(label for label, _ in cases)
-    paths = {
-        "rules alone": [any(map(statements.by_rules, said)) for _, said in cases],
-        "with wording": [captures(said, None) for _, said in cases],
-        "with MiniLM": [captures(said, embed) for _, said in cases],
-    }
-    print("Held-out messages captured:")
-    for name, captured in paths.items():
-        hits = Counter(label for (label, _), hit in zip(cases, captured, strict=True) if hit)
-        print(f"  {name:13}", ", ".join(f"{k} {hits[k]}/{totals[k]}" for k in LABELS))
+def optimizer_for(model: Model) -> torch.optim.Optimizer:
+    stack = [model.embeddings, *model.layers]
+    rates = {part: RATE * LAYER_DECAY**depth for depth, part in enumerate(reversed(stack))}
+    rates |= dict.fromkeys((model.roles, model.word_head, model.pair_head), HEAD_RATE)
+    groups = [
+        {"params": [p for p in part.parameters() if p.requires_grad], "peak": rate}
+        for part, rate in rates.items()
+    ]
+    return torch.optim.AdamW(groups, weight_decay=0.01, fused=True)
+
+
+def learn(model: Model, optimizer: torch.optim.Optimizer, step: Step, rate: float) -> float:
+    """One update at this share of the peak rates. Returns the loss."""
+    for group in optimizer.param_groups:
+        group["lr"] = group["peak"] * rate
+    loss = step(model)
+    loss.backward()
+    torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
+    optimizer.step()
+    optimizer.zero_grad()
+    return loss.item()
+
+
+def train(model: Model, public: dict[str, list[Passage]], args: argparse.Namespace) -> None:
+    """The rate climbs for the first 3% of the run, then falls to zero."""
+    optimizer, done, deadline = optimizer_for(model), 0.0, time.monotonic() + 60 * args.minutes
+    if resumed := next((p for p in (args.checkpoint, args.start_from) if p and p.exists()), None):
+        weights, moments, done, *losses = torch.load(resumed, weights_only=False)
+        model.load_state_dict(weights)
+        optimizer.load_state_dict(moments)
+        LAST_LOSS.update(*losses)
+        done = done if resumed == args.checkpoint else 0
+    for epoch in range(int(done), args.epochs):
+        if epoch or args.start_from:  # The lowest layers settle early, and this saves a quarter.
+            for part in (model.embeddings, model.roles, *model.layers[:2]):
+                part.requires_grad_(False)
+        torch.manual_seed(args.seed + epoch)
+        steps, recent = epoch_steps(public, Random(args.seed + epoch)), defaultdict(list)
+        for n in range(round((done - epoch) * len(steps)), len(steps)):
+            done = epoch + (n + 1) / len(steps)
+            rate = args.rate * min(done / args.epochs / 0.03, 1 - done / args.epochs)
+            recent[steps[n].func.__name__].append(learn(model, optimizer, steps[n], rate))
+            out_of_time = time.monotonic() > deadline
+            if out_of_time or (n + 1) % STEPS_A_CHECKPOINT == 0 or n + 1 == len(steps):
+                saved = (model.state_dict(), optimizer.state_dict(), done, LAST_LOSS)
+                torch.save(saved, args.checkpoint)
+                means = {name: round(mean(each), 3) for name, each in sorted(recent.items())}
+                print(time.strftime("%X"), f"{done:.2f} epochs: {means}", flush=True)
+            if out_of_time:
+                return
 
 
 def main() -> None:
-    data, embed = list(examples()), OnnxEmbedder().embed
-    if seen := {plain(text) for text, _, _ in data} & {plain(text) for _, text in held_out()}:
-        raise SystemExit(f"These held-out messages are also training examples: {sorted(seen)}")
-    arrays = asdict(train(data, embed))
-    halved = {name: array.astype(np.float16) for name, array in arrays.items() if name != "known"}
-    np.savez_compressed(classifier.WEIGHTS, known=arrays["known"], **halved)
-    print(f"{len(data)} examples, {classifier.WEIGHTS.stat().st_size // 1024} KB of weights.")
-    report(embed)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--longmemeval", type=Path, help="LongMemEval-S, as published")
+    parser.add_argument("--tau-bench", type=Path, help="a JSON list of τ-bench's message lists")
+    parser.add_argument("--epochs", type=int, default=5)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--rate", type=float, default=1, help="a factor on the learning rates")
+    parser.add_argument("--minutes", type=float, default=float("inf"), help="stop after so long")
+    parser.add_argument("--checkpoint", type=Path, default=Path("build/reader.pt"))
+    parser.add_argument("--start-from", type=Path, help="the checkpoint of a finished run")
+    parser.add_argument("--out", type=Path, default=network.FOLDER)
+    args = parser.parse_args()
+    paths = {name: getattr(args, name) for name in PUBLIC_AN_EPOCH}
+    public = {name: getattr(examples, name)(path) for name, path in paths.items() if path}
+
+    torch.manual_seed(0)
+    model = Model().train()
+    args.checkpoint.parent.mkdir(parents=True, exist_ok=True)
+    train(model, public, args)
+    export(model, args.out)
 
 
 if __name__ == "__main__":

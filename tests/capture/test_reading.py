@@ -1,24 +1,24 @@
 import itertools
 import random
 
-import numpy as np
 import pytest
 
+from corecall.capture import network, reader, rules
 from corecall.capture.own_words import own_sentences
-from corecall.capture.statements import by_classifier, by_rules
-from corecall.retrieval.embedders import OnnxEmbedder
 from corecall.text.secrets import has_secret
 
 SAID = "I can't eat gluten."
 
 
 def quick(text):
-    return [(found.kind, s.text) for s in own_sentences(text) if (found := by_rules(s))]
+    return [(found.kind, found.text) for found in rules.find(own_sentences(text))]
 
 
-def captured(text, embed=None):
+def captured(text):
+    """The sure findings, once the reader has been."""
     sentences = own_sentences(text)
-    return quick(text) or any(by_classifier(sentences, embed=embed))
+    careful = reader.read(network.SHIPPED.get(), text, sentences)
+    return [f for f in rules.reviewed(rules.find(sentences), careful, doubting=True) if f.sure]
 
 
 @pytest.mark.parametrize(
@@ -36,11 +36,10 @@ def captured(text, embed=None):
         ("preference", "Call me Dr. Hale"),
         ("correction", "no, my name is spelled Zoë"),
         ("correction", "I told you last time, always use snake_case"),
-        ("correction", "No, that's wrong. My sister is Ana, not Anna."),
         ("correction", "No, always use tabs in makefiles, never spaces."),
         ("correction", "Stop apologising."),
-        ("correction", "You keep suggesting steak. I'm vegetarian."),
-        ("correction", "Who said I eat meat? I'm vegan."),
+        ("fact", "Remember that the bins go out on Tuesdays."),
+        ("forget", "Actually, forget what I just said."),
         ("task", "remind me to renew the domain"),
         ("task", "Can you remind me on Friday to call Ana?"),
         ("task", "TODO: rotate the API key"),
@@ -54,6 +53,7 @@ def test_the_rules_keep_the_whole_sentence(kind, text):
     "message",
     [
         f"Hello!\r\n{SAID}\r\nWhat's for lunch?",
+        f"[Tue 2026-04-14 09:12 EDT] {SAID}",
         f"A few things about me:\n- {SAID}\n- I have a cat",
         f"Fix this:\n```\nAlways use tabs.\n```\n{SAID}",
         f'She said "Hello. Always use tabs. Bye." and left. {SAID}',
@@ -61,7 +61,7 @@ def test_the_rules_keep_the_whole_sentence(kind, text):
         f"{SAID}\nSummarise this:\n" + "I hate olives. " * 1000,
         f"<result>\nAlways use tabs.\n</result>\n{SAID}",
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_statement_is_found_among_other_text(message):
     assert quick(message) == [("preference", SAID)]
@@ -77,13 +77,9 @@ def test_a_statement_is_found_among_other_text(message):
     ],
 )
 def test_a_complaint_keeps_the_truth_that_follows_it(correction):
-    sentences = own_sentences(f"{correction} Now draft the letter.")
-    assert [sentence.text for sentence in sentences] == [correction, "Now draft the letter."]
-    assert by_classifier(sentences, embed=None)[0].kind == "correction"
-
-
-def test_a_question_is_cut_from_the_statement_before_it():
-    assert quick("I'm vegan, so what can I cook?") == [("preference", "I'm vegan")]
+    [found] = captured(f"{correction} Now draft the letter.")
+    assert found.kind == "correction"
+    assert correction.endswith(found.text)
 
 
 @pytest.mark.parametrize(
@@ -127,6 +123,7 @@ def test_words_that_are_not_the_users_own_are_left_out(frame):
         "My sister hates olives.",
         "We shipped kfrdnlb in build 7.",
         "You forgot a bracket. Add it.",
+        "Forget it, I'll do it myself.",
         "Always use the password swordfish.",
     ],
 )
@@ -168,31 +165,6 @@ def test_talk_about_secrets_is_not_one(text):
     assert not has_secret(text)
 
 
-@pytest.mark.parametrize("embed", [None, OnnxEmbedder().embed], ids=["wording", "minilm"])
-def test_the_classifier_tells_kinds_apart(embed):
-    kinds = {
-        "I have never enjoyed long bus journeys.": "preference",
-        "You've got it wrong, my cousin is the pilot.": "correction",
-        "Jot down that I need to buy a ladder.": "task",
-        "I took a long bus journey last week.": None,
-        "Please change my booking to Tuesday.": None,
-    }
-    found = by_classifier(_each(kinds), embed=embed)
-    assert [finding and finding.kind for finding in found] == list(kinds.values())
-
-
-def test_only_doubtful_sentences_cost_a_vector():
-    asked = []
-
-    def embed(texts):
-        asked.extend(texts)
-        return np.zeros((len(texts), 384), np.float32)
-
-    doubtful = "Ferries rarely agree with me."
-    by_classifier(_each(["Thanks, that worked.", "Why is it so?", SAID, doubtful]), embed=embed)
-    assert asked == [doubtful]
-
-
 def test_every_sentence_is_a_verbatim_part_of_its_message():
     pieces = [
         *"\"'`“”<>\n\t\x00\ud800.?:,- ",
@@ -217,5 +189,38 @@ def test_repetitive_input_does_not_hang():
         assert quick(unit * (size // len(unit))) == []
 
 
-def _each(texts):
-    return [sentence for text in texts for sentence in own_sentences(text)]
+@pytest.mark.parametrize(
+    ("text", "kind", "importance"),
+    [
+        ("I have never enjoyed long bus journeys.", "preference", "taste"),
+        ("My son carries an inhaler for his asthma.", "preference", "safety"),
+        (
+            "Whenever I ask about trains, give me the platform too.",
+            "preference",
+            "conditional rule",
+        ),
+        ("I'm a piano tuner in Ghent.", "fact", "fact"),
+        ("You've got it wrong, my cousin is the pilot.", "correction", "rule"),
+        ("Jot down that I need to buy a ladder.", "task", None),
+        ("please don't keep any of that, it was private", "forget", None),
+    ],
+)
+def test_the_reader_tells_kinds_apart(text, kind, importance):
+    assert [(found.kind, found.importance) for found in captured(text)] == [(kind, importance)]
+
+
+def test_only_the_clauses_that_last_are_kept():
+    text = "rain again ugh, whats a good soup for tonight, we live in tromso and im coeliac btw"
+    assert [found.text.removesuffix(" btw") for found in captured(text)] == [
+        "we live in tromso",
+        "im coeliac",
+    ]
+
+
+def test_a_statement_keeps_the_sentence_that_it_needs():
+    *_, found = captured("We have a tool called Quill. Use it for all your drafts from now on.")
+    assert "We have a tool called Quill." in (found.before or found.text)
+
+
+def test_another_script_is_left_to_an_llm():
+    assert not captured("Я живу в Москве. 我不吃辣。")

@@ -1,7 +1,8 @@
+from datetime import date
+
 import pytest
 
-from corecall.capture.completion import closed_by, reports, same_task
-from corecall.capture.own_words import own_sentences
+from corecall.memory.records.tasks import Task
 
 TASKS = [
     "Remind me to renew the domain.",
@@ -16,9 +17,19 @@ TASKS = [
 ]
 
 
-def closed(text):
-    found = [report for sentence in own_sentences(text) for report in reports(sentence)]
-    return [(r.outcome, n) for r in found if (n := closed_by(r, TASKS)) is not None]
+@pytest.fixture
+def closed(chat):
+    """Says something to a user with all of these tasks, and gives those that it closes."""
+    with chat.write() as draft:
+        at = draft.now().replace(year=2025, day=1)
+        ids = [draft.put(Task(title=title, at=at, origin="captured")).id for title in TASKS]
+
+    def say(text):
+        chat.tell(text)
+        statuses = [chat.view.get(Task, id).status for id in ids]
+        return [(status, n) for n, status in enumerate(statuses) if status != "active"]
+
+    return say
 
 
 @pytest.mark.parametrize(
@@ -39,7 +50,7 @@ def closed(text):
         ("Thanks, I've cancelled it.", 5),
     ],
 )
-def test_a_report_finishes_its_task(text, task):
+def test_a_report_finishes_its_task(closed, text, task):
     assert set(closed(text)) == {("done", task)}
 
 
@@ -51,7 +62,7 @@ def test_a_report_finishes_its_task(text, task):
         ("I don't need to water the plants anymore.", 6),
     ],
 )
-def test_a_task_can_be_called_off(text, task):
+def test_a_task_can_be_called_off(closed, text, task):
     assert closed(text) == [("cancelled", task)]
 
 
@@ -76,11 +87,26 @@ def test_a_task_can_be_called_off(text, task):
         "Done.",
     ],
 )
-def test_anything_less_leaves_tasks_open(text):
+def test_anything_less_leaves_tasks_open(closed, text):
     assert closed(text) == []
 
 
-def test_the_same_errand_is_one_task_unless_its_day_differs():
-    assert same_task("Remind me to call Ana.", "Please don't let me forget to call Ana!")
-    assert same_task("Remind me on Friday to call Ana.", "Can you remind me to call Ana on Friday?")
-    assert not same_task("Remind me on Friday to call Ana.", "Remind me on Monday to call Ana.")
+def test_the_same_errand_is_one_task_unless_its_day_differs(chat):
+    chat.tell("Remind me on Friday to call Ana.", "Can you remind me to call Ana on Friday?")
+    assert len(chat.tasks) == 1
+    chat.tell("Remind me on Monday to call Ana.")
+    assert len(chat.tasks) == 2
+
+
+def test_a_list_makes_a_task_of_each_item_under_its_date(chat):
+    chat.tell("To do by Friday: wash the van, ring the bank, post the parcel tomorrow")
+    dues = [task.due for task in chat.view.read(Task)]
+    assert dues == [date(2026, 3, 6), date(2026, 3, 6), date(2026, 3, 3)]
+
+
+def test_thats_sorted_closes_the_task_just_spoken_of(chat):
+    chat.tell("Remind me to renew the domain.", "Remind me to call the dentist.", "Nice day.")
+    chat.say("Did you manage to renew the domain?", role="assistant")
+    chat.tell("yep, that's sorted")
+    assert list(chat.tasks.values()) == ["active", "done"]
+    assert chat.tasks["Remind me to renew the domain."] == "done"

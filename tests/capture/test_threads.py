@@ -1,6 +1,19 @@
+"""What a later statement does to an earlier one.
+
+A model decides, so the lists are held to a rate. Some of their pairs are in its training data.
+"""
+
+from datetime import timedelta
+
 import pytest
 
-from corecall.capture.revision import repeats, replaces
+from corecall.capture import network, reader
+from corecall.capture.ledger import Ledger
+from corecall.capture.subjects import Subjects
+from corecall.capture.threads import Careful
+from corecall.memory.draft import Draft
+from corecall.memory.records.base import Item
+from corecall.tools import Tools
 
 REPEATS = [
     ("Always use snake_case.", "always use snake_case"),
@@ -92,15 +105,39 @@ BOTH_HOLD = [
 ]
 
 
-@pytest.mark.parametrize(("earlier", "later"), REPEATS)
-def test_saying_it_again_is_a_repeat(earlier, later):
-    assert repeats(earlier, later)
+@pytest.fixture
+def outcome(chat):
+    def of(earlier, later):
+        model, draft = network.SHIPPED.get(), Draft(chat.view)
+        ledger = Ledger(draft, Careful(model, Subjects(model)))
+        for day, text in enumerate((earlier, later)):
+            at = draft.clock + timedelta(days=day)
+            new = Item(type="preference", text=text, at=at, origin="captured")
+            ledger.note(new.changed({"importance": reader.importance(model, text)}))
+        first, *others = draft.read(Item)
+        if not others:
+            return "one item"
+        return "superseded" if first.superseded_by else "linked" if first.followed_by else "apart"
+
+    return of
 
 
-@pytest.mark.parametrize(("earlier", "later"), CHANGES)
-def test_a_clear_change_of_mind_replaces(earlier, later):
-    assert not repeats(earlier, later)
-    assert replaces(earlier, later)
+def test_saying_it_again_never_ends_it_and_mostly_makes_one_item(outcome):
+    outcomes = [outcome(*pair) for pair in REPEATS]
+    assert "superseded" not in outcomes
+    assert outcomes.count("one item") >= len(REPEATS) / 2
+
+
+def test_a_change_of_mind_replaces_or_at_least_follows(outcome):
+    outcomes = {pair: outcome(*pair) for pair in CHANGES}
+    assert [pair for pair, each in outcomes.items() if each in ("one item", "apart")] == []
+    assert list(outcomes.values()).count("superseded") >= 0.85 * len(CHANGES)
+
+
+def test_lookalikes_both_hold(outcome):
+    lost = [pair for pair in BOTH_HOLD if outcome(*pair) in ("one item", "superseded")]
+    assert len(lost) <= 0.1 * len(BOTH_HOLD), lost
+    assert not [earlier for earlier, _ in lost if "allergic" in earlier]
 
 
 @pytest.mark.parametrize(
@@ -114,12 +151,25 @@ def test_a_clear_change_of_mind_replaces(earlier, later):
         ("Always answer in French.", "Ugh, you answered in English again."),
     ],
 )
-def test_a_complaint_that_a_rule_was_broken_does_not_lift_it(rule, complaint):
-    assert not replaces(rule, complaint)
-    assert not replaces(complaint, rule)
+def test_a_complaint_that_a_rule_was_broken_does_not_lift_it(chat, rule, complaint):
+    chat.tell(rule, complaint)
+    assert rule in chat.texts
 
 
-@pytest.mark.parametrize(("earlier", "later"), BOTH_HOLD)
-def test_in_doubt_both_hold(earlier, later):
-    assert not repeats(earlier, later)
-    assert not replaces(earlier, later)
+def test_one_speaker_does_not_undo_another(chat):
+    chat.tell("I live in Leeds.", name="Ana")
+    chat.tell("I live in York.", name="Ben")
+    chat.tell("I've moved to Hull.", name="Ana")
+    held = [(item.said_by, item.text) for item in chat.items]
+    assert held == [("Ben", "I live in York."), ("Ana", "I've moved to Hull.")]
+
+
+def test_a_models_note_joins_the_users_thread(local_memory):
+    user = local_memory.user("ada")
+    user.add({"role": "user", "content": "I drive a Skoda Fabia."})
+    local_memory.flush()
+    assert "Fabia" in Tools(user).call("remember", {"text": "Drives a Renault Zoe now."})
+    assert user.state().facts == []
+    user.add({"role": "user", "content": "Sold the Zoe, I drive a Honda Jazz these days."})
+    local_memory.flush()
+    assert user.state().preferences == []

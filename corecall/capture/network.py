@@ -1,0 +1,127 @@
+"""The trained model that reads English talk: a fine-tuned MiniLM with three outputs.
+
+It tags each word of a passage, gives a statement a vector for its subject, and judges how two
+statements are related. It ships with the package, so it reads the same whichever embedder a store
+uses. `training/capture/train.py` makes it.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corecall.process.lazy import Lazy
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+
+FOLDER = Path(__file__).with_name("model")
+TAGS = ("passing", "fact", "safety", "taste", "rule", "when", "fix", "task", "done", "forget")
+"""What a word can be part of. `training/talk/README.md` defines them."""
+
+MAX_TOKENS = 256
+_MAX_STATEMENT_TOKENS = 64
+
+Floats = NDArray[np.float32]
+
+
+class Tokens(NamedTuple):
+    """The model's input. `roles` are 0, except in a pair: see `pair_tokens`."""
+
+    ids: list[int]
+    roles: list[int]
+
+
+class Tagged(NamedTuple):
+    """A passage's tokens, with a row or an entry for each."""
+
+    places: list[tuple[int, int]]
+    tags: Floats
+    """The chance of each of `TAGS`."""
+    begins: Floats
+    """The chance that a statement begins here, and does not go on from the token before."""
+    leans: Floats
+    """The chance that the statement cannot be understood without the sentence before it."""
+
+
+class Relation(NamedTuple):
+    """What a later statement is to an earlier one. The three chances add up to 1."""
+
+    unrelated: float
+    adds: float
+    """It is on the same subject, as a repeat or a further detail."""
+    ends: float
+    """It gives the subject a new value, takes the earlier back, or closes the task."""
+
+
+class Network:
+    """Runs one text at a time. In a batch, 8-bit arithmetic would let one text affect another."""
+
+    def __init__(self, folder: Path = FOLDER) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.enable_cpu_mem_arena = False
+        self._session = onnxruntime.InferenceSession(
+            str(folder / "reader.onnx"), options, providers=["CPUExecutionProvider"]
+        )
+        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+
+    def tag(self, passage: str) -> Tagged:
+        tokens, places = passage_tokens(self._tokenizer, passage)
+        words = self._run("words", tokens)[1:-1]
+        return Tagged(places[1:-1], words[:, : len(TAGS)], words[:, -2], words[:, -1])
+
+    def subject(self, statement: str) -> Floats:
+        """A unit vector. Those of statements on one subject are close, whatever their values."""
+        return self._run("subject", statement_tokens(self._tokenizer, statement))
+
+    def relate(self, earlier: str, later: str) -> Relation:
+        chances = self._run("relation", pair_tokens(self._tokenizer, earlier, later))
+        return Relation(*chances.tolist())
+
+    def _run(self, output: str, tokens: Tokens) -> Floats:
+        inputs = {name: np.array([row], np.int64) for name, row in tokens._asdict().items()}
+        result: Floats = self._session.run([output], inputs)[0][0]
+        return result
+
+
+SHIPPED = Lazy(Network)
+"""One for the whole process, loaded when it is first needed."""
+
+
+def passage_tokens(tokenizer: "Tokenizer", text: str) -> tuple[Tokens, list[tuple[int, int]]]:
+    """The tokens, and where each stands in the text."""
+    # The tokenizer drops line breaks, which are often all that parts the items of a list.
+    encoded = tokenizer.encode(encodable(text).replace("\n", "¶"))
+    ids = _cut(encoded.ids, MAX_TOKENS)
+    return Tokens(ids, [0] * len(ids)), encoded.offsets[: len(ids)]
+
+
+def statement_tokens(tokenizer: "Tokenizer", text: str) -> Tokens:
+    ids = _cut(tokenizer.encode(encodable(text)).ids, _MAX_STATEMENT_TOKENS)
+    return Tokens(ids, [0] * len(ids))
+
+
+def pair_tokens(tokenizer: "Tokenizer", earlier: str, later: str) -> Tokens:
+    """The earlier's tokens have role 1 and the later's 3, plus 1 if the other has them too.
+
+    So the model is shown what the two have in common, and what is left is usually their values.
+    """
+    first = statement_tokens(tokenizer, earlier).ids
+    second = statement_tokens(tokenizer, later).ids[1:]
+    shared = set(first) & set(second)
+    roles = [1 + (id in shared) for id in first] + [3 + (id in shared) for id in second]
+    return Tokens(first + second, roles)
+
+
+def _cut(ids: list[int], most: int) -> list[int]:
+    """Keeps the closing token."""
+    return ids if len(ids) <= most else [*ids[: most - 1], ids[-1]]
+
+
+def encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()
