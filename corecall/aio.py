@@ -262,6 +262,7 @@ class AsyncUser(_AsyncOwner[User]):
     pin = _threaded(User.pin)
     remove = _threaded(User.remove)
     tasks = _threaded(User.tasks)
+    recapture = _threaded(User.recapture)
     unpin = _threaded(User.unpin)
     confirm = _threaded(User.confirm)
     possible = _threaded(User.possible)

@@ -1,5 +1,6 @@
 """What calls return, for type annotations. Their constructors are not public."""
 
+from corecall.capture.recapture import RecaptureReport
 from corecall.handles.compaction import CompactionReport
 from corecall.handles.erasing import Loss
 from corecall.handles.folders import FolderReport
@@ -31,6 +32,7 @@ __all__ = [
     "Note",
     "Outdated",
     "Plan",
+    "RecaptureReport",
     "Receipt",
     "Record",
     "Result",

@@ -23,6 +23,7 @@ _COMMANDS = {
     "restore": "withheld",
     "on-forget": "withheld",
     "state": "remember",
+    "recapture": "recapture",
     "task": "task",
     "session": "session",
     "world": "world",

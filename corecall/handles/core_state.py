@@ -1,5 +1,6 @@
 """The calls on a user's core state: statements, tasks, and what they asked to have forgotten."""
 
+from corecall.capture.recapture import Progress, RecaptureReport, recapture
 from corecall.errors import InputError, NotFoundError
 from corecall.handles.owner import Owner
 from corecall.handles.task import TaskHandle
@@ -85,7 +86,7 @@ class CoreState(Owner):
         """Makes a possible statement sure, without pinning it."""
         with self._stream.write() as draft:
             if not (found := self._statement(draft, item)).sure:
-                draft.put(found.changed({"sure": True}), "confirmed")
+                draft.put(found.changed({"sure": True, "confidence": 1.0}), "confirmed")
 
     def remove(self, item: str) -> None:
         """Takes an item out of core state. It stays in the log.
@@ -96,6 +97,18 @@ class CoreState(Owner):
         with self._stream.write() as draft:
             found = self._statement(draft, item)
             statements.remove(draft, found, "removed" if found.origin == "pinned" else "rejected")
+
+    def recapture(
+        self, *, dry_run: bool = False, progress: Progress | None = None
+    ) -> RecaptureReport:
+        """Reads the history again with today's reader, and reports how core state changed.
+
+        What was pinned, edited, rejected or forgotten stays as it is. `progress` is called with
+        a stage, the amount done and the total.
+        """
+        self._stream.check_writable(alone=True)
+        view = self._stream.filtered(None, all_scopes=self._stream.scope is None)
+        return recapture(self._stream.engine.capturer, view, dry_run=dry_run, progress=progress)
 
     def add_task(self, title: str, *, due: When | None = None) -> TaskHandle:
         """Pins an active task. `due` is a date, or a time."""

@@ -38,12 +38,9 @@ class Engine:
         self.captures = capture
         self._background = background
         self._store_embedder = self.retriever.store_embedder
-        embedder = self.retriever.embedder
-        self._capturer = Capturer(
-            store, embed=self.retriever.encoder.embed, embedder=embedder.name, llm=llm
-        )
+        self.capturer = Capturer(store, llm=llm)
 
-        words: dict[str, Job] = {"capture": self._capturer.step, "summaries": self.summarizer.step}
+        words: dict[str, Job] = {"capture": self.capturer.step, "summaries": self.summarizer.step}
         words["withheld"] = partial(erase_step, store, self.after_erasure)
         # Two threads, so that vectors never wait for an LLM, and embedding overlaps the rest.
         indexing = {name: self._checked(job) for name, job in self.retriever.jobs().items()}
@@ -69,7 +66,7 @@ class Engine:
             messages = [message.changed({"capture": "none"}) for message in messages]
         added = conversation.append(draft, messages)
         withholding.withhold_answers(draft, added)
-        self._capturer.quick(draft, added)
+        self.capturer.quick(draft, added)
         return added
 
     def search(self, view: View, query: Query, *, limit: int) -> list[Match]:
@@ -92,6 +89,7 @@ class Engine:
         self.builder.transcripts.clear()
         self.builder.catalogues.clear()
         clear_caches()
+        self.capturer.forget(stream)
         self.summarizer.forget()
         indexes, files = self.retriever.forget(stream), self.store.scrub()
         if not (indexes and files):

@@ -8,14 +8,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from corecall.capture import revision
 from corecall.errors import InputError, NotFoundError
 from corecall.handles.owner import stream_of
 from corecall.handles.user import User
 from corecall.memory.changes import statements, undo
 from corecall.memory.draft import Draft
 from corecall.memory.records import values
-from corecall.memory.records.base import CURRENT, Item, Message, Record, Statement
+from corecall.memory.records.base import Item, Message, Record, Statement
 from corecall.memory.records.tasks import Task, TaskStatus, checked_due
 from corecall.memory.store import MODEL, WORLD
 from corecall.memory.view import View
@@ -162,18 +161,16 @@ class Actions:
         self, type: Literal["preference", "correction"], text: str, replaces: str | None
     ) -> str:
         text, scope = _checked(text, "text"), stream_of(self._user).scope
+        stream, at = stream_of(self._user), datetime.now(UTC)
+        new = Item(at=at, scope=scope, type=type, text=text, origin="captured", extractor=EXTRACTOR)
+        enter = stream.engine.capturer.noting(stream.view(), new)
         with self._write() as draft:
-            current = draft.read(Item, parent=CURRENT)
-            ended = [_replaced(draft, replaces)] if replaces else []
-            others = [held for held in current if held.id != replaces]
-            same = next((held for held in others if _says(held, type, text)), None)
-            item = same or Item(at=draft.now(), scope=scope, type=type, text=text)
-            if not same:
-                draft.put(item.changed({"origin": "captured", "extractor": EXTRACTOR}), "captured")
-                rivals = (h for h in others if h.origin == "captured" and h.scope == scope)
-                ended += [held for held in rivals if revision.replaces(held.text, text)]
-            for held in (ended := [held for held in ended if not held.superseded_by]):
-                statements.supersede(draft, held, by=item)
+            wrong = _replaced(draft, replaces) if replaces else None
+            start, item = len(draft.changes), enter(draft)
+            if wrong and wrong.id != item.id and not _replaced(draft, wrong.id).superseded_by:
+                statements.supersede(draft, wrong, by=item)
+            ended = [each.record for each in draft.changes[start:] if each.verb == "superseded"]
+        same = item.id != new.id
         lead = f"Already kept as {item.id}." if same else f"Kept as {item.id}."
         return self._show([line(held) for held in ended], f"{lead} It replaces:" if ended else lead)
 
@@ -217,12 +214,6 @@ def _replaced(draft: Draft, id: str) -> Item:
     if not isinstance(item := _changeable(draft, id), Item):
         raise InputError(f"{id} is not a preference or a correction. Leave `replaces` out.")
     return item
-
-
-def _says(held: Item, type: str, text: str) -> bool:
-    """A correction outlasts a preference in the prompt, so a preference does not stand for one."""
-    stands = held.origin == "pinned" or held.type in (type, "correction")
-    return stands and revision.repeats(held.text, text)
 
 
 def _passages(match: Match) -> str:
