@@ -31,6 +31,13 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+def test_the_tour_names_files_that_exist():
+    tour = (ROOT / "docs" / "contributing" / "tour.md").read_text("utf-8")
+    named = re.findall(r"`([\w/]+\.py)`", tour)
+    assert named
+    assert [name for name in named if not (ROOT / "corecall" / name).exists()] == []
+
+
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
     assert [page for page in PAGES[1:] if page.relative_to(ROOT).as_posix() not in readme] == []
