@@ -50,14 +50,19 @@ def _default_store() -> str:
     return str(user_data_path("corecall") / "memory.db")
 
 
-class _Connect(click.Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Unlike the other commands, it works without being told a store and a user."""
-        ctx.default_map = {"db": _default_store, "user": getpass.getuser}
-        return super().parse_args(ctx, args)
+_DEFAULTS = {"db": _default_store, "user": getpass.getuser}
 
 
-@click.command(cls=_Connect)
+def _with_defaults(command: click.Command) -> click.Command:
+    """Unlike the other commands, it works without being told a store and a user."""
+    for option in command.params:
+        if option.name in _DEFAULTS:
+            option.required, option.default = False, _DEFAULTS[option.name]
+    return command
+
+
+@_with_defaults
+@click.command()
 @click.argument("host", type=click.Choice(list(settings.HOSTS)))
 @click.option("--undo", is_flag=True, help="Take Corecall out of the settings. The store is kept.")
 @click.option("--dry-run", is_flag=True, help="Only show the change.")
@@ -111,7 +116,9 @@ def _given(context: click.Context) -> dict[str, list[str]]:
         name = option.name or ""
         value, flag = context.params[name], option.opts[0]
         is_default = context.get_parameter_source(name) is ParameterSource.DEFAULT
-        if name in ("host", "undo", "dry_run") or is_default or value is False:
+        if name in ("host", "undo", "dry_run") or value is False:
+            continue
+        if is_default and name not in _DEFAULTS:
             continue
         is_folder = name in ("embedder", "reranker") and Path(value).is_dir()
         if name in ("db", "models") or is_folder:
@@ -125,8 +132,8 @@ def _show(change: settings.Change) -> None:
     say(str(change.path), bold=True)
     before, after = change.before.splitlines(), change.after.splitlines()
     # A comma that only joins an old line to a new one is no change to that line.
-    sides = ([line.removesuffix(",") for line in lines] for lines in (before, after))
-    for kind, old, old_end, new, new_end in difflib.SequenceMatcher(None, *sides).get_opcodes():
+    a, b = ([line.removesuffix(",") for line in lines] for lines in (before, after))
+    for kind, old, old_end, new, new_end in difflib.SequenceMatcher(a=a, b=b).get_opcodes():
         for line in before[old:old_end] if kind != "equal" else ():
             click.secho(safe(f"- {without_password(line)}"), fg="red")
         for line in after[new:new_end] if kind != "equal" else ():

@@ -26,21 +26,21 @@ class _Hook(click.Command):
 @click.option(
     "--words-only",
     is_flag=True,
-    help="Only store the prompt or the final reply. OPTIONS are then those of `add`.",
+    help="Only store the prompt or the final reply. SETTINGS are then the options of `add`.",
 )
-@click.argument("options", nargs=-1, type=click.UNPROCESSED)
-def hook(db: str, words_only: bool, options: Sequence[str]) -> None:
+@click.argument("settings", nargs=-1, type=click.UNPROCESSED)
+def hook(db: str, words_only: bool, settings: Sequence[str]) -> None:
     """Answer the event of Claude Code or Codex that is on standard input.
 
-    `corecall connect` sets this up. OPTIONS are --user, --scope, --budget, --idle and those of a
-    store. A failure has the status 1, which never blocks the host.
+    `corecall connect` sets this up. SETTINGS are --user, --scope, --budget, --idle and the options
+    of a store. A failure has the status 1, which never blocks the host.
     """
     if words_only:
         from corecall.cli.connect import store_words
 
-        store_words(sys.stdin.buffer.read(), db, options)
+        store_words(sys.stdin.buffer.read(), db, settings)
         return
-    answer = deadline.start(lambda: client.ask(_read_input(), db, options), name="hook")
+    answer = deadline.start(lambda: client.ask(_read_input(), db, settings), name="hook")
     try:
         click.echo(answer.result(client.PATIENCE_SECONDS), nl=False)
     except TimeoutError:

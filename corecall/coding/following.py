@@ -42,10 +42,10 @@ class Follower:
         reached = tail.offset
         yield from tail.read()
         yield from self._tail(event.agent_transcript_path).read()
-        if event.agent_id:
-            return
         if tail.offset != reached:
             self._waiting = []
+        if event.agent_id:
+            return
         is_live = tail.log and tail.log.session == self._session and tail.log.seen.said
         yield from self._announced(event, tail.log if is_live else None)
 

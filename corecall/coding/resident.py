@@ -27,13 +27,18 @@ def serve(
     address: Address, opener: Callable[[], Memory], hooks: Callable[[Memory], Hooks], idle: float
 ) -> None:
     """Returns after `idle` seconds without an event, or when its card or its store is removed."""
-    lock = FileLock(address.card.with_suffix(".lock"), timeout=PATIENCE_SECONDS)
-    with suppress(Timeout), lock:  # Hooks that ran side by side may each have started one.
-        memory = opener()
-        try:
-            _Resident(address, hooks(memory), engine_of(memory).store.database.path).run(idle)
-        finally:
-            memory.close(wait=False)
+    lock = FileLock(address.card.with_suffix(".lock"), timeout=_WATCH_SECONDS)
+    # Its holder may be just ending, or may have been started by a hook that ran beside this one's.
+    for _ in range(int(PATIENCE_SECONDS / _WATCH_SECONDS)):
+        with suppress(Timeout), lock:
+            memory = opener()
+            try:
+                _Resident(address, hooks(memory), engine_of(memory).store.database.path).run(idle)
+            finally:
+                memory.close(wait=False)
+            return
+        if address.card.exists():
+            return
 
 
 class _Resident:

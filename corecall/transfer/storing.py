@@ -1,11 +1,11 @@
 """Stores what an import has read, in transactions short enough for other writers to get a turn."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
+from corecall.capture import network, reader
 from corecall.handles.memory import Memory, engine_of
 from corecall.handles.owner import stream_of
 from corecall.handles.user import User
@@ -23,7 +23,6 @@ from corecall.transfer.readers.reading import Reading, ReadMessage, ReadStatemen
 ACTOR = "import"
 BATCH = 500
 _BATCH_CHARS = 2_000_000
-_TASTE = re.compile(r"\b(prefer|like|dislike|love|hate|enjoy|favou?rite|avoid|want)s?\b", re.I)
 
 
 class Batches:
@@ -117,8 +116,9 @@ class Batches:
         """A memory that has been reworded since the last import replaces its earlier words."""
         scope = stream_of(user).scope
         self.users[user.id] = None
+        items = [_item(each, scope, self._started) for each in stated]
         with self._write(user, scope) as draft:
-            for item in (_item(each, scope, self._started) for each in stated):
+            for item in items:
                 rows, held = draft.view.rows([item.id]), draft.get(Item, item.id)
                 if any(row.kind == Tombstone.kind for row in rows):
                     self._reading.skip(FORGOTTEN)
@@ -201,11 +201,13 @@ class CodingSession:
 
 
 def _item(stated: ReadStatement, scope: str | None, now: datetime) -> Item:
+    importance = reader.importance(network.SHIPPED.get(), stated.text)
     return Item(
         id=derived_id("imported statement", scope, stated.id),
         at=stated.at or now,
         scope=scope,
-        type="preference" if _TASTE.search(stated.text) else "fact",
+        type="fact" if importance in ("fact", "safety") else "preference",
+        importance=importance,
         text=stated.text,
         origin="captured",
         extractor=ACTOR,

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.fakes import ROOT
+from tests.model_server import tool_call
 
 CODEX_SETTINGS = """\
 model = "scripted"
@@ -86,7 +87,10 @@ class ClaudeCode(Host):
         )
 
     def shell(self, command):
-        return "Bash", {"command": command}
+        return tool_call("Bash", {"command": command}, id="call_shell")
+
+    def search(self, query):
+        return tool_call("mcp__corecall__search_memory", {"query": query}, id="call_search")
 
     def trust_hooks(self, folder):
         """It runs the hooks in the user's own settings without asking."""
@@ -110,7 +114,12 @@ class Codex(Host):
         self.settings.write_text(CODEX_SETTINGS.format(url=model.url))
 
     def shell(self, command):
-        return "exec_command", {"cmd": command}
+        return tool_call("exec_command", {"cmd": command}, id="call_shell")
+
+    def search(self, query):
+        call = tool_call("search_memory", {"query": query}, id="call_search")
+        call["function"]["namespace"] = "mcp__corecall"
+        return call
 
     def trust_hooks(self, folder):
         """Records what Codex does when a user approves the hooks in /hooks."""

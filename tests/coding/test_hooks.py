@@ -128,9 +128,22 @@ def test_a_new_session_gets_core_state_and_the_last_ending_once(ada, repo):
     assert not any("Never push" in text for text in second.stored())
 
 
+def test_what_the_user_says_about_themselves_holds_in_other_repositories(ada, repo):
+    everywhere = ["I live in Porto.", "Always sign commits in all my projects."]
+    here = ["Always use pnpm.", "I prefer tabs in this repo.", "Our database is called heron."]
+    session = Session(ada, repo)
+    for prompt in everywhere + here:
+        session.turn(prompt)
+    given = Session(ada, repo.with_name("blog"), id="s2").event("SessionStart")
+    assert [prompt for prompt in everywhere + here if prompt in given] == everywhere
+
+    Session(ada.in_scope("acme"), repo, id="s3").turn("I am allergic to walnuts.")
+    assert "walnuts" not in str(ada.state()) and "walnuts" in str(ada.in_scope("acme").state())
+
+
 def test_a_prompt_gets_what_the_agent_lacks_and_compaction_starts_afresh(ada, repo):
     scoped = ada.in_scope(str(repo))
-    scoped.add([said("The staging database sits on heron."), replied("Noted.")], session="old")
+    scoped.add([replied("The staging database sits on heron.")], session="old")
     scoped.add([said("Tidy the imports.")], session="last")
     session = Session(ada, repo)
     assert "heron" not in session.event("SessionStart", source="startup")

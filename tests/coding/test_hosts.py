@@ -8,7 +8,7 @@ from corecall import Memory
 from corecall.transfer import import_file
 from tests.coding.hosts import ClaudeCode, Codex
 from tests.fakes import corecall
-from tests.model_server import ModelServer, Reply, tool_call
+from tests.model_server import ModelServer, Reply
 
 pytestmark = pytest.mark.slow
 
@@ -26,10 +26,11 @@ def host(request, home, repo, tmp_path):
 
 
 def test_a_host_remembers_across_sessions_and_compaction(host, repo, tmp_path):
-    call = tool_call(*host.shell("echo migrated tenant=zebra"), id="call_zebra")
-    [opening, _] = host.say(repo, FIRST, Reply("Running it.", [call]), "The migration is done.")
-    assert "search_memory" in json.dumps(opening), "The MCP server is attached."
-    host.say(repo, "Rename the invoices page.", "It is now called Billing.")
+    call = host.shell("echo migrated tenant=zebra")
+    host.say(repo, FIRST, Reply("Running it.", [call]), "The migration is done.")
+    script = Reply(None, [host.search("zebra")]), "It is now called Billing."
+    before, after = map(json.dumps, host.say(repo, "Rename the invoices page.", *script))
+    assert after.count("tenant=zebra") > before.count("tenant=zebra"), "The server has the scope."
 
     (inner := repo / "src").mkdir()
     [asked] = map(json.dumps, host.say(inner, "Which command ran the zebra migration?", "An echo."))
@@ -53,6 +54,7 @@ def test_a_host_remembers_across_sessions_and_compaction(host, repo, tmp_path):
             "Go on.",
         ]
         assert [m.role for m in history[:5]] == ["user", *["assistant"] * 2, "tool", "assistant"]
+        assert sum(m.role == "tool" for m in history) == 1
         assert not any("From Corecall" in m.text or "A summary." in m.text for m in history)
         assert memory.user("ada").history() == []
         assert import_file(memory.user("ada"), host.home / host.logs).added == 0

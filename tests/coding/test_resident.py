@@ -34,7 +34,7 @@ def test_the_hook_loads_none_of_the_library():
 
 
 @pytest.mark.slow
-def test_hooks_side_by_side_share_one_resident_which_ends_with_its_store(hook, tmp_path, repo):
+def test_hooks_side_by_side_share_one_resident(hook):
     def submit(number):
         return hook("UserPromptSubmit", session=f"s{number}", prompt=f"Always use port {number}.")
 
@@ -46,6 +46,10 @@ def test_hooks_side_by_side_share_one_resident_which_ends_with_its_store(hook, t
     assert card.stat().st_mode & 0o077 == hooks_folder().stat().st_mode & 0o077 == 0
     assert not any(b"Always" in file.read_bytes() for file in hooks_folder().iterdir())
 
+
+@pytest.mark.slow
+def test_a_resident_ends_with_its_store(hook, tmp_path):
+    assert hook("SessionStart").returncode == 0
     for file in tmp_path.glob("memory.db*"):
         if file.is_file():
             file.unlink()

@@ -97,7 +97,7 @@ class ClaudeCodeLog(AgentLog):
         return self.call(id, name, {"role": "assistant", "content": [block]})
 
     def _result(self, id: str, content: object, *, failed: bool) -> Iterator[ReadMessage]:
-        parts = content if isinstance(content, list) else [content]
+        parts: list[Any] = content if isinstance(content, list) else [content]
         self._count_media(parts)
         text = result_text([f"[{part['type']}]" if _is_media(part) else part for part in parts])
         block: Block = {"type": "tool_result", "tool_use_id": id, "is_error": failed}

@@ -127,6 +127,8 @@ def test_mem0s_memories_are_statements_that_follow_edits_and_stay_forgotten(loca
     [fact], [taste] = ada.state().facts, ada.state().preferences
     assert (fact.text, taste.text) == ("Is allergic to walnuts", "Prefers aisle seats")
 
+    assert fact.importance == "safety"
+
     ada.forget(fact.id)
     memories = json.loads(fixture("mem0.json"))["results"]
     memories[1] |= {"memory": "Prefers window seats", "updated_at": "2026-03-01T00:00:00Z"}
