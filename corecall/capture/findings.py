@@ -5,6 +5,7 @@ from datetime import date
 from typing import Literal, NamedTuple
 
 from corecall.capture.due import due_date
+from corecall.capture.personal import holds_everywhere
 from corecall.memory.records.base import Importance, Item, ItemType, Message
 from corecall.memory.records.tasks import Task
 from corecall.memory.records.values import derived_id
@@ -73,7 +74,9 @@ class Finding:
         }
         if self.kind != "task":
             own = {"type": self.kind, "text": self.text, "importance": self.importance}
-            return Item.model_validate(shared | own)
+            item = Item.model_validate(shared | own)
+            everywhere = message.shares_facts and holds_everywhere(item)
+            return item.changed({"scope": None}) if everywhere else item
         due = self.due or due_date(self.text, message.at) or due_date(self.due_words, message.at)
         return Task.model_validate(shared | {"title": self.text}).changed({"due": due})
 
