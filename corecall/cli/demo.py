@@ -5,6 +5,7 @@ import multiprocessing
 import os
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from datetime import UTC, date, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,23 +20,24 @@ from corecall.handles.owner import stream_of
 
 
 @click.command()
-@click.option("--budget", type=int, default=400, show_default=True, help="In tokens.")
+@click.option("--budget", type=int, default=500, show_default=True, help="In tokens.")
 @options.combined(*options.MODEL_OPTIONS)
 def demo(budget: int, **models: Any) -> None:
-    """Store weeks of conversation, then answer a question from a new process."""
+    """Store months of conversation, then answer a question from a new process."""
+    now = datetime.now(UTC)
     with TemporaryDirectory() as folder:
         opener = functools.partial(Memory, Path(folder) / "memory.db", **models)
         with opener() as memory:
             ada = memory.user("ada")
-            sample.remember(ada)
+            sample.remember(ada, now)
             memory.flush()
             stored = f"{len(ada.history())} messages in {len(ada.sessions())} sessions"
         say(f"1. Process {os.getpid()} stored {stored}, and closed the store.", bold=True)
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            pool.submit(_ask, opener, budget).result()
+            pool.submit(_ask, opener, budget, now.date()).result()
 
 
-def _ask(opener: Callable[[], Memory], budget: int) -> None:
+def _ask(opener: Callable[[], Memory], budget: int, today: date) -> None:
     show_warnings_plainly()
     with opener() as memory:
         ada = memory.user("ada")
@@ -47,7 +49,7 @@ def _ask(opener: Callable[[], Memory], budget: int) -> None:
         window = _last_messages(ada, budget)
     say(f"\n4. The same budget holds only the last {len(window)} messages:\n", bold=True)
     say(f"{'':<26}{'Corecall':<10}Last {len(window)}")
-    for what, words in sample.NEEDED.items():
+    for what, words in sample.needed(today).items():
         ours, theirs = ("kept" if words in text else "LOST" for text in (context.text, str(window)))
         say(f"{what:<26}{ours:<10}{theirs}")
 

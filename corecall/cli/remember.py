@@ -168,7 +168,7 @@ def _print_statements(statements: Sequence[Item | Task]) -> None:
 
 
 def _row(statement: Item | Task) -> tuple[str | None, ...]:
-    origin = statement.origin if statement.sure else "possible"
+    origin: str = statement.origin if statement.sure else "possible"
     text = f"{statement.said_by}: " * bool(statement.said_by) + statement.in_context(statement.text)
     if isinstance(statement, Task):
         text += due_note(statement, datetime.now(UTC))

@@ -19,9 +19,10 @@ from corecall.retrieval.cues import tells_time
 class Tier(IntEnum):
     SAFETY = 0
     RULE = 1
-    FACT = 2
-    TASTE = 3
-    OCCASIONAL = 4
+    TASK = 2
+    FACT = 3
+    TASTE = 4
+    OCCASIONAL = 5
 
 
 _TIERS = {
@@ -49,7 +50,7 @@ class Line:
     @cached_property
     def tier(self) -> Tier:
         if isinstance(item := self.statement, Task):
-            return Tier.FACT if self.distance <= _SOON else Tier.TASTE
+            return Tier.TASK if self.distance <= _SOON else Tier.TASTE
         tier = _TIERS[item.importance or item.type]
         return min(tier, Tier.RULE) if item.type == "correction" else tier
 

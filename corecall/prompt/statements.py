@@ -27,9 +27,9 @@ RECALLED_KINDS = frozenset(KINDS) - {Item.kind, Task.kind}
 """What is left to recall."""
 
 # The share of the budget that the standing block may have reached by the end of each tier.
-STANDING_SHARES = dict(zip(Tier, (0.4, 0.2, 0.15, 0.1, 0.1), strict=True))
+STANDING_SHARES = dict(zip(Tier, (0.4, 0.22, 0.22, 0.1, 0.06, 0.06), strict=True))
 # What is added to a sure statement's score, since missing a rule costs more than missing a taste.
-HEAD_STARTS = dict(zip(Tier, (0.1, 0.06, 0.03, 0.03, 0.06), strict=True))
+HEAD_STARTS = dict(zip(Tier, (0.1, 0.08, 0.05, 0.08, 0.05, 0.08), strict=True))
 
 
 class Claim(NamedTuple):

@@ -4,6 +4,7 @@ import pytest
 
 from corecall import InputError, NotFoundError
 from corecall.handles.owner import stream_of
+from corecall.integrations import with_memory
 from corecall.memory.changes.withholding import withhold_exchange
 from corecall.memory.records.base import Message
 from corecall.tools import Tools
@@ -175,3 +176,25 @@ def test_another_scope_can_neither_see_nor_restore_it(ada):
     assert ada.in_scope("home").withheld() == []
     with pytest.raises(NotFoundError):
         ada.in_scope("home").restore(work.withheld()[0].id)
+
+
+@pytest.mark.parametrize("on_forget", ["withhold", "erase"])
+def test_a_model_with_memory_answers_the_request_and_is_never_sent_it_again(
+    open_memory, tmp_path, on_forget
+):
+    memory, prompts, history = open_memory(tmp_path / "m.db", on_forget=on_forget), [], []
+    replies = iter([BEFORE[1], SECRET[1], REQUEST[1], AFTER[1], replied("Weekly.")])
+
+    def model(messages):
+        prompts.append(messages)
+        return next(replies)
+
+    answer = with_memory(model, memory.user("ada"))
+    for question in (BEFORE[0], SECRET[0], REQUEST[0], AFTER[0], said("How often do I water it?")):
+        history.append(question)
+        history.append(answer(history))
+        memory.flush()
+    assert prompts[2][-1] == REQUEST[0]
+    assert "latex" not in str(prompts[2:])
+    assert "Forget" not in str(prompts[3:])
+    assert bodies(memory.user("ada")) == history[:2] + history[6:]

@@ -9,7 +9,6 @@ from corecall.memory.records.base import CURRENT, ENDED, Item, Record, Statement
 from corecall.memory.records.tasks import TASK_PARTS, Task
 
 S = TypeVar("S", bound=Statement)
-Worded = TypeVar("Worded", bound=Item | Task)
 
 MAX_SOURCES = 16
 MAX_FOLLOWERS = 4
@@ -97,10 +96,10 @@ def pinned(statement: S) -> S:
     return statement.changed({"origin": "pinned", "sure": True, **current})
 
 
-def edited(statement: Worded, text: str) -> Worded:
+def edited(statement: S, text: str) -> S:
     """The statement in the application's words, which pins it."""
-    first = (statement.unedited or statement.text) if statement.extractor else None
     wording = "title" if isinstance(statement, Task) else "text"
+    first = (statement.unedited or getattr(statement, wording)) if statement.extractor else None
     changes = {wording: text, "unedited": None if first == text else first, "before": None}
     return pinned(statement).changed(changes)
 

@@ -115,7 +115,7 @@ class Message(InSession):
     ref: str | None = None
     metadata: Json | None = None
     capture: CaptureMode = "all"
-    outdated: tuple[Outdated, ...] = Field((), exclude=True)
+    outdated: tuple[Outdated, ...] = Field(default=(), exclude=True)
     """It is never stored. `history` fills it in."""
     format: Format | None = None
     seal: str | None = None

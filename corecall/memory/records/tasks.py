@@ -42,7 +42,7 @@ class Task(Statement):
         """Below zero once it is overdue. A date lasts to its end, in the time zone of `now`."""
         if isinstance(self.due, datetime):
             return values.moment(self.due) - now
-        return self.due and datetime.combine(self.due, time.max, now.tzinfo) - now
+        return datetime.combine(self.due, time.max, now.tzinfo) - now if self.due else None
 
     @property
     def parent(self) -> str:
