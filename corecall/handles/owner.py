@@ -18,7 +18,7 @@ from corecall.memory.records.summaries import Summary
 from corecall.memory.records.values import When
 from corecall.memory.records.withholding import Withholding
 
-_BOOKKEEPING = {model.kind for model in (Summary, Tombstone, Withholding, *RUN_KINDS)}
+_BOOKKEEPING = {Summary.kind, Tombstone.kind, Withholding.kind, *(run.kind for run in RUN_KINDS)}
 
 
 @dataclass(frozen=True)

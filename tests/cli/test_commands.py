@@ -157,4 +157,5 @@ def test_help_lists_every_command(run):
 def test_the_demo_keeps_what_a_window_loses(models, tmp_path):
     run = corecall("demo", *models, cwd=tmp_path)
     assert run.returncode == 0, run.stderr
-    assert [line.split()[-2:] for line in run.stdout.splitlines()[-4:]] == [["kept", "LOST"]] * 4
+    assert [line.split()[-2:] for line in run.stdout.splitlines()[-6:]] == [["kept", "LOST"]] * 6
+    assert "Leeds" not in run.stdout
