@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import tzinfo
 from typing import NamedTuple
@@ -35,6 +35,10 @@ _COVERS: Mapping[Overview | None, str] = {
     "user": "the question asks about the user, who said it",
 }
 
+Dues = Callable[[str, str], Mapping[str, int]]
+"""From a record's id and its quotation: the rows that must then be elsewhere in the prompt, with
+their tokens. Recall leaves that much of its budget unused."""
+
 
 def recall(
     retriever: Retriever,
@@ -44,6 +48,7 @@ def recall(
     budget: int,
     count: Count,
     marks: Mapping[str, str] | None = None,
+    dues: Dues = lambda _id, _line: {},
 ) -> Block:
     """Takes what is worth most for its size first, and shows it all in date order.
 
@@ -59,7 +64,7 @@ def recall(
     shared = retriever.search(world, replace(query, exclude=()), limit=limit)
     if not (matches := own + shared):
         return Block()
-    packer = _Packer(Companions(user, own), marks or {}, query.now.tzinfo, budget, count)
+    packer = _Packer(Companions(user, own), marks or {}, dues, query.now.tzinfo, budget, count)
     # Else many short, vague turns could crowd out the one passage of a long reply that answers.
     closest = max(matches, key=_directness)
     if (first := next(_offers(closest, favoured=True))).size <= budget * _CLOSEST_SHARE:
@@ -120,13 +125,15 @@ class _Packer:
         self,
         companions: Companions,
         marks: Mapping[str, str],
+        dues: Dues,
         zone: tzinfo | None,
         budget: int,
         count: Count,
     ) -> None:
         self._companions, self._marks, self._zone = companions, marks, zone
         self._budget = self._room = budget
-        self._count = count
+        self._count, self._dues = count, dues
+        self._paid: set[str] = set()
         self._quotations: dict[str, Quotation] = {}
         self._reasons: dict[str, str] = {}  # Empty for a plain match.
         self._taken: list[Quotation] = []
@@ -176,8 +183,13 @@ class _Packer:
     def _take(self, growths: Sequence[_Growth]) -> bool:
         cost = sum(growth.tokens - growth.quotation.tokens for growth in growths)
         headings = self._new_headings([growth.quotation for growth in growths])
-        if (cost := cost + sum(map(self._count, filter(None, headings.values())))) > self._room:
+        cost += sum(map(self._count, filter(None, headings.values())))
+        if cost > self._room:
             return False
+        dues = {k: n for g in growths for k, n in self._dues(g.quotation.record.id, g.line).items()}
+        if (cost := cost + sum(dues[row] for row in dues.keys() - self._paid)) > self._room:
+            return False
+        self._paid.update(dues)
         self._room -= cost
         self._headings.update(headings)
         for quotation, spans, line, tokens in growths:
