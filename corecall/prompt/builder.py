@@ -351,14 +351,16 @@ class _Assembly:
         for part, block in zip(("relevant", "recall"), blocks, strict=True):
             self.late.add(part, block)
 
-    def _recalled(self, budget: int, barred: Collection[str]) -> Block:
+    def _recalled(self, budget: int, barred: Collection[str], dues: recall.Dues) -> Block:
         if self.recalled is None:
             return Block()
         user, query = self.recalled.view, self.recalled.query
         query = replace(query, exclude={*query.exclude, *(r.version for r in user.rows(barred))})
         self.recalled = replace(self.recalled, query=query, room=budget)
         streams, marks = (user, self.sources.world), self.catalogue.marks
-        return recall.recall(self.builder.retriever, *streams, query, budget, self.count, marks)
+        return recall.recall(
+            self.builder.retriever, *streams, query, budget, self.count, marks, dues
+        )
 
     def _so_far(self, recent: Sequence[Step]) -> Shown:
         steps = (*self.early.steps(), *recent) if self.catalogue.statements else ()

@@ -11,7 +11,7 @@ from corecall.prompt.statement_lines import Line, Lines
 
 FOLLOWS = "it is later than a statement on its subject that is shown"
 
-_TAG = "stated"
+TAG = "stated"
 _SHORTEST_LINE = 4  # In tokens.
 
 
@@ -40,9 +40,14 @@ class StatedBlock:
                 continue
             later = list(self._lines.later(line.statement))
             if not self._take(line, later, reason, room) and later[1:]:
-                # A long thread must not keep an allergy out. Its ends are what is known last.
-                ends = [each for each in later if not self._lines.threads.is_overtaken(each.id)]
-                self._take(line, ends or later, reason, room)
+                # A long thread must not keep an allergy out.
+                self._take(line, self._lines.latest(line.statement), reason, room)
+
+    def follow(self, lines: Iterable[Line], most: int) -> None:
+        """Takes those that the rest of the prompt calls for, each with only its thread's ends."""
+        for line in lines:
+            if line.id not in self.shown:
+                self._take(line, self._lines.latest(line.statement), FOLLOWS, most - self.tokens)
 
     def block(
         self, part: str, budget: int, signals: Callable[[int], Mapping[str, float]] = lambda _: {}
@@ -59,7 +64,7 @@ class StatedBlock:
         return Block(text, entries, frozenset(statement.version for statement, _ in taken))
 
     def _take(self, line: Line, later: list[Line], reason: str, room: int) -> bool:
-        cost = 0 if self._groups else self._count(delimit(_TAG, " "))
+        cost = 0 if self._groups else self._count(delimit(TAG, " "))
         group, headings = [], set[str]()
         for each in (line, *(each for each in later if each.id not in self.shown)):
             tokens = each.tokens
@@ -83,4 +88,4 @@ class StatedBlock:
             for heading, under in groupby(lines, lambda line: line.heading)
             for row in (heading, *(line.text for line in under))
         ]
-        return delimit(_TAG, "\n".join(rows))
+        return delimit(TAG, "\n".join(rows))

@@ -133,6 +133,11 @@ class Lines:
         items = self.threads.later(statement) if isinstance(statement, Item) else ()
         return (self._by_id[item.id] for item in items)
 
+    def latest(self, statement: Item | Task) -> list[Line]:
+        """Of those, the ends of the thread: what is known last."""
+        later = list(self.later(statement))
+        return [each for each in later if not self.threads.is_overtaken(each.id)] or later
+
 
 def due_note(task: Task, now: datetime) -> str:
     """Such as " (due 2026-07-30)". It changes only once, when the task becomes overdue."""

@@ -7,6 +7,7 @@ by importance. The relevant ones are chosen by the question, and share their roo
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
 from corecall.compression.tokens import Count
@@ -17,9 +18,10 @@ from corecall.memory.records.summaries import Summary
 from corecall.memory.records.tasks import Task
 from corecall.memory.view import View
 from corecall.prompt import core
-from corecall.prompt.blocks import Block, quote
+from corecall.prompt.blocks import Block, delimit, quote
+from corecall.prompt.recall import Dues
 from corecall.prompt.receipt import Entry, entry
-from corecall.prompt.stated import FOLLOWS, StatedBlock
+from corecall.prompt.stated import TAG, StatedBlock
 from corecall.prompt.statement_lines import Line, Lines, Tier
 from corecall.retrieval.statements import Weighed
 
@@ -47,7 +49,7 @@ _BEARS = "it bears on the question"
 _SPARE = 20  # Tokens, since other turns will be recalled next time.
 _NEAR_MISSES = 20  # How many of the statements that are left out have their signals in a receipt.
 
-Recall = Callable[[int, Collection[str]], Block]
+Recall = Callable[[int, Collection[str], Dues], Block]
 """Fills a number of tokens with recalled turns, none of them a message with one of these ids."""
 
 
@@ -62,15 +64,17 @@ class _Seen(NamedTuple):
     """What part of a prompt has of the statements.
 
     It has some `listed` as themselves, and some `quoted` within a turn or a summary. It must not
-    be shown without those that are `owed`.
+    be shown without those that are `owed`. The `advised` follow a merely possible statement.
     """
 
     listed: set[str]
     quoted: set[str]
     owed: list[Line]
+    advised: list[Line]
 
     def plus(self, other: "_Seen") -> "_Seen":
-        return _Seen(self.listed | other.listed, self.quoted | other.quoted, other.owed + self.owed)
+        later = (other.owed + self.owed, other.advised + self.advised)
+        return _Seen(self.listed | other.listed, self.quoted | other.quoted, *later)
 
 
 class Statements:
@@ -112,10 +116,11 @@ class Statements:
         wanted = [line for score, line in scored if score >= claim.score]
         most = int(cap * claim.share)
         left = max(cap - self._begin(before, room, wanted, most).tokens, 0)
-        # A recalled turn may call for later statements. The second try leaves room for those,
-        # the third leaves out such turns, and the last recalls nothing.
+        dues = partial(self._dues, self._begin(before, room))
+        # Recall leaves room for the later statements that its turns call for. If that was too
+        # little, the second try leaves more, the third leaves out such turns, and the last all.
         for barred in ((), (), self._threads.overtaken_messages, None):
-            recalled = Block() if barred is None else recall(left, barred)
+            recalled = Block() if barred is None else recall(left, barred, dues)
             new = self._seen(Shown(recalled.text, recalled.entries))
             seen = before.plus(new)
             free = room - (self._count(f"{recalled.text}\n") if recalled.text else 0)
@@ -138,12 +143,23 @@ class Statements:
     ) -> StatedBlock:
         """A block with the statements that are owed, and then those `wanted` up to `most`."""
         block = StatedBlock(self._lines, seen.listed | seen.quoted, self._count)
-        block.fill(seen.owed, FOLLOWS, room)
+        block.follow(seen.owed, room)
+        block.follow(seen.advised, min(most, room))
         block.fill(wanted, _BEARS, min(most, room))
         return block
 
+    def _dues(self, begun: StatedBlock, message: str, text: str) -> dict[str, int]:
+        """What each row would cost that this quotation of a message calls for."""
+        if message not in self._threads.overtaken_messages:
+            return {}
+        self._note_quoted(message, text, seen := _Seen(set(), set(), [], []))
+        threads = ((line, *self._lines.latest(line.statement)) for line in seen.owed)
+        lines = [line for thread in threads for line in thread if line.id not in begun.shown]
+        frames = {frame for line in lines for frame in (delimit(TAG, " "), line.heading)}
+        return {line.id: line.tokens for line in lines} | {f: self._count(f"{f}\n") for f in frames}
+
     def _seen(self, shown: Shown) -> _Seen:
-        seen = _Seen(set(), set(), [])
+        seen = _Seen(set(), set(), [], [])
         for each in (each for each in shown.entries if each.included):
             if each.kind in (Message.kind, Summary.kind):
                 for source in each.sources:
@@ -160,7 +176,8 @@ class Statements:
                 seen.quoted.add(item.id)
             repeated = message != item.sources[0]  # Perhaps in other words.
             if (quoted or repeated) and (later := list(self._lines.later(item))):
-                seen.owed.extend((later[0], later[-1]))
+                certain = item.sure or item.superseded_by
+                (seen.owed if certain else seen.advised).extend((later[0], later[-1]))
 
     def _scored(self, weighed: Weighed) -> list[tuple[float, Line]]:
         """Best first."""

@@ -113,6 +113,17 @@ def test_nothing_outdated_stands_alone_at_any_budget(ada, strategy):
     assert shown > 50
 
 
+def test_a_recalled_turn_pays_for_the_ends_of_its_thread_and_no_more(ada):
+    thread = [state(ada, "The kayak is in the shed.", importance="fact")]
+    for n in range(12):
+        thread.append(state(ada, f"Storage news, part {n} of 12.", 2 + n, follows=thread[-1]))
+    ada.add([said(f"The kayak trip number {n} was wet.") for n in range(30)], capture=False)
+    context = prompt(ada, "Was the kayak in the shed?", budget=300)
+    assert thread[0].sources[0] in ids(context, "recall")
+    assert "part 0 of" in context.text and "part 11 of" in context.text
+    assert context.text.count("was wet") >= 5
+
+
 def test_a_recent_turn_that_was_overtaken_elsewhere_brings_the_new_value(ada):
     old = state(ada, "I live in Leeds.", session="long")
     dislikes(ada, 30)
