@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 
 from pydantic import BaseModel
@@ -13,11 +14,13 @@ from corecall.handles.owner import stream_of
 from corecall.handles.user import User
 from corecall.memory.records.base import Message, session_id
 from corecall.memory.records.values import derived_id
+from corecall.memory.view import View
 from corecall.prompt import core, summaries
 from corecall.prompt.blocks import Block, delimit, quote
 from corecall.prompt.formats import sendable
 from corecall.prompt.request import Request
 from corecall.prompt.statements import Statements
+from corecall.retrieval.query import Query
 from corecall.transfer.readers.agent_log import SUBAGENT
 
 START_BUDGETS = 2
@@ -30,8 +33,8 @@ _THIS_SESSION = "Where this session stood before it was compacted:"
 _NO_SESSION = "(hook)"
 _CORE_SHARE = 0.6
 _QUESTION_TOKENS = 400
-# A host keeps all that it is given, so here nothing is better than the best of poor matches.
-_LEAST_SIMILARITY = 0.25
+_LEAST_SIMILARITY = 0.28
+_MATCHES_JUDGED = 10
 _LAST_CALLS = 3
 _LOOK_BACK = 500
 _KEPT_SECONDS = 30 * 24 * 3600
@@ -67,7 +70,10 @@ class Briefing:
         """Core state, and where work stopped. A session that is resumed has them already."""
         if compacted:
             self._held = _Held(stream=self._view.stream, since=self._view.version)
-        return _joined(*self._opening())
+        opening = _joined(*self._opening())
+        # This loads the embedder on another thread, while the user types the first prompt.
+        self._builder.retriever.anticipate(self._view, _PREFACE)
+        return opening
 
     def for_prompt(self, prompt: str) -> str:
         """What bears on the prompt, after the opening if that has not reached the agent."""
@@ -136,19 +142,27 @@ class Briefing:
         asked = shorten(prompt, _QUESTION_TOKENS, self._count)
         question = self._stream.question(asked, _NO_SESSION)
         held = frozenset(self._held.given | self._in_session())
-        request = Request(
-            budget + self._count(asked),
-            _NO_SESSION,
-            strategy="retrieval",
-            held=held,
-            min_similarity=_LEAST_SIMILARITY,
-        )
-        built = self._builder.build(self._stream.sources(self._view), request, [question])
+        sources = self._stream.sources(self._view)
+        query = Query(asked, self._now, budget=budget)
+        if not (
+            self._has_match(sources.user, replace(query, exclude=held))
+            or self._has_match(sources.world, query)
+        ):
+            return ""
+        request = Request(budget + self._count(asked), _NO_SESSION, strategy="retrieval", held=held)
+        built = self._builder.build(sources, request, [question])
         shown = {each.id for each in built.entries if each.included and each.id}
         if not shown:
             return ""
         self._held.given |= {row.version for row in self._view.rows(shown)}
         return built.steps[0].text
+
+    def _has_match(self, view: View, query: Query) -> bool:
+        """A host keeps all that it is given, so nothing is better than the best of poor matches."""
+        return any(
+            match.overview or match.similarity is None or match.similarity >= _LEAST_SIMILARITY
+            for match in self._builder.retriever.search(view, query, limit=_MATCHES_JUDGED)
+        )
 
     def _in_session(self) -> set[int]:
         """The versions of the messages that the host still has, and of the statements in them."""

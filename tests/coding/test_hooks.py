@@ -147,7 +147,7 @@ def test_a_prompt_gets_what_the_agent_lacks_and_compaction_starts_afresh(ada, re
     scoped.add([said("Tidy the imports.")], session="last")
     session = Session(ada, repo)
     assert "heron" not in session.event("SessionStart", source="startup")
-    assert session.turn("Rename some button.") == ""
+    assert session.turn("Rename a b c d e f g h i j k l m n o p q r s staging buttons.") == ""
     assert "heron" in session.turn("Where sits the staging database?", "The staging database: A1.")
     session.restart()
     assert session.turn("Where sits the staging database?", "As before.") == ""
