@@ -334,7 +334,6 @@ class _Assembly:
                 previous=list(islice(said, _FOLLOW_UP_TURNS))[::-1],
                 kinds=RECALLED_KINDS,
                 exclude=frozenset(self.shown),
-                min_similarity=self.request.min_similarity,
                 head_start=head_start,
             )
             cap, user = min(room, self.recall_cap), self.view.having(self.request.recall_labels)

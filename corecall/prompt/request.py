@@ -46,8 +46,6 @@ class Request:
     """The id of a message that the receipt must account for."""
     held: frozenset[int] = frozenset()
     """The versions of records that the model has already, and that need no room."""
-    min_similarity: float | None = None
-    """The least cosine that a recalled record may have."""
 
     def __post_init__(self) -> None:
         values.whole(self.budget, "budget")
