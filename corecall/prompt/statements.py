@@ -35,15 +35,17 @@ HEAD_STARTS = dict(zip(Tier, (0.1, 0.08, 0.05, 0.08, 0.05, 0.08), strict=True))
 
 
 class Claim(NamedTuple):
-    """Statements with at least this `score` get up to this `share` of the room before recall."""
+    """Before recall, statements with this `score` may fill a `share` of the room, up to `most`."""
 
     score: float
     share: float
+    most: int
 
 
-FOR_ADVICE = Claim(score=0.15, share=0.7)
-FOR_A_LOOKUP = Claim(score=0.45, share=0.1)
-POSSIBLE_SCORE = 0.2  # Below this, a possible statement is left out even if there is room.
+# What advice depends on often looks unrelated, as a pet does to "What must I do before a trip?"
+FOR_ADVICE = (Claim(score=0.18, share=0.7, most=4000), Claim(score=0, share=0.5, most=500))
+FOR_A_LOOKUP = (Claim(score=0.45, share=0.1, most=1000),)
+BEARING_SCORE = 0.2  # A statement with this score is first in line for what recall leaves.
 
 _BEARS = "it bears on the question"
 _SPARE = 20  # Tokens, since other turns will be recalled next time.
@@ -58,6 +60,13 @@ class Shown(NamedTuple):
 
     text: str
     entries: Sequence[Entry]
+
+
+class _Wanted(NamedTuple):
+    """Lines to take, best first, while the block has at most `most` tokens."""
+
+    lines: list[Line]
+    most: int
 
 
 class _Seen(NamedTuple):
@@ -111,11 +120,12 @@ class Statements:
 
         With `all_sure`, the other sure statements get what is left of the whole `room`.
         """
-        claim = FOR_A_LOOKUP if weighed.looks_up else FOR_ADVICE
         scored, before = self._scored(weighed), self._seen(earlier)
-        wanted = [line for score, line in scored if score >= claim.score]
-        most = int(cap * claim.share)
-        left = max(cap - self._begin(before, room, wanted, most).tokens, 0)
+        wanted = [
+            _Wanted([line for score, line in scored if score >= least], min(int(cap * share), most))
+            for least, share, most in (FOR_A_LOOKUP if weighed.looks_up else FOR_ADVICE)
+        ]
+        left = max(cap - self._begin(before, room, wanted).tokens, 0)
         dues = partial(self._dues, self._begin(before, room))
         # Recall leaves room for the later statements that its turns call for. If that was too
         # little, the second try leaves more, the third leaves out such turns, and the last all.
@@ -124,28 +134,27 @@ class Statements:
             new = self._seen(Shown(recalled.text, recalled.entries))
             seen = before.plus(new)
             free = room - (self._count(f"{recalled.text}\n") if recalled.text else 0)
-            block = self._begin(seen, free, wanted, max(most, cap - left))
+            block = self._begin(seen, free, wanted)
             if all(line.id in block.shown for line in new.owed):
                 break
             needed = self._begin(seen, room).tokens
             left = max(min(left, room - needed) - _SPARE, left // 2)
+        bearing = [line for score, line in scored if score >= BEARING_SCORE]
         if all_sure and self._share is None:
-            sure = [line for _, line in scored if line.statement.sure]
-            block.fill([*sure, *self._lines.sure], "there was room for it", free)
-        rest = (line for score, line in scored if score >= POSSIBLE_SCORE)
-        block.fill(rest, _BEARS, free - (room - cap))
+            block.fill((line for line in bearing if line.statement.sure), _BEARS, free)
+            block.fill(self._lines.sure, "there was room for it", free)
+        block.fill(bearing, _BEARS, free - (room - cap))
         relevant = block.block("relevant", free, weighed.signals)
         others = self._others(seen, relevant, [line for _, line in scored], weighed)
         return replace(relevant, entries=[*relevant.entries, *others]), recalled
 
-    def _begin(
-        self, seen: _Seen, room: int, wanted: Iterable[Line] = (), most: int = 0
-    ) -> StatedBlock:
-        """A block with the statements that are owed, and then those `wanted` up to `most`."""
+    def _begin(self, seen: _Seen, room: int, wanted: Iterable[_Wanted] = ()) -> StatedBlock:
+        """A block with the statements that are owed, and then those that are wanted."""
         block = StatedBlock(self._lines, seen.listed | seen.quoted, self._count)
         block.follow(seen.owed, room)
-        block.follow(seen.advised, min(most, room))
-        block.fill(wanted, _BEARS, min(most, room))
+        for lines, most in wanted:
+            block.follow(seen.advised, min(most, room))
+            block.fill(lines, _BEARS, min(most, room))
         return block
 
     def _dues(self, begun: StatedBlock, message: str, text: str) -> dict[str, int]:
