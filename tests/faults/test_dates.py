@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from corecall import CorecallError
+from corecall.capture.due import due_date
 from corecall.cli.periods import _bounds
 from corecall.memory.records import values
 from corecall.text.periods import periods
@@ -44,6 +45,7 @@ def imported(text, now):
 
 READERS = {
     "a question": lambda text, now: [values.to_micros(p.end) for p in periods(text, now)],
+    "a task": due_date,
     "an import": imported,
     "an option": lambda text, now: _bounds(text, text, None, now.tzinfo),
     "an argument": lambda text, now: values.to_micros(values.moment(text)),
