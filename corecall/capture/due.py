@@ -45,6 +45,7 @@ _ORDINAL = re.compile(
     rf"\b(?:(?P<tens>twenty|thirty)[ -])?(?P<ordinal>{'|'.join(_ORDINALS)}|thirtieth)"
     rf"(?=$|[.,;!]| (?:of )?(?:{_MONTH}|next month)\b| (?:to|at|and|please)\b)"
 )
+_LOOK_BACK = 100
 _DEADLINE = re.compile(r"\b(?:by|before|until|till|due|deadline is) (?:on )?(?:the )?$")
 _PAST = re.compile(r"\b(?:last|since|from|dated) (?:the )?$")
 _SOON = re.compile(rf"\bin {_COUNT} (?P<unit>hour|hr|min)(?:ute)?s?\b")
@@ -94,7 +95,9 @@ def _days(words: str, today: date) -> Iterator[tuple[date, str]]:
     for pattern, reading in _READINGS:
         for found in pattern.finditer(left):
             left = left[: found.start()] + "#" * len(found[0]) + left[found.end() :]
-            if not _PAST.search(before := words[: found.start()]):
+            if not _PAST.search(
+                before := words[max(found.start() - _LOOK_BACK, 0) : found.start()]
+            ):
                 with suppress(ValueError):  # There is no such day, as with 31 June.
                     yield reading(found.groupdict(""), today), before
 
