@@ -7,11 +7,21 @@ Give `ROUTERS` and `PUBLIC` to `create_app`. Only the page's own files need no t
 from fastapi import APIRouter
 
 from corecall.server import api
-from corecall.server.inspector import files, history, prompt, state, users, versions
+from corecall.server.inspector import (
+    files,
+    history,
+    prompt,
+    removals,
+    sessions,
+    state,
+    tasks,
+    users,
+    versions,
+)
 
 _own = APIRouter(include_in_schema=False)
 _own.include_router(files.router)
-for _part in (users, state, history, prompt, versions):
+for _part in (users, state, tasks, removals, sessions, history, prompt, versions):
     _own.include_router(_part.router, prefix="/inspector")
 
 ROUTERS = (api.router, _own)

@@ -1,4 +1,4 @@
-"""Sessions, pages of messages, and search."""
+"""Pages of messages, and search."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -8,21 +8,23 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from corecall import NotFoundError
-from corecall.handles.display import Marker, like_words, readable, session_title
 from corecall.handles.owner import stream_of
 from corecall.memory.records import values
 from corecall.memory.records.base import Message, session_id
 from corecall.memory.records.content import Role
 from corecall.memory.view import View
 from corecall.retrieval.hits import Hit
+from corecall.server.inspector.markdown import marked
+from corecall.server.inspector.messages import Shaper
+from corecall.server.inspector.removals import ending
 from corecall.server.inspector.shapes import (
-    CLIP,
+    LONGEST_QUERY,
     PAGE,
     Paged,
     Shape,
     ShownUser,
-    message_shape,
-    page,
+    clipped,
+    last_known,
 )
 from corecall.server.reach import reads
 from corecall.server.responses import Json
@@ -53,22 +55,17 @@ class Browsing(Filters):
 
 
 class Search(Filters, Paged):
-    query: str
+    query: str = Field(max_length=LONGEST_QUERY)
+    all_scopes: bool = False
 
 
-class One(Body):
+class Reading(Body):
+    """`query` and `start` are those of the hit that led to the message."""
+
     id: str
-
-
-@router.post("/sessions")
-@reads("scope")
-def list_sessions(user: ShownUser, body: Paged) -> Json:
-    """The most recently active first."""
-    view = stream_of(user).view()
-    sessions = user.sessions()[::-1]
-    return Json(
-        page(sessions, body.cursor, lambda s: vars(s) | {"title": session_title(view, s.name)})
-    )
+    query: str = Field("", max_length=LONGEST_QUERY)
+    start: int = Field(0, ge=0)
+    whole: bool = False
 
 
 @router.post("/messages")
@@ -77,26 +74,29 @@ def list_messages(user: ShownUser, body: Browsing) -> Json:
     matching = (m for m in _beyond(stream_of(user).view(), body) if body.role in (None, m.role))
     found = list(islice(matching, PAGE + 1))
     following = _place(found[PAGE - 1]) if len(found) > PAGE else None
-    return Json({"rows": [message_shape(m) for m in found[:PAGE]], "next": following})
+    return Json({"rows": list(map(Shaper(user).shape, found[:PAGE])), "next": following})
 
 
 @router.post("/message")
 @reads("scope")
-def one_message(user: ShownUser, body: One) -> Json:
-    """All of its text, and its place, from which to page either way."""
-    if (message := stream_of(user).view().get(Message, body.id)) is None:
-        raise NotFoundError("That message is not in this version. It was edited away or forgotten.")
-    return Json(message_shape(message) | {"whole": readable(message), "place": _place(message)})
+def one_message(user: ShownUser, body: Reading) -> Json:
+    """With its place, from which to page either way. It may have been taken out since."""
+    view = stream_of(user).view()
+    if not isinstance(message := last_known(view, body.id), Message):
+        raise NotFoundError("That message was forgotten, or is not in this version or scope.")
+    shape = Shaper(user, body.query).shape(message, start=body.start, whole=body.whole)
+    return Json(shape | {"place": _place(message), "ended": ending(view, message)})
 
 
 @router.post("/search")
 @reads("scope")
 def find(user: ShownUser, body: Search) -> Json:
-    filters = {name: getattr(body, name) for name in Filters.model_fields}
+    filters = {name: getattr(body, name) for name in (*Filters.model_fields, "all_scopes")}
     hits = user.search(body.query, limit=_HITS + 1, offset=body.cursor, **filters)
-    marker = like_words(body.query)
+    view = stream_of(user).filtered(None, body.all_scopes)
+    shaper = Shaper(user, body.query, view=view)
     following = body.cursor + _HITS if len(hits) > _HITS else None
-    return Json({"rows": [_hit(hit, marker) for hit in hits[:_HITS]], "next": following})
+    return Json({"rows": [_hit(view, shaper, hit) for hit in hits[:_HITS]], "next": following})
 
 
 def _beyond(view: View, body: Browsing) -> Iterator[Message]:
@@ -123,17 +123,10 @@ def _place(message: Message) -> Shape:
     return {"at": message.at, "version": message.version}
 
 
-def _hit(hit: Hit, marker: Marker) -> Shape:
-    text = hit.text if len(hit.text) <= CLIP else f"… {hit.passage[:CLIP]} …"
-    fields = ("id", "kind", "role", "speaker", "session", "at", "score", "signals")
-    return {name: getattr(hit, name) for name in fields} | {"pieces": _pieces(text, marker)}
-
-
-def _pieces(text: str, marker: Marker) -> list[str]:
-    """Every second piece is a match. Offsets would not do, as browsers count UTF-16 units."""
-    pieces, done = [], 0
-    for start, end in marker(text):
-        start = max(start, done)
-        pieces += [text[done:start], text[start:end]]
-        done = end
-    return [*pieces, text[done:]]
+def _hit(view: View, shaper: Shaper, hit: Hit) -> Shape:
+    fields = {name: getattr(hit, name) for name in ("kind", "speaker", "at", "score", "signals")}
+    fields["passage"] = marked(clipped(hit.passage), shaper.marker)
+    if (message := view.get(Message, hit.id)) is None:  # It is a part of a task.
+        return fields
+    start = max(hit.text.find(hit.passage), 0)
+    return fields | shaper.shape(message, start=start) | {"start": start}

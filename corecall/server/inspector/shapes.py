@@ -15,11 +15,13 @@ from corecall.memory.records import values
 from corecall.memory.records.base import Item, Knowledge, Message, Note, Record
 from corecall.memory.records.summaries import Summary
 from corecall.memory.records.tasks import Subtask, Task, TaskPart
+from corecall.memory.view import View
 from corecall.server.callers import NamedUser
 from corecall.server.schemas import Body
 
 PAGE = 50
 CLIP = 1500
+LONGEST_QUERY = 10_000
 
 T = TypeVar("T")
 Shape = dict[str, object]
@@ -39,15 +41,23 @@ class Paged(Body):
     cursor: int = Field(0, ge=0, le=2**31)
 
 
+class One(Paged):
+    id: str
+
+
 class Filtered(Paged):
-    match: str = ""
+    match: str = Field("", max_length=LONGEST_QUERY)
 
     def admits(self, text: str) -> bool:
-        return self.match.casefold() in text.casefold()
+        """Whether the text has each word of the filter, in any order and case."""
+        folded = text.casefold()
+        return all(word in folded for word in self.match.casefold().split())
 
 
-def page(everything: Sequence[T], start: int, shape: Callable[[T], object]) -> Shape:
-    end = start + PAGE
+def page(
+    everything: Sequence[T], start: int, shape: Callable[[T], object], size: int = PAGE
+) -> Shape:
+    end = start + size
     return {
         "rows": [shape(each) for each in everything[start:end]],
         "total": len(everything),
@@ -59,19 +69,8 @@ def clipped(text: str, most: int = CLIP) -> str:
     return text if len(text) <= most else text[:most] + "…"
 
 
-def message_shape(message: Message) -> Shape:
-    """A message can be megabytes long, so a list gets only its start. `size` is all of it."""
-    text = readable(message)
-    return {
-        "id": message.id,
-        "role": message.role,
-        "speaker": message.speaker,
-        "session": message.session,
-        "at": message.at,
-        "text": clipped(text),
-        "size": len(text),
-        "clipped": len(text) > CLIP,
-    }
+def excerpt(text: str, start: int, most: int = CLIP) -> str:
+    return ("…" if start else "") + clipped(text[start : start + most + 1], most)
 
 
 def wording(record: Record) -> str:
@@ -94,6 +93,11 @@ def wording(record: Record) -> str:
         case _:
             text = ""
     return clipped(text, 300)
+
+
+def last_known(view: View, id: str) -> Record | None:
+    """The record's latest value, even if it has since been taken out."""
+    return next(reversed(view.revisions(id)), None)
 
 
 def noun(record: Record) -> str:

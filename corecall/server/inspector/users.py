@@ -19,21 +19,27 @@ def list_users(request: Request, body: Filtered) -> Json:
     """A bound token lists only its own users, or those who have something in its scopes."""
     ids = filter(body.admits, visible_users(request))
     ordered = sorted(ids, key=lambda id: (id != body.match, id.casefold()))
-    return Json(page(ordered, body.cursor, lambda id: _row(id, across_scopes(request, id))))
+    listed = page(ordered, body.cursor, lambda id: _row(id, across_scopes(request, id)))
+    scopes = caller_of(request).scopes
+    # A token that cannot see the unscoped has to start in one of its scopes.
+    start = None if scopes is None or None in scopes else min(filter(None, scopes))
+    return Json(listed | {"scope": start})
 
 
 @router.post("/overview")
 @reads("scope")
 def overview(request: Request, user: ShownUser, present: NamedUser) -> Json:
-    view, state, scopes = stream_of(user).view(), user.state(), caller_of(request).scopes
+    view, state, caller = stream_of(user).view(), user.state(), caller_of(request)
+    scopes = caller.scopes
     return Json(
         {
             "version": view.version,
             "latest": present.version,
             "recorded": stream_of(user.as_of(view.version)).clock(view),
             "scopes": [name for name in view.scope_names() if scopes is None or name in scopes],
+            "read_only": caller.read_only,
             "counts": {
-                "state": len(state.preferences) + len(state.corrections) + len(state.tasks),
+                "state": len([*state.facts, *state.preferences, *state.corrections, *state.tasks]),
                 "history": view.count(Message),
                 "tasks": len(user.tasks()),
             },

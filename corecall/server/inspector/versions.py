@@ -53,6 +53,7 @@ def _event(view: View, event: Event) -> Shape:
     before = replace(view, version=event.version - 1).get(Record, event.subject or "")
     record = event.payload or before
     return (_change(before, event.payload) if record else {"noun": kind, "erased": True}) | {
+        "id": event.subject if isinstance(record, Message | Item | Task) else None,
         "version": event.version,
         "verb": verb,
         "actor": event.actor,

@@ -7,6 +7,7 @@ import pytest
 
 from corecall.server.inspector import PUBLIC, ROUTERS
 from tests.fakes import replied, said
+from tests.server.inspector.steps import capture
 from tests.servers import missing
 from tests.serving import serving
 
@@ -15,7 +16,7 @@ BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 
 # Not for the session: while Playwright is open, its event loop breaks any test that starts one.
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     if not (program := next(filter(None, map(shutil.which, BROWSERS)), None)):
         missing(
@@ -38,10 +39,8 @@ def visit(browser, local_memory):
         if "Content Security Policy" in message.text:
             faults.append(message.text)
 
-    def open_page(place="", *, access=None, **options):
-        url = stack.enter_context(
-            serving(local_memory, access=access, routers=ROUTERS, public=PUBLIC)
-        )
+    def open_page(place="", *, access=None, memory=local_memory, **options):
+        url = stack.enter_context(serving(memory, access=access, routers=ROUTERS, public=PUBLIC))
         options = {"locale": "en-US", "timezone_id": "UTC"} | options
         page = stack.enter_context(browser.new_context(**options)).new_page()
         page.set_default_timeout(PATIENCE)
@@ -60,15 +59,14 @@ def ada(local_memory):
     ada = local_memory.user("ada")
     ada.prefer("language", "Python")
     ada.prefer("language", "TypeScript")
-    ada.add(
-        [said("Thanks for the draft. I prefer short answers."), replied("Noted.")],
-        session="style",
-        at="2026-03-01T10:00Z",
-    )
+    talk = [said("Thanks for the draft. I prefer short answers."), replied("Noted.")]
+    [source, _] = ada.add(talk, session="style", at="2026-03-01T10:00Z", capture=False)
+    capture(ada, "I prefer short answers.", source, type="preference")
     ada.add(
         [said("We retry failed uploads three times."), replied("Three it is.")],
         session="uploads",
         at="2026-03-05T23:30Z",
+        capture=False,
     )
     local_memory.flush()
     return ada

@@ -2,42 +2,28 @@
 
 import json
 import re
-from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
 from corecall.server.access import Access
 from tests.fakes import called, replied, returned, said
-from tests.serving import wait_for
+from tests.server.inspector.steps import go, item, loading, press
 
 MARKUP = '<img src=x onerror="document.title=1"></pre><script>document.title=1</script>&amp;'
 TOKEN = "ada-0123456789abcdef"
-
-
-def press(within, name):
-    within.get_by_role("button", name=name, exact=True).click()
-
-
-def go(page, view):
-    tab = page.get_by_role("navigation", name="Views").get_by_role("link", name=view)
-    tab.click()
-    expect(tab).to_have_attribute("aria-current", "page")
-
-
-def item(page, text):
-    return page.locator(".item", has_text=text)
 
 
 def test_an_item_shows_its_past_and_its_source(visit, ada):
     page = visit()
     page.get_by_role("link", name="ada").click()
     language = item(page, "TypeScript")
-    language.get_by_text("1 earlier value").click()
-    expect(language.get_by_text("Python")).to_be_visible()
+    language.locator("summary").click()
+    expect(language.locator(".thread li > .words")).to_have_text(["TypeScript", "Python"])
 
     captured = item(page, "short answers")
+    captured.locator("summary").click()
     expect(captured.locator("blockquote")).to_contain_text("Thanks for the draft.")
-    captured.get_by_role("link", name="user in session style").click()
+    captured.get_by_role("link", name="user in style").click()
     expect(page.locator(".target")).to_contain_text("Thanks for the draft.")
     expect(page.locator(".message").last).to_contain_text("Noted.")
 
@@ -46,6 +32,8 @@ def test_items_are_pinned_edited_added_removed_and_forgotten(visit, ada):
     page = visit("user=ada")
     press(item(page, "short answers"), "Pin")
     expect(item(page, "short answers").locator(".badge")).to_have_text("pinned")
+    press(item(page, "short answers"), "Unpin")
+    expect(item(page, "short answers").locator(".badge")).to_have_count(0)
 
     press(item(page, "TypeScript"), "Edit")
     page.get_by_label("Text").fill("  ")
@@ -53,39 +41,28 @@ def test_items_are_pinned_edited_added_removed_and_forgotten(visit, ada):
     expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("empty")
     page.get_by_label("Text").fill("Rust")
     page.keyboard.press("Enter")
-    expect(item(page, "Rust")).to_contain_text("2 earlier values")
     expect(item(page, "Rust").get_by_role("button", name="Edit")).to_be_focused()
     assert {(p.text, p.origin) for p in ada.state().preferences} == {
         ("Rust", "pinned"),
-        ("I prefer short answers.", "pinned"),
+        ("I prefer short answers.", "captured"),
     }
 
     press(page, "Add a correction")
     page.get_by_label("Text").fill("No emoji.")
     press(page, "Save")
     press(item(page, "No emoji."), "Remove")
-    expect(page.get_by_text("No corrections.")).to_be_visible()
+    expect(page.get_by_label("Removed")).to_contain_text("No emoji.")
 
     version = ada.version
     press(item(page, "Rust"), "Forget")
-    page.keyboard.press("Enter")  # The safe button has the focus.
+    expect(page.get_by_role("button", name="Cancel")).to_be_focused()
+    page.keyboard.press("Enter")
     expect(page.get_by_role("dialog")).to_have_count(0)
     assert ada.version == version
     press(item(page, "Rust"), "Forget")
     press(page.get_by_role("dialog"), "Forget")
     expect(item(page, "Rust")).to_have_count(0)
     assert "Rust" not in str(ada.log()) and "No emoji." in str(ada.log())
-
-
-@contextmanager
-def loading(page, place, route):
-    """Goes to an address, and holds the page's next request to a route until the block ends."""
-    held = []
-    page.route(route, lambda request: held.append(request), times=1)
-    page.evaluate("place => { location.hash = place }", place)
-    wait_for(lambda: page.evaluate("true") and held)  # Playwright runs handlers only in a call.
-    yield
-    held[0].continue_()
 
 
 def test_a_change_goes_to_the_user_whose_item_is_on_screen(visit, ada, local_memory):
@@ -110,7 +87,7 @@ def test_changes_stay_in_the_chosen_scope(visit, local_memory):
     home, work = ada.in_scope("home"), ada.in_scope("work")
     for scoped in (home, work):
         scoped.prefer("tone", "plain")
-        scoped.add(said("The key is under the mat."), ids=["1"])
+        scoped.add(said("The key is under the mat."), ids=["1"], capture=False)
     page = visit("user=ada&scope=work")
     press(item(page, "plain"), "Edit")
     page.get_by_label("Text").fill("formal")
@@ -159,7 +136,7 @@ def test_history_is_searched_filtered_and_forgotten(visit, ada):
     expect(messages.first.locator("mark")).to_have_text(["failed", "uploads"])
     press(messages.first, "Forget")
     press(page.get_by_role("dialog"), "Forget")
-    expect(page.get_by_text("3 messages in 2 sessions")).to_be_visible()
+    expect(page.locator(".heading")).to_contain_text("3 messages")
     assert not any("retry" in message.text for message in ada.history())
 
 
@@ -214,7 +191,9 @@ def test_the_prompt_is_the_librarys_at_each_budget(visit, ada):
     context = ada.context(question, budget=50)
     expect(page.get_by_text(f"{context.tokens} of 50 tokens")).to_be_visible()
     assert json.loads(shown.text_content()) == context.messages
-    expect(page.locator(".receipt").last.locator("li")).to_have_count(len(context.receipt.left_out))
+    expect(page.locator(".receipt li")).to_have_count(
+        len(context.receipt.included + context.receipt.left_out)
+    )
 
     page.get_by_label("Budget in tokens").fill("5")
     page.get_by_role("button", name=re.compile(r"Use \d+ tokens")).click()
@@ -246,7 +225,7 @@ def test_stored_text_is_only_ever_text(visit, local_memory):
     user = local_memory.user(MARKUP, scope=MARKUP)
     user.prefer(MARKUP, MARKUP)
     loop = [said(MARKUP), called("c", name=MARKUP), returned("c", MARKUP), replied(MARKUP)]
-    user.add(loop, session=MARKUP)
+    user.add(loop, session=MARKUP, metadata={"title": MARKUP}, capture=False)
     user.add_task(MARKUP).plan(MARKUP, reason=MARKUP)
     page = visit()
     page.get_by_role("link", name=MARKUP).click()
@@ -327,7 +306,7 @@ def test_empty_and_failed_pages_say_what_to_do(visit, local_memory):
     expect(item(page, "green")).to_be_visible()
 
 
-def test_it_asks_for_the_token(visit, ada, local_memory):
+def test_it_asks_for_the_token_and_signs_out(visit, ada, local_memory):
     local_memory.user("bob").prefer("tea", "green")
     page = visit(access=Access(tokens={TOKEN: "ada"}))
     page.get_by_label("Token").fill("wrong")
@@ -338,4 +317,20 @@ def test_it_asks_for_the_token(visit, ada, local_memory):
     expect(page.locator(".person bdi")).to_have_text(["ada"])
     page.locator(".person").click()
     press(item(page, "TypeScript"), "Remove")
-    expect(item(page, "TypeScript")).to_have_count(0)
+    expect(page.get_by_label("Removed")).to_contain_text("TypeScript")
+
+    press(page, "Sign out")
+    expect(page.get_by_label("Token")).to_be_visible()
+    assert page.evaluate("sessionStorage.length") == 0
+    assert "TypeScript" not in page.content() and "ada" not in page.url
+
+
+def test_a_token_that_reads_two_scopes_starts_in_one_and_is_offered_no_change(visit, ada):
+    ada.in_scope("home").add(said("The key is under the mat."), capture=False)
+    ada.in_scope("home").prefer("tone", "plain")
+    page = visit(access=Access(tokens={TOKEN: {"scopes": ["home", "work"], "read_only": True}}))
+    page.get_by_label("Token").fill(TOKEN)
+    press(page, "Open")
+    page.locator(".person").click()
+    expect(page.locator(".statement")).to_have_text(["tone plain"])
+    expect(page.get_by_role("main").get_by_role("button")).to_have_count(0)

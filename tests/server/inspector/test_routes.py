@@ -1,17 +1,18 @@
 """What the page reads, and the guards in front of it."""
 
+import json
+
 import pytest
+from fastapi.routing import iter_route_contexts
 
 from corecall.server.access import Access
-from corecall.server.inspector import PUBLIC, ROUTERS, history, prompt, state, users, versions
-from tests.fakes import replied, said
+from corecall.server.inspector import PUBLIC, ROUTERS
+from corecall.server.inspector.tool_text import unescaped
+from tests.fakes import called, replied, returned, said
+from tests.server.inspector.steps import stated
 
 ADAS = "ada-0123456789abcdef"
-ROUTES = [
-    f"/inspector{route.path}"
-    for part in (users, state, history, prompt, versions)
-    for route in part.router.routes
-]
+ROUTES = [r.path for r in iter_route_contexts(ROUTERS[1].routes) if "inspector" in r.path]
 
 
 @pytest.fixture
@@ -52,6 +53,7 @@ def test_only_the_pages_files_are_served_without_a_token(client_for, local_memor
     assert client.get("/static/files.py", headers=token).status_code == 404
     assert client.get("/", headers={"Host": "elsewhere.example"}).status_code == 403
 
+    assert "/inspector/items" in ROUTES
     for route in ROUTES:
         assert client.post(f"{route}?user=ada", json={}).status_code == 401
         foreign = token | {"Origin": "https://elsewhere.example"}
@@ -74,21 +76,22 @@ def test_scopes_are_listed_and_kept_apart(reader, memory, user):
     read = reader(memory)
     assert read("overview")["scopes"] == ["home/é", "work"]
     assert read("messages")["rows"] == []
-    [item] = read("items", "user=ada&scope=work", group="preferences")["rows"]
-    assert (item["text"], item["scope"], item["earlier"]) == ("Go", "work", [])
+    [item] = read("items", "user=ada&scope=work", group="rules")["rows"]
+    assert (item["text"], item["scope"]) == ("Go", "work")
 
 
-def test_earlier_values_include_what_a_statement_superseded(read, local_memory):
+def test_a_thread_has_each_wording_with_the_source_of_its_words(read, local_memory):
     ada = local_memory.user("ada")
-    ada.add(said("I prefer short answers."))
-    ada.add(said("Actually, I prefer long answers."))
-    local_memory.flush()
-    [held] = ada.state().preferences
+    old = stated(ada, "I live in Leeds.")
+    held = stated(ada, "I live in Bristol.", replaces=old)
     ada.pin(held.id)
-    ada.edit(held.id, "Long answers.")
-    [item] = read("items", group="preferences")["rows"]
-    assert [old["text"] for old in item["earlier"]] == [held.text, "I prefer short answers."]
-    assert item["earlier"][1]["sources"][0]["text"] == "I prefer short answers."
+    ada.edit(held.id, "Lives in Bristol")
+    rows = read("statement", id=held.id)["rows"]
+    assert [(row["text"], row["standing"], row["cited"]) for row in rows] == [
+        ("Lives in Bristol", "holds", 0),
+        ("I live in Bristol.", "earlier wording", 1),
+        ("I live in Leeds.", "replaced", 1),
+    ]
 
 
 def test_paging_loses_and_repeats_nothing(read, local_memory):
@@ -118,7 +121,7 @@ def test_what_was_forgotten_is_in_no_version(read, ada):
     ada.forget(ada.history()[0].id)
     past = f"user=ada&version={version}"
     answers = [read(route, past) for route in ("messages", "sessions", "changes", "prompt")]
-    answers += [read("items", past, group="preferences"), log := read("log", cursor=100)]
+    answers += [read("items", past, group="rules"), log := read("log", cursor=100)]
     assert "short answers" not in str(answers) and "TypeScript" in str(answers)
     assert any(row.get("erased") for row in log["rows"])
 
@@ -126,5 +129,64 @@ def test_what_was_forgotten_is_in_no_version(read, ada):
 def test_the_receipt_words_shared_knowledge_too(read, ada, local_memory):
     local_memory.world.set("backups", "Backups run nightly.")
     local_memory.flush()
-    included = read("prompt", query="When do backups run?")["receipt"]["included"]
+    included = read("prompt", query="When do backups run?")["receipt"]["included"]["rows"]
     assert "backups: Backups run nightly." in [entry["text"] for entry in included]
+
+
+def test_every_answer_is_small_however_much_is_stored(read, local_memory):
+    ada = local_memory.user("ada")
+    long = "pear " * 2000
+    task = ada.add_task("Count")
+    for number in range(60):
+        ada.add(said(long), session=f"s{number}", capture=False, metadata={"title": long})
+        ada.remove(ada.correct(f"{number} {long}"))
+        task.subtask(f"Step {number}")
+    ada.add(called(*map(str, range(500))), capture=False)
+    asked = {
+        "sessions": {"match": "pear"},
+        "messages": {"newest_first": True},
+        "removed": {"group": "statements"},
+        "losses": {"id": task.id},
+        "tasks": {},
+        "log": {"cursor": 1000},
+        "prompt": {"query": "A pear?", "budget": 300},
+    }
+    for route, body in asked.items():
+        answer = read(route, **body)
+        assert len(answer.get("rows", ())) <= 50 and len(json.dumps(answer)) < 150_000, route
+
+
+def test_results_find_calls_that_share_an_id_or_are_far_back(read, local_memory):
+    both = called("", "")
+    both["tool_calls"][1] = called("", name="second")["tool_calls"][0]
+    many = [str(number) for number in range(9)]
+    talk = [said("Go"), both, returned("", "a"), returned("", "b"), called(*many, name="far")]
+    talk += [returned(id, "c") for id in (*many, "unknown")]
+    local_memory.user("ada").add(talk, capture=False)
+    labels = [row["blocks"][0]["label"] for row in read("messages", role="tool")["rows"]]
+    assert labels == ["lookup", "second", *["far"] * 9, ""]
+
+
+def test_odd_markdown_loses_no_words(read, local_memory):
+    nested = ["> " * 100 + "end", "*a " * 200 + "end" + " a*" * 200, "[" * 900 + "end"]
+    local_memory.user("ada").add([*map(replied, [*nested, "[end]: http://a.example"])])
+    drawn = [json.dumps(row["blocks"][0]["nodes"]) for row in read("messages")["rows"]]
+    assert ["end" in each for each in drawn] == [True] * 4
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        (
+            json.dumps({"out": "é\nb", "rows": [{"a": 1}, []]}),
+            "out:\n  é\n  b\nrows:\n  - a: 1\n  - []",
+        ),
+        ("data:image/png;base64," + "A" * 400, "[image/png, 300 bytes]"),
+        ("-" * 300, "-" * 300),
+        ("[" * 1400, "[" * 1400),
+        ("12.50", "12.50"),
+    ],
+    ids=["json", "bytes", "rule", "deep", "number"],
+)
+def test_a_tools_text_is_made_readable(text, shown):
+    assert unescaped(text) == shown

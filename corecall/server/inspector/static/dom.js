@@ -19,6 +19,18 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** The element for a node of rendered text: a string, or the arguments of `h` in an array. */
+export const build = (node) => (Array.isArray(node) ? h(...node.map(build)) : node);
+
+/** A key handler that lets the arrows move the focus among an element's matching descendants. */
+export const arrowKeys = (selector) => (event) => {
+  const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (!by) return;
+  event.preventDefault();
+  const stops = [...event.currentTarget.querySelectorAll(selector)];
+  stops[stops.indexOf(event.target) + by]?.focus();
+};
+
 export const $ = (selector) => document.querySelector(selector);
 
 /** Someone's words, in their own direction, which cannot reorder the text around them. */

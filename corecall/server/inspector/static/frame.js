@@ -3,6 +3,7 @@
 import { $, fill, h } from "./dom.js";
 import { number, time } from "./format.js";
 import { changed, here, inPast, link, note, refresh } from "./place.js";
+import { hasToken } from "./server.js";
 
 const scopes = $("#scopes select");
 const timeline = $("#timeline");
@@ -10,9 +11,16 @@ const timeline = $("#timeline");
 const lastSeen = new Map();
 let latest = 0;
 
+/** The address of a view as it was left, with some parameters changed. */
+export function resume(view, parameters) {
+  const { user, scope = "" } = here();
+  return link(view, { ...lastSeen.get(JSON.stringify([user, scope, view])), ...parameters });
+}
+
 export function drawFrame(views, view, overview) {
   const { user, scope = "" } = here();
   latest = overview?.latest ?? 0;
+  $("#sign-out").hidden = !hasToken();
   $("#who").hidden = !user;
   fill($("#user bdi"), user);
   $("#tabs").hidden = $("#stepper").hidden = !latest;
@@ -28,8 +36,7 @@ export function drawFrame(views, view, overview) {
   // Changed in place: a tab that was replaced between press and release would lose the click.
   for (const [name, { title }] of views) {
     const tab = $(`#tab-${name}`) ?? $("#tabs").appendChild(newTab(name, title));
-    const left = name === view ? {} : lastSeen.get(JSON.stringify([user, scope, name]));
-    tab.href = link(name, left);
+    tab.href = name === view ? link(name) : resume(name);
     tab.ariaCurrent = name === view ? "page" : null;
     const count = tab.querySelector(".count");
     count.textContent = name in overview.counts ? number(overview.counts[name]) : "";

@@ -1,11 +1,13 @@
 // Browsing and searching the messages.
 
-import { field, h, heading, select, words } from "./dom.js";
+import { forgetAction } from "./changes.js";
+import { button, field, h, heading, select } from "./dom.js";
 import { counted, day } from "./format.js";
-import { empty, loader, paged } from "./loading.js";
+import { empty, loader, paged, readPages } from "./loading.js";
 import { hitRow, messageRow } from "./messages.js";
 import { changed, here, link, note } from "./place.js";
 import { read } from "./server.js";
+import { sessionList } from "./sessions.js";
 
 const ROLES = {
   "": "Anyone",
@@ -14,65 +16,67 @@ const ROLES = {
   tool: "Tool",
   system: "System",
 };
+const TITLES_SHOWN = 5;
 
 export async function historyView({ counts, scopes }) {
-  if (!counts.history) {
+  const [target, gone] = await Promise.all([
+    findTarget(),
+    readPages("removed", { group: "messages" }),
+  ]);
+  if (!counts.history && !gone.total) {
     const elsewhere = scopes.length ? " Messages in a scope show when you choose it." : "";
     return empty(
       "No messages",
       h("p", `They appear here once they are added or imported.${elsewhere}`),
     );
   }
-  const fetchSessions = (cursor) => read("sessions", { cursor });
-  const [sessions, target] = await Promise.all([fetchSessions(), findTarget()]);
-  if (target && target.id === here().message) note({ session: target.session });
-
-  const results = h(".results");
+  const results = h("section.results", { ariaLabel: "Messages", tabIndex: -1 });
   const load = loader(results, async () => {
-    const { q, message } = here();
-    if (q?.trim()) return search(q);
-    if (message && target) return around(target);
-    const gone =
-      "That message is not in this version. It was edited away, forgotten or not yet said.";
-    return [message && h("p.none", gone), await browse()];
+    const { q, message, session, gone: retracted } = here();
+    if (retracted) return takenOut(gone);
+    if (message && target) return Promise.all([sessionHeading(target.session), around(target)]);
+    const lost = "That message was forgotten, or is not in this version or scope.";
+    return Promise.all([
+      message && h("p.none", lost),
+      session && sessionHeading(session, q?.trim()),
+      q?.trim() ? search(q) : browse(),
+    ]);
   });
-  await load();
-
-  const list = h("ul", sessionRow({ title: "All sessions", messages: counts.history }));
+  const current = target?.session ?? here().session;
+  const [sessions] = await Promise.all([sessionList(current, counts.history), load()]);
+  const about = [
+    `${counted(counts.history, "message")}. `,
+    gone.total > 0 &&
+      h("a", { href: link("history", { gone: 1 }) }, `${counted(gone.total, "message")} taken out`),
+  ];
   return h(
     ".page.wide",
-    heading(
-      "History",
-      `${counted(counts.history, "message")} in ${counted(sessions.total, "session")}.`,
-    ),
-    filters(load),
-    h(
-      ".history",
-      h(
-        "nav.sessions",
-        { ariaLabel: "Sessions" },
-        paged(list, sessions, fetchSessions, sessionRow),
-      ),
-      results,
-    ),
+    heading("History", about),
+    filters(load, results),
+    h(".history", sessions, results),
   );
 }
 
 async function findTarget() {
-  const { message: id } = here();
+  const { message: id, find: query, start } = here();
   try {
-    return id && (await read("message", { id }));
+    return id && (await read("message", { id, query, start: Number(start) || 0 }));
   } catch (error) {
     if (error.status !== 404) throw error;
   }
 }
 
-function filters(load) {
+function filters(load, results) {
   const place = here();
+  let loaded;
   const set = (name) => (value) => {
-    note({ [name]: value, message: null });
-    load();
+    note({ [name]: value, message: null, find: null, start: null, gone: null });
+    loaded = load();
   };
+  async function toResults() {
+    await loaded;
+    (results.querySelector(".where") ?? results).focus();
+  }
   const input = (name, properties) =>
     h("input", {
       value: place[name],
@@ -80,13 +84,19 @@ function filters(load) {
       ...properties,
     });
   const date = (name) => input(name, { type: "date", min: "1900-01-01", max: "8999-12-31" });
+  const search = input("q", {
+    type: "search",
+    placeholder: "Messages and titles, by keyword and meaning",
+    "data-main": "",
+    onkeydown({ key, isComposing }) {
+      if (["Enter", "ArrowDown"].includes(key) && !isComposing) toResults();
+    },
+  });
   return h(
     ".row.bottom.filters",
     { role: "search" },
-    field(
-      "Search",
-      input("q", { type: "search", placeholder: "By keyword and meaning", "data-main": "" }),
-    ),
+    field("Search", search),
+    button("Skip to the messages", toResults, ".skip"),
     field("Said by", select(ROLES, place.role, set("role"))),
     field("From", date("from")),
     field("To", date("to")),
@@ -100,57 +110,80 @@ function chosen() {
   return { session, role, since: moment(from, "00:00"), until: moment(to, "24:00") };
 }
 
-function sessionRow({ name, title, messages, last }) {
-  const { session } = here();
-  // The filters change in place, so the address is worked out again at the click.
-  const address = () => changed({ session: name, message: null });
-  const onclick = ({ currentTarget }) => (currentTarget.href = address());
+/** Names the conversation that is shown, or that a search is limited to. */
+async function sessionHeading(session, searching) {
+  const { title, messages, owner } = await read("session", { session });
+  const name = h("bdi", { title: session }, title || session);
+  const whole = { id: "session", whole: session, owner };
   return h(
-    "li",
-    h(
-      "a",
-      { href: address(), onclick, title: name, ariaCurrent: name === session ? "true" : null },
-      words(title || name),
-      h(".meta", name && [h("bdi", name), " · "], last ? day(last) : counted(messages, "message")),
-    ),
+    ".row.spread.title",
+    h("h2", searching && "Searching only ", name),
+    searching
+      ? h("a", { href: changed({ session: null }) }, "Search all conversations")
+      : messages > 0 && forgetAction(whole, "conversation", "Forget conversation"),
   );
 }
 
 const nothing = () =>
   empty(
     "Nothing found",
-    h("p", "Try other words, another session or a wider range of dates."),
+    h("p", "Try other words, another conversation or a wider range of dates."),
     h("a.button", { href: link("history") }, "Clear the filters"),
   );
 
 async function search(query) {
-  const asked = { ...chosen(), query };
-  const fetchPage = (cursor) => read("search", { ...asked, cursor });
-  const first = await fetchPage();
-  return first.rows.length ? paged(h("ol.card.rows"), first, fetchPage, hitRow) : nothing();
+  const asked = chosen();
+  const [hits, titled] = await Promise.all([
+    readPages("search", { ...asked, query }),
+    !asked.session && read("sessions", { match: query }),
+  ]);
+  const titles = titled ? titled.rows.filter(({ title }) => title).slice(0, TITLES_SHOWN) : [];
+  if (!hits.rows.length && !titles.length) return nothing();
+  const titleRow = ({ name, title, messages, last }) =>
+    h(
+      "li",
+      h(
+        "a.person.where",
+        { href: link("history", { session: name }) },
+        h("bdi.words", title),
+        h("span.meta", `${counted(messages, "message")} · `, day(last)),
+      ),
+    );
+  return [
+    titles.length > 0 && h("ul.card.rows.titles", { ariaLabel: "Titles" }, titles.map(titleRow)),
+    hits.rows.length > 0 && paged(h("ol.card.rows"), hits, (hit) => hitRow(hit, query)),
+  ];
 }
 
-/** A session reads from its start, and the whole history from its end. */
+/** A conversation reads from its start, and the whole history from its end. */
 async function browse() {
   const asked = chosen();
   const apart = !asked.session;
-  const fetchPage = (cursor) => read("messages", { ...asked, cursor, newest_first: apart });
-  const first = await fetchPage();
+  const first = await readPages("messages", { ...asked, newest_first: apart });
   if (!first.rows.length) return nothing();
   const label = apart ? "Show earlier" : "Show later";
-  return paged(h("ol.card.rows"), first, fetchPage, (message) => messageRow(message, { apart }), {
-    label,
-  });
+  return paged(h("ol.card.rows"), first, (message) => messageRow(message, { apart }), { label });
 }
 
 async function around(target) {
-  const { session, place } = target;
-  const before = (cursor) => read("messages", { session, cursor, newest_first: true });
-  const after = (cursor) => read("messages", { session, cursor });
-  const [earlier, later] = await Promise.all([before(place), after(place)]);
-  const row = messageRow(target);
+  const { session, place: cursor } = target;
+  const [earlier, later] = await Promise.all([
+    readPages("messages", { session, cursor, newest_first: true }),
+    readPages("messages", { session, cursor }),
+  ]);
+  const row = messageRow(target, { query: here().find });
   row.classList.add("target");
   const list = h("ol.card.rows", row);
-  const [above] = paged(list, earlier, before, messageRow, { label: "Show earlier", upward: true });
-  return [above, paged(list, later, after, messageRow, { label: "Show later" })];
+  const [above] = paged(list, earlier, messageRow, { label: "Show earlier", upward: true });
+  return [above, paged(list, later, messageRow, { label: "Show later" })];
+}
+
+function takenOut(first) {
+  const about = "They were edited away, regenerated or withheld. They are in no prompt or search.";
+  return [
+    h(".row.title", h("h2", "Taken out"), h("span.hint", about)),
+    first.total
+      ? paged(h("ol.card.rows"), first, (message) => messageRow(message, { apart: true }))
+      : h("p.none", "None."),
+  ];
 }

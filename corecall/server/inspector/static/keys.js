@@ -13,7 +13,11 @@ const SHORTCUTS = [
     does: "Switch view",
     run: (key) => $(`#tabs:not([hidden]) a:nth-child(${key})`)?.click(),
   },
-  { keys: "/", does: "Search, filter or ask", run: () => $("main [data-main]")?.focus() },
+  {
+    keys: "/",
+    does: "Search, filter or ask. Enter then goes to the first hit.",
+    run: () => $("main [data-main]")?.focus(),
+  },
   { keys: "[]", does: "Previous or next version", run: (key) => step(key === "[" ? -1 : 1) },
   { keys: "u", does: "Choose a user", run: () => (location.hash = "") },
   { keys: "r", does: "Read the store again", run: refresh },

@@ -1,6 +1,11 @@
 // Content that is on its way, absent, failed, or too long to show at once.
 
 import { button, fill, h } from "./dom.js";
+import { here } from "./place.js";
+import { read } from "./server.js";
+
+const MOST_REOPENED = 10;
+const extended = new Map(); // How many more pages of each list the reader has asked for.
 
 export const empty = (title, ...more) => h(".empty", h("h2", title), more);
 
@@ -39,10 +44,27 @@ export function loader(element, build) {
 }
 
 /**
- * A list that grows by a page at the press of a button. A page is `{rows, next}`, and
- * `fetchPage(next)` gets the one after it. With `upward`, later pages go above.
+ * Reads a list for `paged`. It comes as long as the reader left it, so that neither Back nor a
+ * change to one of its rows loses the place.
  */
-export function paged(list, first, fetchPage, draw, { label = "Show more", upward = false } = {}) {
+export async function readPages(route, body = {}, owner = here()) {
+  const key = JSON.stringify([owner.user, owner.scope, route, body]);
+  const fetchPage = (cursor) => read(route, { ...body, cursor }, owner);
+  const first = await fetchPage(body.cursor);
+  let pages = 0;
+  for (; first.next != null && pages < Math.min(extended.get(key) ?? 0, MOST_REOPENED); pages++) {
+    const { rows, next } = await fetchPage(first.next);
+    Object.assign(first, { rows: [...first.rows, ...rows], next });
+  }
+  first.fetchPage = (cursor) => (extended.set(key, ++pages), fetchPage(cursor));
+  return first;
+}
+
+/**
+ * A list that grows by a page at the press of a button. A page is `{rows, next}`, and
+ * `first.fetchPage(next)` gets the one after it. With `upward`, later pages go above.
+ */
+export function paged(list, first, draw, { label = "Show more", upward = false } = {}) {
   let next;
   const problem = h("span.problem", { role: "alert" });
   const more = h(".more", button(label, extend), problem);
@@ -58,7 +80,7 @@ export function paged(list, first, fetchPage, draw, { label = "Show more", upwar
     if (more.ariaBusy) return;
     more.ariaBusy = "true";
     try {
-      const row = add(await fetchPage(next));
+      const row = add(await first.fetchPage(next));
       fill(problem);
       if (row) Object.assign(row, { tabIndex: -1 }).focus({ preventScroll: !upward });
     } catch (error) {

@@ -48,25 +48,50 @@ async function build() {
 }
 
 const load = loader(main, build);
+const positions = new Map(); // Where the reader left each step of the browser's history.
 let shown = {};
+let lastFocused = ""; // Following a link takes the focus away before the page hears of it.
 
 async function show() {
-  const focused = document.activeElement;
-  await load();
-  const { user, scope, view, session, message } = here();
+  const { user, scope, version, view, session, message, gone } = here();
   const page = JSON.stringify([user, scope, view]);
-  const spot = JSON.stringify([page, session, message]);
+  const spot = JSON.stringify([page, session, message, gone]);
+  // It was about the page or the version before.
+  if (page !== shown.page || version !== shown.version) $("dialog[open]")?.close();
+
+  const left = position();
+  if (!main.ariaBusy) positions.set(shown.step, left);
+  if (!history.state) history.replaceState(Math.random(), "");
+  const step = history.state;
+  const returned = step !== shown.step && positions.get(step);
+  await load();
+  if (step !== history.state) return; // The reader has moved on, and a later call has the page.
   const moved = spot !== shown.spot;
-  if (page !== shown.page) $("dialog[open]")?.close(); // It was about the page before.
-  shown = { page, spot };
-  if (moved) scrollTo(0, 0);
-  main.querySelector(".target")?.scrollIntoView({ block: moved && message ? "center" : "nearest" });
+  shown = { page, spot, step, version };
+
+  const { y, listY, focused } = returned || left;
+  $("#session-list")?.scrollTo(0, listY);
+  if (returned || moved) scrollTo(0, returned ? y : 0);
+  if (!returned && (moved || !message)) reveal(main.querySelector(".target"), Boolean(message));
   main.querySelector("[data-start]")?.focus();
-  if (document.activeElement === document.body) {
+  if ([document.body, main].includes(document.activeElement)) {
     // Drawing replaced the control that had the focus. Its successor has the same id.
-    (document.getElementById(focused.id) ?? main).focus({ preventScroll: true });
+    (document.getElementById(focused) ?? main).focus({ preventScroll: true });
   }
 }
 
+const position = () => ({
+  y: scrollY,
+  listY: $("#session-list")?.scrollTop ?? 0,
+  focused: lastFocused,
+});
+
+function reveal(target, centred) {
+  const sought = target?.querySelector("mark") ?? target;
+  sought?.scrollIntoView({ block: centred ? "center" : "nearest" });
+}
+
+addEventListener("focusin", ({ target }) => (lastFocused = target.id));
+history.scrollRestoration = "manual";
 addEventListener("hashchange", show);
 show();

@@ -45,7 +45,7 @@ export function link(view, parameters = {}) {
 export const changed = (parameters) => `#${encode({ ...here(), ...parameters })}`;
 
 /** Notes a change that is already on the screen. It adds no step to the browser's history. */
-export const note = (parameters) => history.replaceState(null, "", changed(parameters));
+export const note = (parameters) => history.replaceState(history.state, "", changed(parameters));
 
 /** Draws the page again, from the store. */
 export const refresh = () => dispatchEvent(new Event("hashchange"));

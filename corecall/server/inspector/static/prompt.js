@@ -2,6 +2,7 @@
 
 import { toast } from "./dialogs.js";
 import { button, field, fill, h, heading, select } from "./dom.js";
+import { explanation, picker } from "./explain.js";
 import { number } from "./format.js";
 import { empty, loader } from "./loading.js";
 import { here, note } from "./place.js";
@@ -24,20 +25,28 @@ const FORMS = ["Messages", "Text", "JSON"];
 
 const budget = () => Number(here().budget ?? DEFAULT_BUDGET);
 
+function metadata() {
+  try {
+    return JSON.parse(here().only ?? "null");
+  } catch {
+    throw new Error('“Recall only” takes a JSON object, such as {"ticket": 8}.');
+  }
+}
+
 export async function promptView() {
   const result = h(".stack");
   const load = loader(result, async () => {
-    const { q: query, session, system, strategy, format } = here();
-    const context = await read("prompt", {
-      query,
-      budget: budget(),
-      session,
-      system,
-      strategy,
-      format,
-    });
+    const { q: query, session, system, strategy, format, explain } = here();
+    const asked = { query, budget: budget(), session, system, strategy, format, explain };
+    asked.recall_metadata = metadata();
+    const context = await read("prompt", asked);
     if (context.needs) return tooSmall(context, setBudget);
-    return [tokenBar(context), h(".prompt", exact(context), receiptList(context.receipt))];
+    const fetchReceipt = async (cursor) => (await read("prompt", { ...asked, cursor })).receipt;
+    return [
+      explanation(context.receipt.explained, () => set("explain")(null)),
+      tokenBar(context),
+      h(".prompt", exact(context), receiptList(context.receipt, fetchReceipt)),
+    ];
   });
   const set = (name) => (value) => {
     note({ [name]: value });
@@ -65,13 +74,17 @@ export async function promptView() {
         ".options",
         field("Session", text("input", "session", { list: "sessions", placeholder: "default" })),
         field("System prompt", text("textarea", "system", { rows: 1, placeholder: "None" })),
+        field("Recall only", text("input", "only", { placeholder: "Any metadata" })),
         field("Strategy", select(STRATEGIES, place.strategy, set("strategy"))),
         field("Format", select(FORMATS, place.format, set("format"))),
       ),
+      picker(set("explain")),
       h(
         "datalist",
         { id: "sessions" },
-        sessions.rows.map(({ name, title }) => h("option", { value: name }, title)),
+        sessions.rows.map(({ name, title, opening }) =>
+          h("option", { value: name }, title || opening),
+        ),
       ),
     ),
     result,
@@ -148,6 +161,12 @@ function exact(context) {
   return h("section", { ariaLabel: "Exact prompt" }, title, body);
 }
 
+/** Encoded bytes would fill the screen. The JSON form has them whole. */
+const shortened = (_, value) =>
+  typeof value === "string" && /^\S{500,}$/.test(value)
+    ? `${value.slice(0, 40)}… (${number(value.length)} characters)`
+    : value;
+
 /** Text reads as text. Whatever else a message holds is shown as its JSON. */
 function message({ role, content, ...rest }) {
   const parts = typeof content === "string" ? [content] : (content ?? []);
@@ -158,6 +177,8 @@ function message({ role, content, ...rest }) {
   return h(
     `.message.${role ?? "tool"}`,
     h(".meta.speaker", role ?? rest.type),
-    shown.map((part) => h("pre", typeof part === "string" ? part : JSON.stringify(part, null, 2))),
+    shown.map((part) =>
+      h("pre", typeof part === "string" ? part : JSON.stringify(part, shortened, 2)),
+    ),
   );
 }

@@ -1,17 +1,17 @@
 // Where a prompt's tokens went, and why each thing is in it or not.
 
-import { h, words } from "./dom.js";
+import { button, h, words } from "./dom.js";
 import { counted, number, signals } from "./format.js";
 import { paged } from "./loading.js";
 import { link } from "./place.js";
 
-const PAGE = 50;
 const PARTS = {
   system: "System prompt",
   pinned: "Pinned",
   captured: "Captured",
   summary: "Summary",
   recent: "Recent turns",
+  relevant: "Relevant statements",
   recall: "Recall",
   progress: "Task progress",
   notes: "Working memory",
@@ -47,31 +47,40 @@ export function tokenBar({ tokens, receipt }) {
   );
 }
 
-export function receiptList({ tokens, included, left_out: leftOut }) {
-  const order = Object.keys(tokens);
-  const inOrder = included.toSorted((a, b) => order.indexOf(a.part) - order.indexOf(b.part));
-  const title = (text, entries) =>
-    h(".row.title", h("h2", text, h("span.count", number(entries.length))));
+/** `fetchReceipt(cursor)` builds the prompt again, for a later page of its lists. */
+export function receiptList(receipt, fetchReceipt) {
+  function list(title, name, otherwise) {
+    const fetchPage = async (cursor) => (await fetchReceipt(cursor))[name];
+    const first = { ...receipt[name], fetchPage };
+    return [
+      h(".row.title", h("h2", title, h("span.count", number(first.total)))),
+      first.total
+        ? paged(h("ol.card.rows.receipt"), first, row)
+        : otherwise && h("p.none", otherwise),
+    ];
+  }
+  const { unlisted, left_out: leftOut } = receipt;
+  const pick = () => document.getElementById("picker").focus();
   return h(
     "section.stack",
     { ariaLabel: "Receipt" },
-    h("section", title("Receipt", included), list(inOrder, "Nothing went in.")),
-    h("section", title("Left out", leftOut), list(leftOut, "Nothing was left out.")),
+    h("section", list("Receipt", "included", "Nothing went in.")),
+    h(
+      "section",
+      leftOut.total || !unlisted ? list("Left out", "left_out", "Nothing was left out.") : null,
+      unlisted > 0 &&
+        h(
+          "p.none.row.spread",
+          `${counted(unlisted, "other message")} did not make the shortlist.`,
+          button("Ask about one", pick, ".quiet"),
+        ),
+    ),
   );
 }
 
-function list(entries, otherwise) {
-  if (!entries.length) return h("p.none", otherwise);
-  const page = (start) => ({
-    rows: entries.slice(start, start + PAGE),
-    next: start + PAGE < entries.length ? start + PAGE : null,
-  });
-  return paged(h("ol.card.rows.receipt"), page(0), page, row);
-}
-
-function row({ part, kind, text, reason, tokens, sources, signals: parts }) {
-  const source = sources.length > 1 ? `first of ${sources.length} sources` : "source";
-  const score = signals(parts);
+function row({ part, kind, text, passage, reason, tokens, rank, sources, cited, signals: parts }) {
+  const source = cited > 1 ? `first of ${number(cited)} sources` : "source";
+  const score = [rank && `rank\u00a0${number(rank)}`, signals(parts)].filter(Boolean).join(", ");
   return h(
     "li",
     h(
@@ -81,7 +90,10 @@ function row({ part, kind, text, reason, tokens, sources, signals: parts }) {
       sources.length > 0 && h("a", { href: link("history", { message: sources[0] }) }, source),
       tokens > 0 && h("span.last", counted(tokens, "token")),
     ),
-    text && words(text),
+    text &&
+      (passage
+        ? h("blockquote", { title: "The passage that was sent" }, words(text))
+        : words(text)),
     score && h(".meta", score),
   );
 }

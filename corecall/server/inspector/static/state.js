@@ -1,28 +1,20 @@
-// Core state: each item with the message it came from and its earlier values.
+// Core state as a profile, and below it what waits for a decision or was taken out.
 
-import { act, askText, askToForget } from "./dialogs.js";
-import { badge, h, heading, words } from "./dom.js";
-import { counted, day, number } from "./format.js";
-import { loader, paged } from "./loading.js";
-import { here, inPast, link, note } from "./place.js";
-import { read, write } from "./server.js";
+import { action, forgetAction, quickAction } from "./changes.js";
+import { askText } from "./dialogs.js";
+import { badge, field, h, heading, words } from "./dom.js";
+import { counted, number, time } from "./format.js";
+import { loader, paged, readPages } from "./loading.js";
+import { conversationName, endedBadge, messageRow } from "./messages.js";
+import { here, note } from "./place.js";
+import { write } from "./server.js";
+import { PINNED, statementRow } from "./statements.js";
 
-const PINNED = "Pinned text is in every prompt, with the system role.";
-
-const GROUPS = [
-  {
-    group: "preferences",
-    title: "Preferences",
-    noun: "preference",
-    body: (value, key) => ({ key, value }),
-  },
-  { group: "corrections", title: "Corrections", noun: "correction", body: (text) => ({ text }) },
-  { group: "tasks", title: "Active tasks", noun: "task", body: (title) => ({ title }) },
-];
+const unfolded = new Set(["Withheld"]);
 
 export async function stateView() {
   const sections = h(".stack");
-  const load = loader(sections, () => Promise.all(GROUPS.map(section)));
+  const load = loader(sections, profile);
   const filter = h("input.filter", {
     type: "search",
     placeholder: "Filter",
@@ -35,116 +27,129 @@ export async function stateView() {
     },
   });
   await load();
-  const about = "Pinned items are in every prompt. Captured ones were taken from the conversation.";
+  const about = "What is known of the user. Open a statement for its thread and its source.";
   return h(".page", h(".row.spread.bottom", heading("Core state", about), filter), sections);
 }
 
-async function section({ group, title, noun, body }) {
+async function profile() {
   const { match } = here();
-  const fetchPage = (cursor) => read("items", { group, match, cursor });
-  const first = await fetchPage();
-  const add = () =>
-    askText(`Add a ${noun}`, {
-      keyed: group === "preferences",
-      hint: PINNED,
-      save: (text, key) => write("POST", group, first, body(text, key)),
-    });
+  const items = (group) => readPages("items", { group, match });
+  const [facts, rules, tasks, possible, withheld, removed] = await Promise.all([
+    ...["facts", "rules", "tasks", "possible"].map(items),
+    !match && readPages("withheld"),
+    !match && readPages("removed", { group: "statements" }),
+  ]);
+  return [
+    section("Facts", facts),
+    section("Rules and preferences", rules, addPreference(rules), addCorrection(rules)),
+    section("Active tasks", tasks, addTask(tasks)),
+    folded(
+      "Possible",
+      "Capture is unsure of these. A prompt has one only if it bears on the question.",
+      possible,
+      statementRow,
+    ),
+    folded(
+      "Withheld",
+      "The user asked to have these forgotten. They are in no prompt or search.",
+      withheld,
+      withheldRow,
+    ),
+    folded(
+      "Removed",
+      "These are in no prompt, but earlier versions still have them.",
+      removed,
+      removedRow,
+    ),
+  ];
+}
+
+const counter = (title, { total }) => h("h2", title, h("span.count", number(total)));
+
+function section(title, first, ...buttons) {
   return h(
     "section",
     { ariaLabel: title },
-    h(
-      ".row.spread.title",
-      h("h2", title, h("span.count", number(first.total))),
-      !inPast() && h("button.quiet", { id: `add-${noun}`, onclick: add }, `Add a ${noun}`),
-    ),
+    h(".row.spread.title", counter(title, first), h(".row.actions", buttons)),
     first.total
-      ? paged(h("ul.card.rows"), first, fetchPage, (item) => row(item, noun))
-      : h("p.none", `No ${title.toLowerCase()}${match ? " match" : ""}.`),
+      ? paged(h("ul.card.rows"), first, statementRow)
+      : h("p.none", here().match ? "None match." : "None."),
   );
 }
 
-function row(item, noun) {
+function folded(title, about, first, draw) {
+  if (!first.total) return null;
+  const ontoggle = ({ target }) => unfolded[target.open ? "add" : "delete"](title);
+  return h(
+    "details.section",
+    { ariaLabel: title, open: unfolded.has(title) || Boolean(here().match), ontoggle },
+    h("summary", counter(title, first), h("span.hint", about)),
+    paged(h("ul.card.rows"), first, draw),
+  );
+}
+
+/** `fields` makes the dialog's other fields, and a function that gives the request's body. */
+function adder({ owner }, noun, route, fields) {
+  function add() {
+    const { above, below, body } = fields();
+    const save = (text) => write("POST", route, { owner }, body(text));
+    askText(`Add a ${noun}`, { above, below: [below, h("p.hint", PINNED)], save });
+  }
+  return action({ id: "new" }, `Add a ${noun}`, add);
+}
+
+const addPreference = (list) =>
+  adder(list, "preference", "preferences", () => {
+    const key = h("input", { required: true });
+    const below = h("p.hint", "It takes the place of any preference with the same key.");
+    return { above: field("Key", key), below, body: (value) => ({ key: key.value, value }) };
+  });
+
+const addCorrection = (list) =>
+  adder(list, "correction", "corrections", () => ({ body: (text) => ({ text }) }));
+
+const addTask = (list) =>
+  adder(list, "task", "tasks", () => {
+    const due = h("input", { type: "date" });
+    return { below: field("Due", due), body: (title) => ({ title, due: due.value || null }) };
+  });
+
+function withheldRow(exchange) {
+  const { at, size, messages } = exchange;
+  const send = () => write("POST", "restore", exchange);
+  return h(
+    "li.exchange",
+    h(
+      ".row.spread",
+      h(
+        ".meta",
+        `${counted(size, "message")} in `,
+        conversationName(messages[0]),
+        ", withheld ",
+        time(at),
+      ),
+      h(
+        ".row.actions",
+        quickAction(exchange, "Restore", { send, done: "Restored." }),
+        forgetAction(exchange, "exchange", "Erase"),
+      ),
+    ),
+    h(
+      "ol",
+      messages.map((message) => messageRow(message, { fixed: true })),
+    ),
+  );
+}
+
+function removedRow(item) {
+  const { text, noun, scope, ended } = item;
   return h(
     "li.item",
     h(
-      ".row.spread.top",
-      h(".statement", words(item.key && [h("bdi.key", item.key), " "], item.text)),
-      !inPast() && actions(item, noun),
+      "",
+      words(text),
+      h(".row.meta", h("span", noun), endedBadge(ended), scope && badge(`scope: ${scope}`)),
     ),
-    h(
-      ".row.meta",
-      badge(item.origin, item.origin),
-      item.scope && badge(`scope: ${item.scope}`),
-      day(item.at),
-      item.cited > 1 && h("span", `from ${item.cited} messages`),
-      item.extractor && h("span", `found by ${item.extractor}`),
-    ),
-    sources(item),
-    item.earlier.length > 0 &&
-      h(
-        "details",
-        h("summary", counted(item.earlier.length, "earlier value")),
-        h("ol.earlier", item.earlier.map(earlier)),
-      ),
-  );
-}
-
-function sources({ text: statement, sources, cited }) {
-  if (cited && !sources.length) return h("p.meta", "Its source message is no longer stored.");
-  return sources.map(({ id, speaker, session, at, text }) =>
-    h(
-      "blockquote",
-      text !== statement && words(text),
-      h(
-        "a.meta",
-        { href: link("history", { message: id }), title: "Show it in the conversation" },
-        [
-          text === statement ? "Said in these words by " : "Said by ",
-          h("bdi", speaker),
-          " in session ",
-          h("bdi", session),
-          ", ",
-          day(at),
-        ],
-      ),
-    ),
-  );
-}
-
-function earlier(value) {
-  const { text, origin, at, version } = value;
-  const then = h("a", { href: link("state", { version }) }, `version ${version}`);
-  return h("li", words(text), h(".row.meta", h("span", origin), day(at), then), sources(value));
-}
-
-function actions(item, noun) {
-  const { id, text, origin } = item;
-  const captured = origin === "captured";
-  const edit = () =>
-    askText(`Edit this ${noun}`, {
-      text,
-      hint: captured
-        ? `Editing pins it. ${PINNED}`
-        : "The present wording is kept as an earlier value.",
-      save: (text) => write("PATCH", "items", item, { text }),
-    });
-  const pin = () => act(() => write("POST", "items/pin", item), "Pinned.");
-  const remove = () =>
-    act(() => write("DELETE", "items", item), "Removed. It stays in earlier versions.");
-  const forget = () =>
-    askToForget(
-      noun,
-      item,
-      text,
-      "It is erased from every version. A message that it came from stays in the history.",
-    );
-  const action = (label, onclick, title, style = "") =>
-    h(`button.quiet${style}`, { id: `${label}-${id}`, title, onclick }, label);
-  return h(
-    ".row.actions",
-    captured && action("Pin", pin, PINNED),
-    action("Edit", edit),
-    action("Remove", remove, "Take it out of prompts, and keep it in the log"),
-    action("Forget", forget, "Erase it for good", ".warn"),
+    h(".row.actions", forgetAction(item, noun)),
   );
 }

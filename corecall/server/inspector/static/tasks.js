@@ -1,31 +1,32 @@
 // Tasks with their constraints, plans, subtasks, results and errors.
 
-import { act } from "./dialogs.js";
+import { forgetAction, quickAction } from "./changes.js";
 import { badge, h, heading, words } from "./dom.js";
-import { counted, day, number, time } from "./format.js";
-import { empty, paged } from "./loading.js";
-import { inPast } from "./place.js";
+import { counted, day, dueBadge, number, time } from "./format.js";
+import { empty, paged, readPages } from "./loading.js";
 import { read, write } from "./server.js";
 
 const MARKS = { pending: "", in_progress: "", complete: "✓", failed: "✕" };
 
 export async function tasksView() {
-  const fetchPage = (cursor) => read("tasks", { cursor });
-  const first = await fetchPage();
+  const first = await readPages("tasks");
   if (!first.total) {
     return empty(
       "No tasks",
       h("p", "A task appears here when the application adds one, or the user asks for one."),
     );
   }
-  const about = "Active tasks are in every prompt. What finished ones found can still be recalled.";
-  return h(".page", heading("Tasks", about), paged(h(".stack"), first, fetchPage, card));
+  const about =
+    "Active tasks by due date, then finished ones, whose results can still be recalled.";
+  return h(".page", heading("Tasks", about), paged(h(".stack"), first, card));
 }
 
 function card(task) {
   const { id, status, plans, subtasks } = task;
-  const list = (group, draw, first = task[group]) =>
-    paged(h("ul.parts"), first, (cursor) => read("parts", { task: id, group, cursor }), draw);
+  function list(group, draw, first = task[group]) {
+    const fetchPage = (cursor) => read("parts", { task: id, group, cursor }, task.owner);
+    return paged(h("ul.parts"), { ...first, fetchPage }, draw);
+  }
   const part = (title, group, draw, extra) =>
     task[group].total > 0 && h("section", h("h3", title, extra), list(group, draw));
   const [current, ...earlier] = plans.rows;
@@ -54,13 +55,18 @@ function card(task) {
   ].filter(Boolean);
   return h(
     "article.card.task",
-    h(".row.spread.top", h("h2.statement", words(task.title)), !inPast() && toggle(task)),
+    h(
+      ".row.spread.top",
+      h("h2.statement", words(task.text)),
+      h(".row.actions", toggle(task), forgetAction(task, "task")),
+    ),
     h(
       ".row.meta",
       badge(status, status),
       badge(task.origin, task.origin),
       task.scope && badge(`scope: ${task.scope}`),
-      h("span", status === "active" ? "added " : "ended ", day(task.at)),
+      task.due && dueBadge(task.due, status === "active"),
+      h("span", "added ", day(task.added), task.ended && [", ended ", day(task.ended)]),
     ),
     parts.length > 0 && h(".columns", parts),
   );
@@ -69,8 +75,8 @@ function card(task) {
 function toggle(task) {
   const [label, status, done] =
     task.status === "active" ? ["Mark done", "done", "Done."] : ["Reopen", "active", "Reopened."];
-  const onclick = () => act(() => write("PATCH", "tasks", task, { status }), done);
-  return h("button.quiet", { id: `status-${task.id}`, onclick }, label);
+  const send = () => write("PATCH", "tasks", task, { status });
+  return quickAction(task, label, { send, done });
 }
 
 const plan = ({ text, revision, reason }) =>

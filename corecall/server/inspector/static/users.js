@@ -1,8 +1,8 @@
 // The list of users to pick from.
 
-import { h, heading } from "./dom.js";
+import { arrowKeys, h, heading } from "./dom.js";
 import { counted, day } from "./format.js";
-import { empty, loader, paged } from "./loading.js";
+import { empty, loader, paged, readPages } from "./loading.js";
 import { encode } from "./place.js";
 import { read } from "./server.js";
 
@@ -17,11 +17,9 @@ export async function usersView() {
   }
   const list = h("");
   const load = loader(list, async () => {
-    const match = filter.value;
-    const fetchPage = (cursor) => read("users", { match, cursor });
-    const first = match ? await fetchPage() : everyone;
+    const first = await readPages("users", { match: filter.value });
     if (!first.total) return empty("No user matches");
-    return paged(h("ul.card.rows"), first, fetchPage, row);
+    return paged(h("ul.card.rows"), first, (user) => row(user, first.scope));
   });
   let loaded;
   const filter = h("input", {
@@ -31,25 +29,21 @@ export async function usersView() {
     "data-main": "",
     "data-start": "",
     oninput: () => (loaded = load()),
-  });
-
-  async function onkeydown({ key, target }) {
-    if (key === "Enter" && target === filter) {
+    async onkeydown({ key }) {
+      if (key !== "Enter") return;
       await loaded;
       list.querySelector("a")?.click();
-    }
-    const stops = [filter, ...list.querySelectorAll("a")];
-    const by = { ArrowDown: 1, ArrowUp: -1 }[key];
-    if (by) stops[stops.indexOf(target) + by]?.focus();
-  }
+    },
+  });
+  const onkeydown = arrowKeys("input, a");
 
   await load();
   const about = `${counted(everyone.total, "user")} in this store. Pick one to see what is remembered.`;
   return h(".page.slim", { onkeydown }, heading("Users", about), filter, list);
 }
 
-function row({ id, messages, last }) {
+function row({ id, messages, last }, scope) {
   const activity = [counted(messages, "message"), last && [" · ", day(last)]];
-  const href = `#${encode({ user: id })}`;
+  const href = `#${encode({ user: id, scope })}`;
   return h("li", h("a.person", { href }, h("bdi.words", id), h("span.meta", activity)));
 }

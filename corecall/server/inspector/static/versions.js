@@ -1,17 +1,16 @@
 // The log, as a list of versions to step back to.
 
+import { forgetAction } from "./changes.js";
 import { badge, h, heading, words } from "./dom.js";
 import { counted, time } from "./format.js";
-import { paged } from "./loading.js";
+import { paged, readPages } from "./loading.js";
 import { inPast, link } from "./place.js";
-import { read } from "./server.js";
 
 const LATER_SHOWN = 10;
 
 export async function versionsView({ version, latest }) {
-  const fetchPage = (cursor) => read("log", { cursor });
   const [first, since] = await Promise.all([
-    fetchPage(version + LATER_SHOWN),
+    readPages("log", { cursor: version + LATER_SHOWN }),
     inPast() && changes(version),
   ]);
   const row = (event) => eventRow(event, version, latest);
@@ -19,7 +18,7 @@ export async function versionsView({ version, latest }) {
     "section",
     { ariaLabel: "Log" },
     h(".row.title", h("h2", "Log")),
-    paged(h("ol.card.rows.log"), first, fetchPage, row, { label: "Show earlier" }),
+    paged(h("ol.card.rows.log"), first, row, { label: "Show earlier" }),
   );
   const hint = h("p.none.aside", "Pick a version to see what has changed since.");
   const about =
@@ -28,7 +27,7 @@ export async function versionsView({ version, latest }) {
 }
 
 function eventRow(event, shown, latest) {
-  const { version, noun, verb, actor, scope, recorded } = event;
+  const { version, noun, verb, actor, scope, recorded, owner } = event;
   const href = link("versions", { version: version < latest ? version : null });
   return h(
     `li${version === shown ? ".target" : version > shown ? ".later" : ""}`,
@@ -48,12 +47,13 @@ function eventRow(event, shown, latest) {
         event.erased ? h("p.muted", "Erased.") : difference(event, false),
       ),
     ),
+    // The log lists every scope, so a record is forgotten from its own.
+    event.id && forgetAction({ ...event, owner: { ...owner, ...(scope && { scope }) } }, noun),
   );
 }
 
 async function changes(version) {
-  const fetchPage = (cursor) => read("changes", { cursor });
-  const first = await fetchPage();
+  const first = await readPages("changes");
   const { messages, total } = first;
   const row = (change) => h("li", h(".meta", change.noun), difference(change, true));
   return h(
@@ -69,7 +69,7 @@ async function changes(version) {
         ),
     ),
     total
-      ? paged(h("ul.card.rows"), first, fetchPage, row)
+      ? paged(h("ul.card.rows"), first, row)
       : h("p.none", "Core state and tasks are the same now."),
   );
 }
