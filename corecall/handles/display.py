@@ -12,7 +12,9 @@ Marker = Callable[[str], Iterator[tuple[int, int]]]
 
 # Chinese, Japanese, Korean and Thai are tried two characters at a time, as search indexes them.
 _UNSPACED = "\u0e00-\u0eff\u3041-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W{_UNSPACED}]+)")
+# `\w` leaves out accents and the vowel signs of Indic scripts, which are part of their words.
+_SIGNS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
+_WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|((?:[^\W{_UNSPACED}]|[{_SIGNS}])+)")
 
 
 def readable(message: Message) -> str:
@@ -22,12 +24,18 @@ def readable(message: Message) -> str:
     return "\n".join(filter(None, [message.text, *media, *calls]))
 
 
-def session_title(view: View, session: str) -> str:
-    """The title that an import found, or else the user's opening words."""
+def session_opening(view: View, session: str) -> tuple[str, str]:
+    """The title that an import found, and the user's first words. Either may be empty."""
     opening = view.read(Message, parent=session_id(session), limit=5)
-    titles = [(message.metadata or {}).get("title") for message in opening]
-    titles += [message.text for message in opening if message.role == "user"]
-    title = " ".join(next((t for t in titles if isinstance(t, str)), "")[:500].split())
+    titles = ((message.metadata or {}).get("title") for message in opening)
+    title = next((title for title in titles if isinstance(title, str)), "")
+    words = next((message.text for message in opening if message.role == "user"), "")
+    return " ".join(title[:500].split()), " ".join(words[:500].split())
+
+
+def session_title(view: View, session: str) -> str:
+    """Its title, or else its opening words, short enough for a column."""
+    title = next(filter(None, session_opening(view, session)), "")
     return title if len(title) <= 60 else title[:57] + "..."
 
 

@@ -84,7 +84,7 @@ class TaskHandle:
                 task = task.changed({"due": None if due == "" else checked_due(due)})
             if status is not None:
                 values.choice(status, "status", get_args(TaskStatus))
-                task = task.changed({"status": status, "at": draft.now()})
+                task = statements.with_status(draft, task, status)
             draft.put(task, "changed" if task.status == "active" else "finished")
 
     def finish(self) -> None:

@@ -4,13 +4,14 @@ Ids and keys go in the query or the body, never the path, where clients rewrite 
 """
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from tempfile import SpooledTemporaryFile
 from typing import IO, Annotated, Any, TextIO, cast
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import StreamingResponse
 
-from corecall import Context, InputError
+from corecall import Context, InputError, User
 from corecall.handles.owner import stream_of
 from corecall.handles.user import SessionInfo
 from corecall.memory import labels
@@ -18,6 +19,7 @@ from corecall.memory.changes.statements import State
 from corecall.memory.changes.statements import add_task as add_new_task
 from corecall.memory.records.content import Role
 from corecall.memory.records.tasks import Task, checked_due
+from corecall.memory.store import APPLICATION
 from corecall.retrieval.hits import Hit
 from corecall.server import schemas, statements, world
 from corecall.server.callers import NamedUser, WholeMemory
@@ -36,6 +38,9 @@ router.include_router(world.router)
 router.include_router(statements.router)
 
 DryRun = Annotated[bool, Query(description="List all that would go, and erase nothing.")]
+Unchanged = Annotated[
+    int | None, Query(ge=0, description="A version. 409 if the record has changed since then.")
+]
 
 
 @router.post("/messages", response_model=Ids)
@@ -146,16 +151,22 @@ def add_task(user: NamedUser, body: schemas.NewTask) -> Json:
 
 @router.patch("/tasks", status_code=204)
 @writes("scope")
-def update_task(user: NamedUser, id: str, body: schemas.TaskChange) -> None:
+def update_task(
+    user: NamedUser, id: str, body: schemas.TaskChange, unchanged_since: Unchanged = None
+) -> None:
     """Rename, redate, finish, cancel or reopen a task."""
-    user.task(id).update(title=body.title, status=body.status, due=body.due)
+    with _unless_changed(user, unchanged_since) as writer:
+        writer.task(id).update(title=body.title, status=body.status, due=body.due)
 
 
 @router.patch("/items", status_code=204)
 @writes("scope")
-def edit(user: NamedUser, id: ItemId, body: schemas.Wording) -> None:
+def edit(
+    user: NamedUser, id: ItemId, body: schemas.Wording, unchanged_since: Unchanged = None
+) -> None:
     """Rewrite a preference, a correction or a task's title, which pins it."""
-    user.edit(id, body.text)
+    with _unless_changed(user, unchanged_since) as writer:
+        writer.edit(id, body.text)
 
 
 @router.post("/items/pin", status_code=204)
@@ -220,6 +231,10 @@ def export(user: NamedUser, format: ExportFormat = "jsonl") -> StreamingResponse
 def users(memory: WholeMemory) -> Json:
     """Every user's id. A token that is limited to some users or scopes is refused."""
     return Json(memory.users())
+
+
+def _unless_changed(user: User, version: int | None) -> AbstractContextManager[User]:
+    return nullcontext(user) if version is None else user.batch(version, agent=APPLICATION)
 
 
 def _filter(text: str) -> dict[str, Any]:

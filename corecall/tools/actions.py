@@ -153,7 +153,7 @@ class Actions:
             if due:
                 task = task.changed({"due": checked_due(due)})
             if status and status != task.status:
-                task = task.changed({"status": status, "at": draft.now()})
+                task = statements.with_status(draft, task, status)
             draft.put(task, "changed" if task.status == "active" else task.status)
         return f"Task {id} is {task.status}."
 

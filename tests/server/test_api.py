@@ -80,6 +80,15 @@ def test_core_state_is_changed_and_removed(client):
     assert call(client, "GET", "state")["preferences"][0]["origin"] == "pinned"
 
 
+def test_an_edit_can_be_refused_if_its_record_has_changed(client, local_memory):
+    ada = local_memory.user("ada")
+    ada.prefer("tone", "dry")
+    ada.prefer("tea", "green")
+    path = "/api/items?user=ada&id=tone&unchanged_since=1"
+    assert [client.patch(path, json={"text": t}).status_code for t in ("a", "b")] == [204, 409]
+    assert ada.state().preferences[0].text == "a"
+
+
 def test_erasure_of_a_message_a_session_and_a_user(client):
     ids = {
         text: call(client, "POST", "messages", {"messages": [said(text)], "session": text})["ids"]

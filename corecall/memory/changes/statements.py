@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from corecall.memory.draft import Draft
 from corecall.memory.records.base import CURRENT, ENDED, Item, Record, Statement
-from corecall.memory.records.tasks import TASK_PARTS, Task
+from corecall.memory.records.tasks import TASK_PARTS, Task, TaskStatus
 
 S = TypeVar("S", bound=Statement)
 
@@ -102,6 +102,15 @@ def edited(statement: S, text: str) -> S:
     first = (statement.unedited or getattr(statement, wording)) if statement.extractor else None
     changes = {wording: text, "unedited": None if first == text else first, "before": None}
     return pinned(statement).changed(changes)
+
+
+def with_status(draft: Draft, task: Task, status: TaskStatus) -> Task:
+    """A task that ends is dated now. One that is reopened gets back the date that it had."""
+    if status != "active":
+        return task.changed({"status": status, "at": draft.now()})
+    past = (each for each in (*draft.view.revisions(task.id), task) if isinstance(each, Task))
+    dates = [each.at for each in past if each.status == "active"]
+    return task.changed({"status": status, "at": dates[-1] if dates else task.at})
 
 
 def remove(draft: Draft, statement: Statement, verb: str) -> None:
