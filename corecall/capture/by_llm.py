@@ -17,6 +17,7 @@ from corecall.capture.own_words import Sentence
 from corecall.memory.records.base import Importance, Message
 from corecall.models.llm import LLM
 from corecall.text.redaction import redact
+from corecall.text.unicode import byte_size
 
 PROMPT = "capture-2"
 MAX_MESSAGE = 100_000
@@ -188,4 +189,4 @@ def _json(value: object) -> str:
 
 
 def _size(value: object) -> int:
-    return len(_json(value).encode(errors="replace"))
+    return byte_size(_json(value))

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corecall.process.lazy import Lazy
+from corecall.text.unicode import encodable
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -121,7 +122,3 @@ def pair_tokens(tokenizer: "Tokenizer", earlier: str, later: str) -> Tokens:
 def _cut(ids: list[int], most: int) -> list[int]:
     """Keeps the closing token."""
     return ids if len(ids) <= most else [*ids[: most - 1], ids[-1]]
-
-
-def encodable(text: str) -> str:
-    return text.encode(errors="replace").decode()

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from corecall.compression.tokens import Count, fitting_start
 from corecall.compression.word_weights import words
 from corecall.memory.records.summaries import Line
+from corecall.text.unicode import byte_size
 
 _RESERVED = 0.6  # The share of the budget that is divided equally between the stretches.
 _SAID_AGAIN = 0.2  # What a word is still worth once the summary has it.
@@ -45,7 +46,7 @@ def render(lines: Iterable[Line]) -> str:
 
 def estimate(text: str) -> int:
     """A count for stored summaries, which must not depend on the counter in use."""
-    return (len(text.encode(errors="replace")) + 3) // 4
+    return (byte_size(text) + 3) // 4
 
 
 class _Choice:

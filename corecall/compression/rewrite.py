@@ -11,6 +11,7 @@ from corecall.errors import ModelError
 from corecall.memory.records.base import Message
 from corecall.memory.records.summaries import Line, place_of
 from corecall.models.llm import LLM
+from corecall.text.unicode import byte_size
 
 PROMPT_VERSION = 1  # Logged with each summary. Raise it with any change to the prompt.
 PROMPT = """
@@ -87,7 +88,7 @@ def _requests(llm: LLM, lines: Sequence[Line]) -> Iterator[tuple[str, set[int]]]
         text = one_line(line.text, max(share, LONGEST))
         while text:  # Each piece of a long message needs the label again.
             piece = next(llm.chunks(label + text + "\n"))
-            if _size(request + piece) > llm.max_input:
+            if byte_size(request + piece) > llm.max_input:
                 yield request, shown
                 request, shown = "", set()
             request += piece
@@ -104,7 +105,3 @@ def _fair_share(lengths: list[int], room: int) -> int:
             return room // (len(lengths) - done)
         room -= length
     return max(lengths, default=0)
-
-
-def _size(text: str) -> int:
-    return len(text.encode(errors="replace"))

@@ -18,6 +18,7 @@ from corecall.errors import InputError, ModelError
 from corecall.models.completions import Completion, Habits
 from corecall.models.retry_after import retry_after
 from corecall.process.tracing import traced
+from corecall.text.unicode import byte_size, encodable
 
 if TYPE_CHECKING:
     import httpx
@@ -97,7 +98,7 @@ class LLM:
         After three failures in a row this fails at once for a minute, so that a backlog of
         background work does not wait on a dead server item by item.
         """
-        if _size(text) > self.max_input:
+        if byte_size(text) > self.max_input:
             raise ModelError(f"The text is over {self.name}'s max_input of {self.max_input} bytes.")
         if self._failures >= _FAILURES_BEFORE_REST and time.monotonic() < self._failed_at + _REST:
             raise ModelError(f"The model {self.name} keeps failing, and is left for a minute.")
@@ -120,7 +121,7 @@ class LLM:
         start = 0
         while start < len(text):
             piece = text[start : start + self.max_input]
-            while (size := _size(piece)) > self.max_input:
+            while (size := byte_size(piece)) > self.max_input:
                 piece = piece[: len(piece) * self.max_input // size]
             if start + len(piece) < len(text):
                 piece = _up_to_last(piece, ("\n", ". ", "。", " "))
@@ -158,7 +159,7 @@ class LLM:
 
     def _call(self, messages: Messages, max_tokens: int | None, schema: object) -> Completion:
         # Servers refuse JSON that holds a lone surrogate.
-        clean = [{**m, "content": m["content"].encode(errors="replace").decode()} for m in messages]
+        clean = [{**m, "content": encodable(m["content"])} for m in messages]
         source = self._source
         if callable(source):
             reply = Completion(self._run(lambda: _settle(source(clean))))
@@ -267,10 +268,6 @@ def _parse(reply: str, shape: type[_Shape]) -> _Shape:
         # Pydantic's own message quotes the reply, which may hold the user's words.
         problem = error.errors()[0]["type"].replace("_", " ")
         raise _TransientError(f"its reply is not the JSON asked for ({problem})", 0) from None
-
-
-def _size(text: str) -> int:
-    return len(text.encode(errors="replace"))
 
 
 def _up_to_last(text: str, breaks: Iterable[str]) -> str:

@@ -20,6 +20,7 @@ from corecall.process.lazy import Lazy
 from corecall.process.priority import give_way
 from corecall.retrieval.embedding_model import EmbeddingModel, full_name, prefixes
 from corecall.retrieval.hosted import HostedEmbedder
+from corecall.text.unicode import encodable
 
 
 class OnnxModel(NamedTuple):
@@ -219,11 +220,6 @@ def _download(folder: Path, embedder: str | None, reranker: str | None) -> list[
             Source().sentence_transformer(kind, name).save(str(folder / name))
             saved.append(folder / name)
     return saved
-
-
-def encodable(text: str) -> str:
-    """The text without lone surrogates, which tokenizers refuse."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _cores() -> int:

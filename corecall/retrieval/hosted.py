@@ -13,6 +13,7 @@ from corecall.models.retry_after import retry_after
 from corecall.process import deadline
 from corecall.process.lazy import Lazy
 from corecall.retrieval.embedding_model import EmbeddingModel, full_name, prefixes
+from corecall.text.unicode import encodable
 
 if TYPE_CHECKING:
     import httpx
@@ -44,7 +45,7 @@ class HostedEmbedder:
     def embed(self, texts: Sequence[str], *, query: bool = False) -> NDArray[np.float32]:
         prefix, size = prefixes(self._setting)[0 if query else 1], self._setting.batch
         # Servers refuse an empty text, and JSON that holds a lone surrogate.
-        inputs = [(prefix + text).encode(errors="replace").decode() or " " for text in texts]
+        inputs = [encodable(prefix + text) or " " for text in texts]
         batches = (inputs[start : start + size] for start in range(0, len(inputs), size))
         return np.concatenate([self._embed(batch, hurried=query) for batch in batches])
 

@@ -19,6 +19,7 @@ from corecall.retrieval.documents import Document
 from corecall.retrieval.passages import LONGEST, split
 from corecall.text.periods import period
 from corecall.text.terms import terms
+from corecall.text.unicode import byte_size
 
 ROLES = ("", "user", "assistant", "tool")
 DAY = 86_400
@@ -90,7 +91,7 @@ def wording(passages: Sequence[str]) -> int:
 
 def rough_tokens(text: str) -> int:
     """Close enough to rank by, and the same whichever counter the budget uses."""
-    return len(text.encode(errors="replace")) * 2 // 9 + 3
+    return byte_size(text) * 2 // 9 + 3
 
 
 def _header(record: Record, text: str, stamp: bytes) -> bytes:

@@ -12,8 +12,8 @@ from statistics import fmean
 from corecall.errors import CorecallWarning, InputError, ModelError
 from corecall.models.hub import Source, first_line, needs_extra
 from corecall.process.lazy import Lazy
-from corecall.retrieval.embedders import encodable
 from corecall.retrieval.query import Match
+from corecall.text.unicode import encodable
 
 DEPTH = 40
 _BATCH = 4

@@ -15,8 +15,8 @@ from corecall.handles.owner import stream_of
 from corecall.handles.user import User
 from corecall.memory.records import values
 from corecall.prompt.statements import core_text
+from corecall.text.unicode import encodable
 from corecall.tools import Tools
-from corecall.tools.results import encodable
 from corecall.tools.tool import Tool
 from corecall.tools.toolset import RESULT_BUDGET
 

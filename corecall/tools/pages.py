@@ -11,7 +11,8 @@ from corecall.memory.records.searchable import spoken_text
 from corecall.memory.view import View
 from corecall.prompt.blocks import delimit, escape
 from corecall.text.redaction import redact
-from corecall.tools.results import encodable, line, words
+from corecall.text.unicode import encodable
+from corecall.tools.results import line, words
 
 _REACH = 2000  # The newest messages, among which a call is looked for.
 _LEAD_IN = 200  # Characters shown before the words that were asked for.

@@ -8,6 +8,7 @@ from corecall.memory.records.base import Item, Knowledge, Message, Outdated, Rec
 from corecall.memory.records.tasks import Task
 from corecall.prompt.blocks import delimit, quote
 from corecall.prompt.statement_lines import due_note
+from corecall.text.unicode import encodable
 
 _LEAST_LINE = 80  # Tokens. Fewer results that can be read are better than many stubs.
 
@@ -41,11 +42,6 @@ def listing(lines: Sequence[str], budget: int, count: Count, *, lead: str = "") 
     while count(result := _render(lead, shown, len(lines) - len(shown))) > budget and shown:
         shown.pop()
     return result
-
-
-def encodable(text: str) -> str:
-    """A lone surrogate would stop a client library from sending the result at all."""
-    return text.encode("utf-8", "replace").decode()
 
 
 def _render(lead: str, rows: Sequence[str], left_out: int) -> str:

@@ -15,8 +15,8 @@ from corecall.memory.changes import undo
 from corecall.memory.records import values
 from corecall.memory.records.base import Record
 from corecall.prompt.formats import Format
+from corecall.text.unicode import encodable
 from corecall.tools.actions import Actions
-from corecall.tools.results import encodable
 from corecall.tools.tool import Tool
 
 RESULT_BUDGET = 1000

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from corecall.errors import InputError
+from corecall.text.unicode import byte_size
 
 MAX_BYTES = 8 * 1024 * 1024
 MAX_NAME = 1000
@@ -165,7 +166,5 @@ def _check_shape(value: object, what: str, depth: int) -> None:
 
 
 def _check_size(value: str, what: str) -> None:
-    if len(value) * 4 > MAX_BYTES and (
-        len(value) > MAX_BYTES or len(value.encode("utf-8", "replace")) > MAX_BYTES
-    ):
+    if len(value) * 4 > MAX_BYTES and (len(value) > MAX_BYTES or byte_size(value) > MAX_BYTES):
         raise InputError(f"The {what} is over the limit of {MAX_BYTES >> 20} MiB. Split it up.")
