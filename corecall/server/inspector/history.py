@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import islice
 
 from fastapi import APIRouter
 from pydantic import Field
@@ -31,6 +30,7 @@ from corecall.server.responses import Json
 from corecall.server.schemas import Body, Name, Time
 
 _HITS = 20
+_MOST_READ = 5000  # Messages, for one page.
 
 router = APIRouter()
 
@@ -71,10 +71,17 @@ class Reading(Body):
 @router.post("/messages")
 @reads("scope")
 def list_messages(user: ShownUser, body: Browsing) -> Json:
-    matching = (m for m in _beyond(stream_of(user).view(), body) if body.role in (None, m.role))
-    found = list(islice(matching, PAGE + 1))
-    following = _place(found[PAGE - 1]) if len(found) > PAGE else None
-    return Json({"rows": list(map(Shaper(user).shape, found[:PAGE])), "next": following})
+    """A page may be short, or empty, if the role that it asks for is rare."""
+    found: list[Message] = []
+    following = None
+    for number, message in enumerate(_beyond(stream_of(user).view(), body)):
+        if len(found) == PAGE or number == _MOST_READ:
+            break
+        found += [message] if body.role in (None, message.role) else []
+        following = _place(message)
+    else:
+        following = None
+    return Json({"rows": list(map(Shaper(user).shape, found)), "next": following})
 
 
 @router.post("/message")

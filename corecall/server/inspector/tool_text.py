@@ -9,6 +9,7 @@ from corecall.memory.records.content import Json
 from corecall.server.inspector.shapes import clipped
 
 _LONGEST_PARSED = 2_000_000
+_DEEPEST = 10  # Below this JSON stays JSON, or indentation would be most of the text.
 _ENCODED = re.compile(r"(?:data:([\w.+/-]{1,80});base64,)?([A-Za-z0-9+/_-]{200,}={0,2})")
 _SIGNS_OF_ENCODING = tuple(map(re.compile, ("[a-z]", "[A-Z]", "[0-9]")))
 _MEDIA_TYPE = re.compile(r"data:([\w.+/-]{1,80})[;,]")
@@ -18,20 +19,12 @@ _NAMING = ("filename", "title", "media_type", "format", "file_id", "url", "image
 def unescaped(text: str) -> str:
     """JSON becomes indented lines of names and values. Other text stays as it is."""
     try:
-        value = json.loads(text) if len(text) <= _LONGEST_PARSED else None
+        value = json.loads(text, parse_float=str) if len(text) <= _LONGEST_PARSED else None
         if value and isinstance(value, dict | list | str):
-            text = outline(value)
+            text = _outline(value, 0)
     except (ValueError, RecursionError):
         pass
     return _ENCODED.sub(_size_of_encoded, text)
-
-
-def outline(value: object) -> str:
-    if value and isinstance(value, dict):
-        return "\n".join(_field(name, inner) for name, inner in value.items())
-    if value and isinstance(value, list):
-        return "\n".join("- " + indent(outline(inner), "  ").lstrip() for inner in value)
-    return value if value and isinstance(value, str) else json.dumps(value)
 
 
 def attachment(part: Json) -> str:
@@ -41,8 +34,19 @@ def attachment(part: Json) -> str:
     return clipped(f"{kind}: {names}" if names else kind, 300)
 
 
-def _field(name: str, value: object) -> str:
-    text = outline(value)
+def _outline(value: object, depth: int) -> str:
+    if value and isinstance(value, str):
+        return value
+    if value and isinstance(value, dict) and depth < _DEEPEST:
+        return "\n".join(_field(name, inner, depth + 1) for name, inner in value.items())
+    if value and isinstance(value, list) and depth < _DEEPEST:
+        entries = (indent(_outline(inner, depth + 1), "  ") for inner in value)
+        return "\n".join(f"- {entry.lstrip()}" for entry in entries)
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _field(name: str, value: object, depth: int) -> str:
+    text = _outline(value, depth).rstrip("\n")
     below = "\n" in text or (value and isinstance(value, dict | list))
     return f"{name}:\n{indent(text, '  ')}" if below else f"{name}: {text}"
 

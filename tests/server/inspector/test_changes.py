@@ -1,8 +1,10 @@
 """A change made in the page does what was meant, and no more."""
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from corecall.handles.owner import stream_of
 from tests.fakes import replied, said
 from tests.server.inspector.steps import (
     confirm,
@@ -44,6 +46,14 @@ def test_forget_leaves_no_repeat_and_no_earlier_value(
         expect(item(page, shown)).to_have_count(0)
     assert {event.payload.kind for event in ada.log() if event.payload} == {"message", "tombstone"}
 
+    [(_, stored)] = stream_of(ada).view().vectors(after=ada.history()[-1].version - 1, limit=1)
+    vector = np.frombuffer(stored, np.int8).astype(np.float32).tobytes()
+
+    def in_chroma():
+        files = (tmp_path / "memory.db.chroma").rglob("*")
+        return any(vector in file.read_bytes() for file in files if file.is_file())
+
+    assert in_chroma() == (vectors == "chroma")
     go(page, "History")
     page.get_by_label("Search").fill("zanzibar")
     press(page.locator(".message", has=page.locator("mark")), "Forget")
@@ -51,7 +61,7 @@ def test_forget_leaves_no_repeat_and_no_earlier_value(
     expect(page.locator("#toast")).to_have_text("Forgotten.")
     expect(message(page, "zanzibar")).to_have_count(0)
     assert "zanzibar" not in str([ada.log(), ada.search("zanzibar", by="vectors")])
-    assert memory.verify() == []
+    assert memory.verify() == [] and not in_chroma()
 
 
 def test_forget_names_all_that_goes_with_a_message_or_a_conversation(visit, ada):

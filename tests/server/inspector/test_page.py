@@ -106,6 +106,8 @@ def test_changes_stay_in_the_chosen_scope(visit, local_memory):
         "formal",
     ]
     assert (len(home.history()), home.tasks()) == (1, [])
+    page.get_by_role("main").get_by_role("link", name="home").click()
+    expect(page.locator(".message")).to_have_count(1)
 
 
 def test_a_tab_can_be_clicked_while_the_page_is_drawn_again(visit, ada):

@@ -111,6 +111,8 @@ def test_a_jump_shows_the_match_and_leaves_search_unlimited(visit, ada):
         hit.locator(".where").click()
         expect(page.locator(".target mark")).to_have_text(query)
         expect(page.locator(".target mark")).to_be_in_viewport()
+    page.get_by_label("Search").fill("zebra")
+    expect(page.locator(".sessions [aria-current]")).to_contain_text("All conversations")
 
 
 def test_the_first_hit_is_near_and_back_returns_to_the_place(visit, ada):

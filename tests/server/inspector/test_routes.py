@@ -6,7 +6,7 @@ import pytest
 from fastapi.routing import iter_route_contexts
 
 from corecall.server.access import Access
-from corecall.server.inspector import PUBLIC, ROUTERS
+from corecall.server.inspector import PUBLIC, ROUTERS, history
 from corecall.server.inspector.tool_text import unescaped
 from tests.fakes import called, replied, returned, said
 from tests.server.inspector.steps import stated
@@ -94,7 +94,8 @@ def test_a_thread_has_each_wording_with_the_source_of_its_words(read, local_memo
     ]
 
 
-def test_paging_loses_and_repeats_nothing(read, local_memory):
+def test_paging_loses_and_repeats_nothing(read, local_memory, monkeypatch):
+    monkeypatch.setattr(history, "_MOST_READ", 70)
     ada = local_memory.user("ada")
     ids = ada.add([(said, replied)[n % 2](f"Pear {n}") for n in range(200)], capture=False)
     task = ada.add_task("Count")
@@ -106,6 +107,7 @@ def test_paging_loses_and_repeats_nothing(read, local_memory):
     def ids_of(route, **body):
         return [row["id"] for row in every(read, route, **body)]
 
+    assert read("messages", role="system")["next"] and ids_of("messages", role="system") == []
     assert ids_of("messages", role="user") == ids[::2]
     assert ids_of("messages", newest_first=True) == ids[::-1]
     assert sorted(ids_of("search", query="pear", role="user")) == sorted(ids[::2])

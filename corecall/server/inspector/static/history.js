@@ -17,6 +17,7 @@ const ROLES = {
   system: "System",
 };
 const TITLES_SHOWN = 5;
+const SCOPES_SHOWN = 10;
 
 export async function historyView({ counts, scopes }) {
   const [target, gone] = await Promise.all([
@@ -24,10 +25,15 @@ export async function historyView({ counts, scopes }) {
     readPages("removed", { group: "messages" }),
   ]);
   if (!counts.history && !gone.total) {
-    const elsewhere = scopes.length ? " Messages in a scope show when you choose it." : "";
+    const others = scopes.filter((scope) => scope !== here().scope).slice(0, SCOPES_SHOWN);
+    const choice = (scope) => h("a", { href: link("history", { scope }) }, h("bdi", scope));
     return empty(
       "No messages",
-      h("p", `They appear here once they are added or imported.${elsewhere}`),
+      h("p", "They appear here once they are added or imported."),
+      others.length > 0 && [
+        h("p", "Those in a scope show when you choose it:"),
+        others.map(choice),
+      ],
     );
   }
   const results = h("section.results", { ariaLabel: "Messages", tabIndex: -1 });
@@ -42,8 +48,17 @@ export async function historyView({ counts, scopes }) {
       q?.trim() ? search(q) : browse(),
     ]);
   });
-  const current = target?.session ?? here().session;
-  const [sessions] = await Promise.all([sessionList(current, counts.history), load()]);
+  const reading = () => (here().message ? target?.session : here().session);
+  const [[sessions, loadSessions]] = await Promise.all([
+    sessionList(reading, counts.history),
+    load(),
+  ]);
+  let current = reading();
+  function onchange() {
+    if (current !== reading()) loadSessions(); // A search leaves the conversation of a jump.
+    current = reading();
+    return load();
+  }
   const about = [
     `${counted(counts.history, "message")}. `,
     gone.total > 0 &&
@@ -52,7 +67,7 @@ export async function historyView({ counts, scopes }) {
   return h(
     ".page.wide",
     heading("History", about),
-    filters(load, results),
+    filters(onchange, results),
     h(".history", sessions, results),
   );
 }
@@ -160,7 +175,7 @@ async function browse() {
   const asked = chosen();
   const apart = !asked.session;
   const first = await readPages("messages", { ...asked, newest_first: apart });
-  if (!first.rows.length) return nothing();
+  if (!first.rows.length && !first.next) return nothing();
   const label = apart ? "Show earlier" : "Show later";
   return paged(h("ol.card.rows"), first, (message) => messageRow(message, { apart }), { label });
 }

@@ -7,12 +7,12 @@ import { changed, here, note } from "./place.js";
 
 const WIDE = matchMedia("(width >= 68rem)");
 
-/** `current` is the name of the one that is being read, and `messages` counts those of all. */
-export async function sessionList(current, messages) {
+/** The list, and a function that draws it again. `reading` gives the name of the current one. */
+export async function sessionList(reading, messages) {
   const list = h(".scrolled", { id: "session-list" });
   const count = h("span.count");
   const load = loader(list, async () => {
-    const { titled: match } = here();
+    const [{ titled: match }, current] = [here(), reading()];
     const first = await readPages("sessions", { match });
     count.textContent = number(first.total);
     if (!first.total) return h("p.none", "No conversation matches.");
@@ -33,12 +33,13 @@ export async function sessionList(current, messages) {
     },
   });
   await load();
-  return h(
+  const element = h(
     "details.sessions",
     { open: WIDE.matches },
     h("summary", h("h2", "Conversations", count)),
     h("nav", { ariaLabel: "Conversations", onkeydown: arrowKeys("input, a") }, filter, list),
   );
+  return [element, load];
 }
 
 function row({ name, title, opening, messages, last }, current) {

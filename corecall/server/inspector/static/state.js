@@ -125,7 +125,7 @@ function withheldRow(exchange) {
         ".meta",
         `${counted(size, "message")} in `,
         conversationName(messages[0]),
-        ", withheld ",
+        ", asked ",
         time(at),
       ),
       h(

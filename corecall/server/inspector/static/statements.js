@@ -58,14 +58,16 @@ function entry(value, item) {
       cited > 1 && h("span", `from ${cited} messages`),
       id !== item.id && standing === "replaced" && forgetAction(value, value.noun),
     ),
-    cited > 0 && !sources.length && h("p.meta", "Its source message is no longer stored."),
+    cited > 0 &&
+      !sources.length &&
+      h("p.meta", "Its source is in another scope, or no longer stored."),
     sources.map(source),
   );
 }
 
 function source(message) {
-  const { id, speaker, at, nodes, start, scope } = message;
-  const href = link("history", { message: id, start: start || null, ...(scope && { scope }) });
+  const { id, speaker, at, nodes, start } = message;
+  const href = link("history", { message: id, start: start || null });
   const said = ["Said by ", h("bdi", speaker), " in ", conversationName(message), ", ", day(at)];
   return h(
     "blockquote",
