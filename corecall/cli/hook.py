@@ -44,7 +44,7 @@ def hook(db: str, words_only: bool, settings: Sequence[str]) -> None:
     try:
         click.echo(answer.result(client.PATIENCE_SECONDS), nl=False)
     except TimeoutError:
-        raise CorecallError("Corecall is busy or loading, so this step has no memory.") from None
+        raise CorecallError(client.BUSY) from None
     except EOFError:
         raise CorecallError("Corecall stopped, and will start again at the next step.") from None
 

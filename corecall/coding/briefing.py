@@ -9,11 +9,11 @@ from itertools import islice
 from pydantic import BaseModel
 
 from corecall.coding.client import hooks_folder
+from corecall.coding.notes import note_file
 from corecall.compression.tokens import shorten
 from corecall.handles.owner import stream_of
 from corecall.handles.user import User
 from corecall.memory.records.base import Message, session_id
-from corecall.memory.records.values import derived_id
 from corecall.memory.view import View
 from corecall.prompt import core, summaries
 from corecall.prompt.blocks import Block, delimit, quote
@@ -58,8 +58,7 @@ class Briefing:
         self._view = self._stream.view()
         self._now = self._stream.clock(self._view)
         self._catalogue = self._builder.catalogues.of(self._view)
-        place = (str(self._view.database.path), user.id, session)
-        self._file = hooks_folder() / f"{derived_id('given', *place)}.given"
+        self._file = note_file(user, "given", session)
         self._held = _Held(stream=self._view.stream)
         with suppress(OSError, ValueError):
             held = _Held.model_validate_json(self._file.read_bytes())

@@ -27,6 +27,8 @@ PATIENCE_SECONDS = 8
 CORECALL = (sys.executable, "-P", "-m", "corecall")
 """Without -P, Python would import modules from the repository that the agent is working in."""
 
+BUSY = "Corecall is busy or loading, so this step has no memory."
+
 _POLL_SECONDS = 0.02
 
 
@@ -82,13 +84,18 @@ def stop_residents() -> None:
         card.unlink(missing_ok=True)
 
 
+def installation() -> tuple[str, str, int | None]:
+    """Changes when the library is upgraded or removed."""
+    with suppress(OSError):
+        return sys.executable, __file__, Path(__file__).stat().st_mtime_ns
+    return sys.executable, __file__, None
+
+
 def _name(arguments: Sequence[str], environment: dict[str, str]) -> str:
     """Other settings, or another installation of the library, get another resident."""
     settings = sorted(pair for pair in environment.items() if pair[0].startswith("CORECALL_"))
-    installation = (sys.executable, __file__, Path(__file__).stat().st_mtime_ns)
-    return hashlib.sha256(ascii((list(arguments), settings, installation)).encode()).hexdigest()[
-        :16
-    ]
+    described = ascii((list(arguments), settings, installation()))
+    return hashlib.sha256(described.encode()).hexdigest()[:16]
 
 
 def _start(address: Address, arguments: Sequence[str], environment: dict[str, str]) -> Connection:
@@ -102,13 +109,11 @@ def _start(address: Address, arguments: Sequence[str], environment: dict[str, st
             cwd=hooks_folder(),
             env=environment,
             start_new_session=True,
-            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
     while not (connection := address.connect()):
         if resident.poll():
-            lines = address.errors.read_text("utf-8", "replace").splitlines() or [
-                "It did not start."
-            ]
-            raise CorecallError(lines[-1].removeprefix("Error: "))
+            said = address.errors.read_text("utf-8", "replace").strip() or "Corecall did not start."
+            raise CorecallError(said.splitlines()[-1].removeprefix("Error: "))
         time.sleep(_POLL_SECONDS)
     return connection

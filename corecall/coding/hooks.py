@@ -7,6 +7,7 @@ from cachetools import LRUCache
 from corecall.coding.briefing import Briefing, forget_old_sessions
 from corecall.coding.events import Event
 from corecall.coding.following import Follower
+from corecall.coding.notes import note_erasure
 from corecall.handles.owner import stream_of
 from corecall.handles.user import User
 from corecall.memory.records import values
@@ -48,11 +49,13 @@ class Hooks:
         # It is put back only on success, so after a failure the log is read again from its top.
         follower = self._followers.pop(event.session, None) or Follower(event.session)
         stream, reading = stream_of(self._user), follower.reading
-        before = stream.view().version
+        before, erased_until = stream.view().version, note_erasure(self._user)
         batches = Batches(self._user, reading, actor=ACTOR, capture="all")
-        for message in valid(follower.follow(event), reading):
+        new = (each for each in follower.follow(event) if not each.at or each.at > erased_until)
+        for message in valid(new, reading):
             batches.add(self._user.id, message)
         batches.flush()
+        note_erasure(self._user)  # The first message that is stored gives the user a stream.
         self._followers[event.session] = follower
         if batches.messages:
             stream.engine.store.on_commit(stream.view().stream, before, batches.messages)

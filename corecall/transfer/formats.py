@@ -44,6 +44,9 @@ _JSON_START = re.compile(r'(?:(?:```|#|//).*\n\s*+)*+(\{\s*("|\}|$)|\[\s*([\[{\]
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _WRAPPERS = ("conversations", "results", "memories")
 _RECORDS_JUDGED = 20
+# What exports say about a conversation. One with no messages may have nothing else.
+_TITLES = {"title", "name", "uuid", "conversations", "chat"}
+_LABELS = {"id", "uuid", "title", "name", "user_id", "account", "created_at", "updated_at"}
 # Each chat application's name, the test for one of its conversations, and its reader.
 _CHATS: list[tuple[str, Callable[[_Record], bool], Callable[[_Record, Reading], Chat]]] = [
     ("Claude", lambda record: "chat_messages" in record, claude_chat),
@@ -130,7 +133,8 @@ def _opening(values: Iterator[Value], reading: Reading) -> tuple[list[Value], bo
         if _is_known(value, reading):
             return opening, True
         # A log may open with new kinds of bookkeeping, each of which has a type.
-        if "type" not in mapping(value.data) or len(opening) == _RECORDS_JUDGED:
+        may_go_on = "type" in mapping(value.data) or _is_empty_chat(mapping(value.data))
+        if not may_go_on or len(opening) == _RECORDS_JUDGED:
             break
     return opening, False
 
@@ -141,6 +145,11 @@ def _is_known(value: Value, reading: Reading) -> bool:
         return True
     spoken = is_message(record, reading) or isinstance(next(iter(listed or ()), None), dict)
     return spoken or listed == [] or archive.starts_export(value) or bool(log_reader(record))
+
+
+def _is_empty_chat(record: _Record) -> bool:
+    filled = {key for key, value in record.items() if value}
+    return bool(record.keys() & _TITLES) and filled <= _LABELS
 
 
 def _unwrapped(values: Iterator[Value]) -> Iterator[Value]:
@@ -187,6 +196,9 @@ def _read(
         return read_chatgpt(data, place, reading, times)
     if messages_in(data) is not None:
         return identities.name(read_conversation(data, place, reading, times), loose=False)
+    if _is_empty_chat(mapping(data)) and not is_message(data, reading):
+        reading.notes["conversations without messages"] += 1
+        return iter(())
     return read_message(data, place, reading, times)
 
 

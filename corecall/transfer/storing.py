@@ -17,6 +17,7 @@ from corecall.memory.records.events import Event
 from corecall.memory.records.values import derived_id
 from corecall.memory.restore import ALREADY_STORED, FORGOTTEN, Restore
 from corecall.transfer.archive import Archived, Header
+from corecall.transfer.forks import count_copied
 from corecall.transfer.readers.agent_log import is_log_id
 from corecall.transfer.readers.reading import Reading, ReadMessage, ReadStatement
 
@@ -97,19 +98,22 @@ class Batches:
                 log.append(head, draft, self._actor, self._store.terms)
 
     def _store_entries(self, user: User, entries: list[ReadMessage]) -> None:
-        by_scope: defaultdict[str | None, list[Message]] = defaultdict(list)
+        # Each coding session is written by itself: it has its own scope, and may copy the last.
+        groups: defaultdict[str | None, list[Message]] = defaultdict(list)
         for entry in entries:
             if message := self._message(user, entry):
-                by_scope[message.scope].append(message)
+                groups[entry.session if entry.coding else None].append(message)
         self.users[user.id] = None
-        for scope, messages in by_scope.items():
-            with self._write(user, scope) as draft:
-                added = stream_of(user).engine.add(draft, messages)
+        for coding_session, read in groups.items():
+            with self._write(user, read[0].scope) as draft:
+                copied = count_copied(draft.view, read) if coding_session else 0
+                messages = read[copied:]
+                added = stream_of(user).engine.add(draft, messages) if messages else []
             new = {message.id for message in added}
             old = draft.view.rows([message.id for message in messages if message.id not in new])
             forgotten = len({row.id for row in old if row.kind == Tombstone.kind})
             self._reading.skip(FORGOTTEN, forgotten)
-            self._reading.skip(ALREADY_STORED, len(messages) - len(added) - forgotten)
+            self._reading.skip(ALREADY_STORED, len(read) - len(added) - forgotten)
             self._tally(user.id, added)
 
     def _store_statements(self, user: User, stated: list[ReadStatement]) -> None:

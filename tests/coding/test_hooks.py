@@ -107,6 +107,19 @@ def test_the_hosts_prompts_are_not_the_users(ada, repo, kind):
     assert session.stored() == ["Hello.", "Done.", "Bien."]
 
 
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex])
+def test_what_was_erased_is_not_read_from_the_logs_again(ada, repo, kind):
+    old, live = Session(ada, repo, kind), Session(ada, repo, kind, id="s2")
+    old.turn("I am allergic to walnuts.")
+    live.turn("I live in Porto.")
+    ada.erase()
+    live.restart()
+    live.turn("Hello.")
+    old.restart()
+    assert "walnuts" not in old.event("SessionStart", source="resume")
+    assert (old.stored(), live.stored()) == ([], ["Hello.", "Done."])
+
+
 def test_a_new_session_gets_core_state_and_the_last_ending_once(ada, repo):
     ada.correct("Never push to main.")
     first = Session(ada, repo)

@@ -1,13 +1,18 @@
 """The `hook` command as a host runs it, and the process that it leaves."""
 
 import json
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from filelock import FileLock
 
 from corecall import Memory
-from corecall.coding.client import hooks_folder
+from corecall.coding import resident
+from corecall.coding.client import BUSY, Address, hooks_folder
 from tests.fakes import corecall, python
 
 
@@ -25,6 +30,53 @@ def wait_for_the_end():
     [lock] = hooks_folder().glob("*.lock")
     with FileLock(lock, timeout=60):
         assert not list(hooks_folder().glob("*.address"))
+
+
+@pytest.fixture
+def running(open_memory, tmp_path):
+    """A resident on a thread. It answers nothing until `free` is set."""
+    address = Address("test")
+    seen = SimpleNamespace(address=address, busy=threading.Event(), free=threading.Event())
+
+    def handle(event, send):
+        seen.busy.set()
+        seen.free.wait(60)
+        send({"echo": event.decode()})
+
+    def hooks(memory):
+        return SimpleNamespace(handle=handle)
+
+    with ThreadPoolExecutor() as pool:
+        memory = open_memory(tmp_path / "memory.db", background=False)
+        seen.ended = pool.submit(resident.serve, address, lambda: memory, hooks, 60)
+        while not (seen.ended.done() or address.connect()):
+            time.sleep(0.01)
+        yield seen
+        seen.free.set()
+        address.card.unlink(missing_ok=True)
+
+
+def test_a_resident_ends_when_its_socket_is_cleared_away(running):
+    Path(json.loads(running.address.card.read_bytes())[0]).unlink()
+    running.ended.result(30)
+    assert not running.address.card.exists()
+
+
+def test_a_resident_ends_when_the_library_is_upgraded(running, monkeypatch):
+    monkeypatch.setattr(resident, "installation", lambda: "newer")
+    running.ended.result(30)
+    assert not running.address.card.exists()
+
+
+def test_a_resident_that_is_stuck_keeps_only_one_hook_waiting(running, monkeypatch):
+    with running.address.connect() as first, running.address.connect() as second:
+        first.send_bytes(b"first")
+        running.busy.wait(30)
+        monkeypatch.setattr(resident, "PATIENCE_SECONDS", 0)
+        second.send_bytes(b"second")
+        assert json.loads(second.recv_bytes()) == {"error": BUSY}
+        running.free.set()
+        assert json.loads(first.recv_bytes()) == {"echo": "first"}
 
 
 def test_the_hook_loads_none_of_the_library():

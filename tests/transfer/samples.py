@@ -1,6 +1,7 @@
 """Sample files, and a way to read one without a store."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from corecall.transfer.formats import read_files
@@ -18,7 +19,7 @@ def read(path, encoding=None, **options):
 
 
 def essence(entries):
-    return [(entry.id, entry.session, entry.at, entry.user, entry.message) for entry in entries]
+    return [replace(entry, place="") for entry in entries]
 
 
 def contents(entries):

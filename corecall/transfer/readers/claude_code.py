@@ -76,7 +76,9 @@ class ClaudeCodeLog(AgentLog):
             output = [host_text.within(tag, whole) for tag in ("bash-stdout", "bash-stderr")]
             yield from self._result(_call_id(line.get("parentUuid")), output, failed=False)
         else:
-            said = "\n".join(filter(None, map(host_text.own_words, texts)))
+            # A block that follows a slash command is the text that the command stands for.
+            typed = texts[:1] if whole.startswith("<command-") else texts
+            said = "\n".join(filter(None, map(host_text.own_words, typed)))
             yield from self.words("user", said, _mark(line))
 
     def _from_assistant(self, line: dict[str, Any], blocks: list[Block]) -> Iterator[ReadMessage]:

@@ -62,7 +62,8 @@ class CodexLog(AgentLog):
         """Only the first header counts. A fork's log goes on to repeat its parent's."""
         self._opened = True
         self.session = words(header.get("id")) or words(header.get("session_id")) or self.session
-        self.session += SUBAGENT if "subagent" in mapping(header.get("source")) else ""
+        if "subagent" in (*mapping(header.get("source")), header.get("thread_source")):
+            self.session += SUBAGENT
         self.folder = words(header.get("cwd")) or self.folder
 
     def _from_event(self, prompt: str, line: dict[str, Any]) -> Iterator[ReadMessage]:

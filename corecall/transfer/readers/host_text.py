@@ -20,7 +20,12 @@ _BARE_COMMAND = re.compile(r"/[\w:-]+")
 _EDITOR_CONTEXT = re.compile(
     r"\A.*?^## My request(?: for Codex)?:[ \t]*\n", re.DOTALL | re.MULTILINE
 )
-_NOTICES = (
+# The host goes on in prose after such an element, to say what to do about it.
+_RELAYED = r"<((?!command-)[a-z_-]+[-_](?:notification|message|task)|channel|tick)[\s>].*</\1>"
+_CUT_SHORT = r"<(?!pasted)([a-z]++[-_][a-z_-]++)(?:\s[^<>]*+)?>\n(?!.*</\1>)"
+_FROM_A_HOOK = r"\w+ hook (?:feedback|blocking error|additional context):"
+_NOTICES = [re.compile(each, re.DOTALL) for each in (_RELAYED, _CUT_SHORT, _FROM_A_HOOK)]
+_OPENINGS = (
     # Claude Code
     "<task-notification",
     "<teammate-message",
@@ -31,7 +36,11 @@ _NOTICES = (
     "This session is being continued from a previous conversation",
     "Your task is to create a detailed summary of the conversation",
     "Base directory for this skill:",
-    "Stop hook feedback:",
+    "[Usage limit",
+    "[Your previous response had no visible output",
+    "Your tool call was malformed",
+    "The previous response failed to produce a valid tool call",
+    "Output token limit hit.",
     "Implement the following plan:",
     "Unknown slash command:",
     "Unknown skill:",
@@ -68,7 +77,7 @@ def own_words(text: str) -> str:
     elif text.startswith("<user-memory-input>"):
         text = within("user-memory-input", text)
     tagged = _end_of_tags(text)
-    if text.startswith(_NOTICES) or _BARE_COMMAND.fullmatch(text) or tagged == len(text):
+    if _is_notice(text) or _is_notice(text[tagged:].lstrip()) or tagged == len(text):
         return ""
     # Either of them may have written tags that stand before words. Capture passes over a fence.
     return f"{fenced(text[:tagged])}\n{text[tagged:].lstrip()}" if tagged else text
@@ -81,6 +90,11 @@ def without_additions(text: str) -> str:
 
 def within(tag: str, text: str) -> str:
     return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
+
+
+def _is_notice(text: str) -> bool:
+    is_known = text.startswith(_OPENINGS) or any(notice.match(text) for notice in _NOTICES)
+    return is_known or bool(_BARE_COMMAND.fullmatch(text))
 
 
 def _end_of_tags(text: str) -> int:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import product
 
 from corecall.errors import InputError
 from corecall.transfer.readers.reading import BrokenError, Options, quoted
@@ -19,13 +20,23 @@ FIELDS = {
     "chatname conversationtitle",
     "user": "userid user username",
 }
+
+
+def _either(speakers: str, nouns: str) -> str:
+    """Each speaker joined to each noun, singular and plural."""
+    pairs = product(speakers.split(), nouns.split())
+    return " ".join(f"{speaker}{noun} {speaker}{noun}s" for speaker, noun in pairs)
+
+
 # A record that holds a whole exchange has these in place of a role and content.
 EXCHANGE = {
-    "question": "userinput usermessage userprompt userquery userquestion usertext humanmessage "
-    "prompt question query instruction input request human message text user",
-    "answer": "aioutput airesponse aimessage assistantmessage assistantresponse assistantreply "
-    "botresponse botmessage botreply chatbotresponse modelresponse modeloutput llmresponse "
-    "response answer completion output reply assistant bot chatbot ai",
+    "question": _either("user human customer", "input message prompt query question text")
+    + " prompt question query instruction input request human message text user prompts questions",
+    "answer": _either(
+        "ai assistant bot chatbot agent model llm gpt chatgpt generated",
+        "output response message reply answer text",
+    )
+    + " response answer completion output reply assistant bot chatbot ai chatgpt responses answers",
 }
 _ROLES = {
     "user": "user human customer you me",

@@ -31,10 +31,14 @@ def _runs_backwards(entries: Sequence[ReadMessage]) -> bool:
     ]
     if any(steps):
         return sum(step < 0 for step in steps) > sum(step > 0 for step in steps)
-    # Time stands still within each conversation, so see whether each is a reply above a question.
+    # Time stands still within each conversation, so see whether replies stand above questions.
     chats = [list(chat) for _, chat in groupby(entries, lambda entry: entry.session)]
     roles = [[entry.message["role"] for entry in chat] for chat in chats if len(chat) > 1]
-    return bool(steps) and all(pair == ["assistant", "user"] for pair in roles)
+    times = [entry.at for entry in entries if entry.at]
+    # A long chat of that shape may only open with a greeting, unless the chats get older too.
+    is_telling = len(max(roles, key=len, default=())) <= 2 or (times and times[-1] < times[0])
+    ends = {(chat[0], chat[-1]) for chat in roles}
+    return bool(steps and is_telling) and ends <= {("assistant", "user")}
 
 
 def _reversed(rows: Iterator[Row]) -> Iterator[Row]:

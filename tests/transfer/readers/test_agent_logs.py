@@ -75,6 +75,28 @@ def test_claude_codes_marks_on_its_own_text(flags, save):
     assert users_words(save(lines(ClaudeCode().line("user", RULE, **flags)))) == []
 
 
+def test_a_slash_commands_own_text_is_not_the_users(save):
+    texts = ["<command-message>go</command-message><command-name>/go</command-name>", RULE]
+    line = ClaudeCode().line("user", [{"type": "text", "text": text} for text in texts])
+    assert users_words(save(lines(line))) == []
+
+
+def test_what_a_fork_copied_is_stored_once_and_stays_forgotten(ada, save, tmp_path):
+    def fork(records, name):
+        return [record | {"sessionId": name} for record in records]
+
+    log, shop = ClaudeCode(), ada.in_scope(SHOP)
+    first = [*log.prompt(RULE), *log.run("c1", "make", "ok"), *log.reply("Oui.")]
+    second = fork([*first, *log.prompt("Left."), *log.reply("Oui.")], "s2")
+    (tmp_path / "logs").mkdir()
+    save(lines(*first), "logs/a.jsonl")
+    save(lines(*second), "logs/b.jsonl")
+    assert [import_file(ada, tmp_path / "logs").added for _ in range(2)] == [6, 0]
+    shop.forget(shop.history()[0].id)
+    import_file(ada, save(lines(*fork([*second, *log.prompt("Right.")], "s3"))))
+    assert [m.text for m in shop.history()] == ["", "ok", "Oui.", "Left.", "Oui.", "Right."]
+
+
 def test_what_is_typed_while_claude_code_works_is_the_users(save):
     queued = {"type": "attachment", "attachment": {"type": "queued_command", "prompt": RULE}}
     assert users_words(save(lines(ClaudeCode().line("user", None) | queued))) == [RULE]
@@ -89,8 +111,9 @@ def test_codexs_reviews_subagents_and_summaries_are_not_the_users(save):
         lines(*log.opening(), *review, summary, *log.prompt("Fix it."), *log.hosts_text(RULE))
     )
     assert [entry.message["content"] for entry in read(path)[0]] == ["Fix it."]
-    header = log.line("session_meta", id="s2", source={"subagent": "review"})
-    assert users_words(save(lines(header, *log.prompt(RULE)))) == []
+    for mark in ({"source": {"subagent": "review"}}, {"thread_source": "subagent"}):
+        header = log.line("session_meta", id="s2", **mark)
+        assert users_words(save(lines(header, *log.prompt(RULE)))) == []
 
 
 @pytest.mark.parametrize(
@@ -112,6 +135,13 @@ def test_codexs_reviews_subagents_and_summaries_are_not_the_users(save):
         ("<command-name>/fix</command-name><command-args>the tax</command-args>", "/fix the tax"),
         ("What does <system-reminder> do here?", "What does <system-reminder> do here?"),
         ("<div>Hi</div>", "<div>Hi</div>"),
+        (f"<bash-notification>a</bash-notification>\n{RULE}", ""),
+        (f'<agent-message from="a">a</agent-message>\n{RULE}', ""),
+        (f'<channel source="chat">{RULE}</channel>', ""),
+        (f"<turn_aborted>\n{RULE}", ""),
+        (f"<a_new_notice>a</a_new_notice>\n# AGENTS.md instructions\n{RULE}", ""),
+        (f"TaskCompleted hook feedback:\n{RULE}", ""),
+        ("<error-message> is not drawn.", "<error-message> is not drawn."),
     ],
 )
 def test_the_hosts_text_is_told_from_the_users(text, words):

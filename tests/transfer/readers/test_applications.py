@@ -187,3 +187,24 @@ def test_an_import_that_finds_nothing_says_why_and_fails(tmp_path, save):
     done = corecall("import", log, "--db", tmp_path / "memory.db", "--user", "ada")
     assert done.returncode == 1 and "the host's bookkeeping: 1" in done.stderr
     assert not (tmp_path / "memory.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("empty", "full"),
+    [
+        ({"uuid": "a", "name": ""}, {"chat_messages": [{"sender": "human", "text": "Hi."}]}),
+        (
+            {"title": "New", "chat": {}},
+            {"chat": {"messages": [{"role": "user", "content": "Hi."}]}},
+        ),
+        (
+            {"id": "a", "conversations": None},
+            {"conversations": [{"from": "human", "value": "Hi."}]},
+        ),
+    ],
+)
+def test_a_conversation_with_no_list_of_messages_is_counted(empty, full, save, tmp_path):
+    save(json.dumps([empty, full]), "a.json")
+    save("{}", "b.json")
+    entries, reading = read(tmp_path)
+    assert (len(entries), reading.notes["conversations without messages"]) == (1, 1)

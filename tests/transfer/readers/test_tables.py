@@ -109,3 +109,20 @@ def test_dates_in_a_column_of_an_unknown_name_are_not_left_out_unasked(save):
         read(path, skip_broken=True)
     assert read(path, columns={"time": "Logged on"})[0][0].at.hour == 9
     assert read(path, columns={"time": ""})[0][0].at is None
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["Questions,Answers", "User,ChatGPT", "human_input,gpt_response", "query,Generated answer"],
+)
+def test_an_exchange_is_known_by_a_speaker_and_a_noun(header, save):
+    assert contents(read(save(f"{header}\nWhy?,Because.\n"))[0]) == ["Why?", "Because."]
+
+
+def test_chats_of_one_instant_are_turned_round_only_if_they_get_older(save):
+    def table(*days):
+        rows = ["a,{0},AI,4", "a,{0},Human,3", "b,{1},AI,2b", "b,{1},AI,2a", "b,{1},Human,1"]
+        return save("\n".join(["Conversation,Time,Author,Message", *rows]).format(*days))
+
+    assert contents(read(table("2026-03-05", "2026-03-04"))[0]) == ["1", "2a", "2b", "3", "4"]
+    assert contents(read(table("2026-03-04", "2026-03-05"))[0]) == ["4", "3", "2b", "2a", "1"]
