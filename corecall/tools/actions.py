@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from corecall.errors import InputError, NotFoundError
+from corecall.handles.display import like_words
 from corecall.handles.owner import stream_of
 from corecall.handles.user import User
 from corecall.memory.changes import statements, undo
@@ -26,6 +27,10 @@ from corecall.tools.results import line, listing
 EXTRACTOR = "tool-1"
 MAX_TEXT = 1000
 MAX_HITS = 20
+
+# In characters.
+_WHOLE = 400  # A record shorter than this is shown whole.
+_LEAD_IN = 50
 
 _OVERVIEWS = "Cover a subject or dates, the last conversation, or the user, in time order."
 
@@ -67,7 +72,7 @@ class Actions:
             found += stream.engine.search(world, asked, limit=limit)
             found = sorted(found, key=lambda match: -match.score)[:limit]
         threads = stream.threads(view)
-        lines = [line(m.record, _passages(m), threads.outdated(m.record.id)) for m in found]
+        lines = [line(m.record, _passages(m, query), threads.outdated(m.record.id)) for m in found]
         return self._show(lines) if lines else "Nothing was found."
 
     def open_memory(
@@ -216,9 +221,12 @@ def _replaced(draft: Draft, id: str) -> Item:
     return item
 
 
-def _passages(match: Match) -> str:
-    """The best one first, so that it survives shortening."""
-    text = match.record.searchable
-    return (
-        text if len(text) < 400 else " … ".join(text[start:end] for start, end in match.spans[:3])
-    )
+def _passages(match: Match, query: str) -> str:
+    """The best one first, from near the first word that matched, so that it survives a cut."""
+    if len(text := match.record.searchable) < _WHOLE:
+        return text
+    passages = [text[start:end] for start, end in match.spans[:3]] or [text[:_WHOLE]]
+    start, _ = next(iter(like_words(query)(passages[0])), (0, 0))
+    if start > 2 * _LEAD_IN:
+        passages[0] = f"…{passages[0][start - _LEAD_IN :]}"
+    return " … ".join(passages)

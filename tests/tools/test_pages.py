@@ -72,3 +72,10 @@ def test_a_search_takes_days_and_the_last_one_counts_whole(ada):
     assert days(query="kayak", until="2026-03-02") == ["1", "2"]
     assert days(query="", since="2026-03-02", until="2026-03-02") == ["2"]
     assert "ISO 8601" in Tools(ada).call("search_memory", {"query": "a", "since": "last week"})
+
+
+def test_a_search_shows_the_line_that_matched(ada):
+    log = "ok line\n" * 5000 + "ERROR: quota exceeded on shard7\n" + "ok\n" * 5000
+    ada.add([called("c1", name="bash"), returned("c1", log)])
+    found = Tools(ada, budget=100).call("search_memory", {"query": "shard7"})
+    assert "ERROR: quota exceeded on shard7" in found
