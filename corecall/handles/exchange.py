@@ -155,9 +155,10 @@ class Exchange:
 
     @contextmanager
     def _guard(self, *also: type[Exception]) -> Iterator[None]:
+        faults: tuple[type[Exception], ...] = (StoreError, ModelError, ConflictError, *also)
         try:
             yield
-        except (StoreError, ModelError, ConflictError, *also) as error:
+        except faults as error:
             # After an erasure the answer is still wanted. It only may not be stored.
             if self._options.on_error == "raise" and not isinstance(error, ConflictError):
                 raise

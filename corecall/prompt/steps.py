@@ -175,9 +175,6 @@ def step_of(each: Group) -> Step:
 
 
 def _update(result: ToolResult, message: Message) -> Step:
-    parts = (
-        f"(More from tool call {escape(result.call_id)}.)\n{escape(result.text)}",
-        *result.media,
-    )
+    text = escape(f"(More from tool call {result.call_id}.)\n{result.text}")
     native = ({"role": "user", "content": [result.native]},)
-    return Step("user", parts, native=native, messages=(message,), answers=True)
+    return Step("user", (text, *result.media), native=native, messages=(message,), answers=True)

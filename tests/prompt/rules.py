@@ -10,7 +10,7 @@ def chat_tokens(messages, count):
         total += 3 + count(message["role"]) + count(message["content"] or "")
         total += 1 + count(message["name"]) if "name" in message else 0
         total += count(message.get("tool_call_id", ""))
-        for call in message.get("tool_calls", []):
+        for call in message.get("tool_calls") or []:
             total += count(call["id"]) + sum(map(count, call["function"].values()))
     return total
 
@@ -30,9 +30,9 @@ def check_chat(messages):
             waiting.remove(message["tool_call_id"])
         else:
             assert not waiting
-            waiting = [call["id"] for call in message.get("tool_calls", [])]
+            waiting = [call["id"] for call in message.get("tool_calls") or []]
             assert len(set(waiting)) == len(waiting)
-            for call in message.get("tool_calls", []):
+            for call in message.get("tool_calls") or []:
                 json.loads(call["function"]["arguments"])
     assert not waiting
 
