@@ -30,7 +30,13 @@ _COLOURED = ("Comment", "Keyword", "String", "Number", "Tag", "Inserted", "Delet
 
 
 def rendered(text: str, marker: Marker) -> list[Node]:
-    """Text that nests too deeply to draw stays as it was written."""
+    """Text that nests too deeply to draw stays as it was written.
+
+    So does a table with more cells than characters, since the parser fills in each missing one.
+    """
+    lines = text.split("\n")
+    if max(line.count("|") for line in lines) * len(lines) > 2 * len(text):
+        return [["p", *marked(text, marker)]]
     root: list[Node] = []
     within = [root]
     for token in _flat(_PARSER.parse(text)):

@@ -37,8 +37,10 @@ def list_sessions(user: ShownUser, body: Filtered) -> Json:
 @reads("scope")
 def one_session(user: ShownUser, body: Named) -> Json:
     view = stream_of(user).view()
-    size = view.count(Message, parent=session_id(body.session))
-    return Json(_session(view, body.session) | {"messages": size})
+    parent = session_id(body.session)
+    scope = next((m.scope for m in view.read(Message, parent=parent, limit=1)), None)
+    size = view.count(Message, parent=parent)
+    return Json(_session(view, body.session) | {"messages": size, "scope": scope})
 
 
 def _name(view: View, group: Group) -> str:

@@ -4,9 +4,13 @@ import json
 
 import pytest
 from fastapi.routing import iter_route_contexts
+from hypothesis import given
+from hypothesis import strategies as st
 
+from corecall.handles.display import like_words
 from corecall.server.access import Access
 from corecall.server.inspector import PUBLIC, ROUTERS, history
+from corecall.server.inspector.markdown import rendered
 from corecall.server.inspector.tool_text import unescaped
 from tests.fakes import called, replied, returned, said
 from tests.server.inspector.steps import stated
@@ -144,6 +148,7 @@ def test_every_answer_is_small_however_much_is_stored(read, local_memory):
         ada.remove(ada.correct(f"{number} {long}"))
         task.subtask(f"Step {number}")
     ada.add(called(*map(str, range(500))), capture=False)
+    ada.add(replied("|a" * 200 + "|\n" + "|-" * 200 + "|\n" + "a\n" * 340))
     asked = {
         "sessions": {"match": "pear"},
         "messages": {"newest_first": True},
@@ -174,6 +179,22 @@ def test_odd_markdown_loses_no_words(read, local_memory):
     local_memory.user("ada").add([*map(replied, [*nested, "[end]: http://a.example"])])
     drawn = [json.dumps(row["blocks"][0]["nodes"]) for row in read("messages")["rows"]]
     assert ["end" in each for each in drawn] == [True] * 4
+
+
+PIECES = ["\n", " ", "pear", "\ud800", "\0", "é", "*", "`", "~~", "# ", "> ", "2. ", "|a|\n|-|\n"]
+PIECES += ["```py\n", "```html\n", "<script>", "&#0;", "![", "[a](", ")", "<http://xn--", "//", ">"]
+HARMLESS = "p h4 ul ol li blockquote pre code em strong s hr table thead tbody tr th td span mark"
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=30))
+def test_markdown_makes_only_harmless_elements(pieces):
+    pending = rendered("".join(pieces), like_words("pear"))
+    for node in pending:
+        if isinstance(node, list):
+            assert node[0].partition(".")[0] in HARMLESS.split()
+            pending += node[1:]
+        else:
+            assert isinstance(node, str) or node.keys() == {"start"}
 
 
 @pytest.mark.parametrize(

@@ -127,9 +127,9 @@ function chosen() {
 
 /** Names the conversation that is shown, or that a search is limited to. */
 async function sessionHeading(session, searching) {
-  const { title, messages, owner } = await read("session", { session });
+  const { title, messages, scope, owner } = await read("session", { session });
   const name = h("bdi", { title: session }, title || session);
-  const whole = { id: "session", whole: session, owner };
+  const whole = { id: "session", whole: session, scope, owner };
   return h(
     ".row.spread.title",
     h("h2", searching && "Searching only ", name),
