@@ -1,7 +1,6 @@
 """Commands that erase data for good."""
 
 import textwrap
-from functools import partial
 
 import click
 
@@ -26,14 +25,19 @@ def forget(
     """Erase messages, core items, tasks or a session, and all that came from them."""
     if bool(ids) == (session is not None):
         raise InputError("Give either the ids to forget, or --session.")
-    call = partial(user.forget, *ids) if ids else user.session(session).forget
+
+    def losses() -> list[Loss]:
+        return (
+            user.forget(*ids, dry_run=True) if ids else user.session(session).forget(dry_run=True)
+        )
+
     if dry_run:
-        _print(call(dry_run=True), as_json)
+        _print(losses(), as_json)
         return
     if not yes:
         what = ", ".join(map(repr, ids)) or f"the session {session!r}"
-        options.confirm(f"{_side_effects(call(dry_run=True))}Erase {what} for good?", yes)
-    cleared = call()
+        options.confirm(f"{_side_effects(losses())}Erase {what} for good?", yes)
+    cleared = user.forget(*ids) if ids else user.session(session).forget()
     if as_json:
         print_json({"cleared": cleared})
 

@@ -121,10 +121,13 @@ class View:
         page: int = _FIRST_PAGE,
     ) -> Iterator[R]:
         """`read`, in pages that grow. What it holds in memory is bounded, whatever the records."""
-        table, place = self.table("time" if parent is None else "parent"), None
+        table = self.table("time" if parent is None else "parent")
+        place: tuple[datetime, int] | None = None
         while True:
-            bounds = (None, place) if newest_first else (place, None)
-            where, parameters = self._ordered(model, parent, since, until, *bounds, newest_first)
+            after, before = (None, place) if newest_first else (place, None)
+            where, parameters = self._ordered(
+                model, parent, since, until, after, before, newest_first
+            )
             rows = self.database.query(
                 f"SELECT r.at, r.version, {self._small_body} FROM {table} "
                 f"JOIN payloads p ON p.id = r.payload {where} LIMIT ?",
