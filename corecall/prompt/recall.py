@@ -13,7 +13,7 @@ from corecall.memory.view import View
 from corecall.prompt.blocks import Block, delimit
 from corecall.prompt.companions import Companions
 from corecall.prompt.quotations import ANOTHER, Quotation, Spans, joined, render
-from corecall.prompt.receipt import Entry, entry
+from corecall.prompt.receipt import Entry
 from corecall.retrieval.index_format import rough_tokens
 from corecall.retrieval.passages import Span, opening
 from corecall.retrieval.query import Match, Overview, Query
@@ -160,10 +160,12 @@ class _Packer:
         text = self._fitted()
         ranked = [(rank, m) for matches in (own, shared) for rank, m in enumerate(matches, 1)]
         entries = {
-            match.record.id: replace(self._entry(match.record), rank=rank, signals=match.signals)
+            match.record.id: self._entry(match.record, rank, match.signals)
             for rank, match in ranked
         }
-        unranked = [self._entry(q.record) for q in self._taken if q.record.id not in entries]
+        unranked = [
+            self._entry(q.record, None, {}) for q in self._taken if q.record.id not in entries
+        ]
         shown = frozenset(each.record.version for each in self._taken if each.tag == "recalled")
         return Block(text, [*entries.values(), *unranked], shown)
 
@@ -223,12 +225,15 @@ class _Packer:
                 self._taken.pop().withdraw()
         return text
 
-    def _entry(self, record: Record) -> Entry:
+    def _entry(self, record: Record, rank: int | None, signals: Mapping[str, float]) -> Entry:
         quotation = self._quotations.get(record.id)
-        if quotation is None or not quotation.line:
-            return entry("recall", record, False, NO_ROOM)
-        whole = quotation.spans == quotation.whole
-        matches = "it matches the question" if whole else "the quoted passages match the question"
-        reason = self._reasons[record.id] or matches
-        made = entry("recall", record, True, reason, quotation.tokens)
-        return made if whole else replace(made, passage=quotation.excerpt(quotation.spans))
+        tokens, reason, passage = 0, NO_ROOM, None
+        if quotation and quotation.line:
+            tokens, reason = quotation.tokens, "it matches the question"
+            if quotation.spans != quotation.whole:
+                reason = "the quoted passages match the question"
+                passage = quotation.excerpt(quotation.spans)
+            reason = self._reasons[record.id] or reason
+        sources = (record.id,) if isinstance(record, Message) else record.sources
+        fate = (bool(quotation and quotation.line), reason, tokens)
+        return Entry("recall", record.kind, record.id, *fate, sources, signals, rank, passage)
