@@ -9,10 +9,12 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 
 from corecall import Memory
+from corecall.capture.network import Network
 from corecall.retrieval.embedders import OnnxEmbedder
 
 USER = "ada"
@@ -129,6 +131,7 @@ class _EmbedOnce(OnnxEmbedder):
 
 
 _embedder = cache(_EmbedOnce)
+_READ_ONCE = {name: cache(getattr(Network, name)) for name in ("tag", "subject", "relate")}
 
 
 @contextmanager
@@ -139,7 +142,7 @@ def building(path: Path) -> Iterator[Memory]:
     for leftover in path.parent.glob(f"{partial.name}-*"):
         leftover.unlink()
     partial.unlink(missing_ok=True)
-    with Memory(partial, embedder=_embedder()) as memory:
+    with patch.multiple(Network, **_READ_ONCE), Memory(partial, embedder=_embedder()) as memory:
         yield memory
         memory.flush()
     partial.rename(path)

@@ -12,6 +12,7 @@ from corecall.memory.draft import Draft
 from corecall.memory.records.base import CURRENT, ENDED, POSSIBLE, Item, Record
 from corecall.memory.records.tasks import Task
 from corecall.memory.view import View
+from corecall.process.priority import give_way
 
 S = TypeVar("S", Item, Task)
 
@@ -81,6 +82,7 @@ class Subjects:
             items = view.read(Item, parent=parent, newest_first=True, limit=limit)
             tasks = view.read(Task, parent=parent, newest_first=True, limit=limit)
             for item in items:
+                give_way()
                 self.add(item)
             for task in tasks:
                 self.add(task)

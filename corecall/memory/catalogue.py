@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime
 from functools import cached_property
-from typing import cast
+from typing import NamedTuple, cast
 
 from corecall.memory.changes.statements import State, state_of
 from corecall.memory.records.base import CURRENT, POSSIBLE, Item, Note, Record, session_id
@@ -15,6 +15,7 @@ from corecall.process.shared_cache import SharedCache
 _LISTED = ((Item, None), (Task, CURRENT), (Task, POSSIBLE))
 _MOST_STATEMENTS = 50_000
 _MOST_NOTES = 200_000
+_MOST_FOLLOWED = 200  # Events. After more, listing the statements is as quick as reading those.
 _OVERHEAD = 10  # What an entry of a cache costs besides its records, as a number of them.
 
 
@@ -62,12 +63,18 @@ class Catalogue:
         return sorted(self.statements.values(), key=lambda each: (each.at, each.version))
 
 
+class _Checked(NamedTuple):
+    catalogue: Catalogue
+    version: int
+    """One of the stream's at which it held."""
+
+
 class Catalogues:
     """Keeps the catalogue that each user and scope had last. An erasure must `clear` it."""
 
     def __init__(self) -> None:
-        self._last: SharedCache[Catalogue] = SharedCache(
-            _MOST_STATEMENTS, lambda catalogue: len(catalogue.statements) + _OVERHEAD
+        self._last: SharedCache[_Checked] = SharedCache(
+            _MOST_STATEMENTS, lambda last: len(last.catalogue.statements) + _OVERHEAD
         )
         self._expiries: SharedCache[dict[int, datetime]] = SharedCache(
             _MOST_NOTES, lambda expiries: len(expiries) + _OVERHEAD
@@ -75,14 +82,12 @@ class Catalogues:
 
     def of(self, view: View) -> Catalogue:
         key = (view.stream, view.epoch, view.scopes)
-        versions = {version for kind in _LISTED for version in _versions(view, *kind)}
         last = self._last.get(key)
-        known = last.statements if last else {}
-        if last and versions == known.keys():
-            return last
-        read = cast(dict[int, Item | Task], view.fetch(list(versions - known.keys())))
-        catalogue = Catalogue({each: known[each] for each in versions & known.keys()} | read)
-        self._last.put(key, catalogue)
+        if last and _no_statement_changed(view, since=last.version):
+            catalogue = last.catalogue
+        else:
+            catalogue = _listed(view, last.catalogue if last else None)
+        self._last.put(key, _Checked(catalogue, view.version))
         return catalogue
 
     def fresh_notes(self, view: View, session: str, now: datetime) -> list[Note]:
@@ -101,6 +106,22 @@ class Catalogues:
     def clear(self) -> None:
         self._last.clear()
         self._expiries.clear()
+
+
+def _no_statement_changed(view: View, *, since: int) -> bool:
+    """Looks at the newest events alone, so a turn's cost does not grow with the user's state."""
+    if not 0 <= view.version - since <= _MOST_FOLLOWED:
+        return False
+    return view.version == since or view.changed_kinds(since).isdisjoint((Item.kind, Task.kind))
+
+
+def _listed(view: View, last: Catalogue | None) -> Catalogue:
+    versions = {version for kind in _LISTED for version in _versions(view, *kind)}
+    known = last.statements if last else {}
+    if last and versions == known.keys():
+        return last
+    read = cast(dict[int, Item | Task], view.fetch(list(versions - known.keys())))
+    return Catalogue({each: known[each] for each in versions & known.keys()} | read)
 
 
 def _versions(view: View, model: type[Record], parent: str | None) -> list[int]:

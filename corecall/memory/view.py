@@ -242,6 +242,15 @@ class View:
         sql = f"SELECT {_ROW} FROM {table} WHERE r.stream = ? AND r.until > ?"
         return [Row(*row) for row in self.database.query(sql, (self.stream, after))]
 
+    def changed_kinds(self, after: int) -> set[str]:
+        """The kinds of the records that were written, replaced or removed after a version."""
+        rows = self.database.query(
+            "SELECT kind FROM records WHERE stream = ? AND version > ? AND version <= ? UNION ALL "
+            f"SELECT kind FROM {self.table('until')} WHERE stream = ? AND until > ? AND until <= ?",
+            (self.stream, after, self.version) * 2,
+        )
+        return {kind for (kind,) in rows}
+
     def events(self, *, after: int = 0, limit: int | None = None) -> Iterator[Event]:
         """The log, in any scope."""
         last = self.version if limit is None else min(self.version, after + limit)
