@@ -9,11 +9,12 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
+from datetime import datetime
 from itertools import groupby, takewhile
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from corecall import Memory
+from corecall import Memory, User
 from corecall.bench import plot
 from corecall.bench.advice import Recommendation, recommend
 from corecall.bench.cache import Cache, CachedEmbedder, Journal, cache_folder, counter_identity
@@ -24,10 +25,11 @@ from corecall.bench.systems import message_tokens, scratch_store
 from corecall.bench.timeline import Moment, Pin, Pinner, timeline
 from corecall.errors import BudgetError, InputError, NotFoundError
 from corecall.handles.memory import engine_of
+from corecall.handles.owner import stream_of
 from corecall.memory.records import content, values
 from corecall.memory.records.base import Message
 from corecall.prompt.request import STRATEGIES, Strategy
-from corecall.types import State
+from corecall.prompt.statement_lines import Lines
 
 TURNS = 200
 
@@ -230,7 +232,7 @@ class _Player:
     def _ask(self, question: Message) -> list[_Sent]:
         user, now = self._user.in_scope(question.scope), question.at
         hits = {hit.id for hit in user.search(question.text, limit=_TOP_HITS, now=now)}
-        core = _most_important(user.state())
+        core = _most_important(user, now)
         full = sum(self._history_tokens[scope] for scope in {None, question.scope})
         sent = []
         for budget in self._budgets:
@@ -264,9 +266,15 @@ class _Player:
         return sum(self._tokens(message) for message, _ in same)
 
 
-def _most_important(state: State) -> set[str]:
-    statements = [*state.corrections, *state.tasks, *state.preferences]
-    return {statement.id for statement in statements[:_CORE_STATEMENTS]}
+def _most_important(user: User, now: datetime) -> set[str]:
+    """Pinned statements, and then captured ones in the order in which prompts give them room."""
+    stream = stream_of(user)
+    catalogue = stream.engine.builder.catalogues.of(stream.view())
+    state = catalogue.pinned
+    pinned = (*state.corrections, *state.tasks, *state.preferences, *state.facts)
+    captured = Lines.of(catalogue, now, stream.engine.count).sure
+    ids = [statement.id for statement in pinned] + [line.id for line in captured]
+    return set(ids[:_CORE_STATEMENTS])
 
 
 def _part(wanted: set[str], shown: set[str | None]) -> float | None:

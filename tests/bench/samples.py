@@ -5,8 +5,8 @@ import json
 from tests.fakes import ToyEmbedder, count_words, replied, said
 
 
-def quick(**options):
-    fakes = {"embedder": ToyEmbedder(), "counter": count_words}
+def quick(*, capture=True, **options):
+    fakes = {"embedder": ToyEmbedder(), "counter": count_words, "capture": capture}
     return {"options": fakes, "cache": False, "retention": False} | options
 
 

@@ -25,8 +25,9 @@ def test_a_replay_changes_nothing(memory, user):
     assert (report.turns, none.overflows, none.tokens, small.overflows) == (13, 13, None, 0)
     assert small.tokens <= 60 < large.tokens
     assert small.top_hits_proxy.value < large.top_hits_proxy.value == 1
-    assert small.cacheable < 0.7 < large.cacheable < 1
-    assert large.saving == pytest.approx(0, abs=0.05) and small.saving > 0.5
+    assert small.cacheable < 0.6 < large.cacheable < 1
+    assert -0.1 < large.saving < 0  # It sends the whole history, and the date.
+    assert small.saving > 0.5
     assert "proxy" in report.table() and json.loads(report.json())["turns"] == 13
     assert ElementTree.fromstring(report.svg()).find("{*}polyline") is not None
 
@@ -99,7 +100,9 @@ def test_images_count_in_the_full_history_too(local_memory):
     ada.add([said([{"type": "text", "text": "This crate."}, photo]), replied("I see it.")])
     chat(ada, 3)
     [row] = replay(local_memory, budgets=[4000], cache=False).rows
-    assert row.saving == pytest.approx(0, abs=0.02) and row.cacheable > 0.7
+    assert row.saving == pytest.approx(0, abs=0.02)
+    # The photo follows the date in the first prompt, so only the last two of the four reuse it.
+    assert row.cacheable == pytest.approx(0.5, abs=0.05)
 
 
 def test_every_user_and_scope_is_replayed_apart(local_memory):

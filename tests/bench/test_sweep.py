@@ -45,7 +45,7 @@ def stop_at(count):
 
 
 def test_the_eight_systems_are_told_apart(data):
-    report = run(data, budgets=[100, 1000], **quick())
+    report = run(data, budgets=[100, 1000], **quick(capture=False))
     small = {
         r.system: r.mean_recall.value for r in report.rows if (r.budget, r.kind) == (100, None)
     }
