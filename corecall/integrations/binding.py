@@ -1,5 +1,6 @@
 """Finds whose memory a request is for, and the framework that a module needs."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -7,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from corecall.aio import AsyncMemory, AsyncUser
-from corecall.errors import CorecallError, InputError, missing_extra
+from corecall.errors import CorecallError, CorecallWarning, InputError, missing_extra
 from corecall.handles.memory import Memory
 from corecall.handles.options import Options
 from corecall.handles.owner import stream_of
@@ -47,13 +48,20 @@ def requested(
 ) -> tuple[User, Options]:
     """The user and the options for a request that carries its own, in a dict called `where`."""
     user = _named(memory, wishes.get("user_id"), f"{where}['user_id']")
-    replaced = ("now", "timezone", "on_receipt", "recall_metadata")
-    changes = {name: wishes[name] for name in replaced if wishes.get(name) is not None}
-    if (metadata := wishes.get("metadata")) is not None:
-        if not isinstance(metadata, Mapping):
-            raise InputError(f"{where}['metadata'] must be a dict.")
-        changes["metadata"] = {**(options.metadata or {}), **metadata}
-    return _scoped(user, wishes.get("scope"), f"{where}['scope']"), replace(options, **changes)
+    if (wanted := wishes.get("recall_metadata")) is not None:
+        options = replace(options, recall_metadata=wanted)
+    for key in ("metadata", "now", "timezone", "on_receipt"):
+        try:
+            options = _with_wish(options, key, wishes.get(key))
+        except InputError as error:  # The application may have its own use for such a key.
+            warnings.warn(f"{where}[{key!r}] is ignored. {error}", CorecallWarning, stacklevel=2)
+    return _scoped(user, wishes.get("scope"), f"{where}['scope']"), options
+
+
+def _with_wish(options: Options, key: str, value: Any) -> Options:
+    if key == "metadata" and isinstance(value, Mapping):
+        value = {**(options.metadata or {}), **value}
+    return options if value is None else replace(options, **{key: value})
 
 
 def _scoped(user: User, scope: object, where: str) -> User:

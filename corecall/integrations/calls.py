@@ -7,7 +7,7 @@ from corecall.handles.exchange import Exchange
 from corecall.handles.options import Options
 from corecall.handles.owner import stream_of
 from corecall.handles.user import User
-from corecall.integrations.instructions import system_content
+from corecall.integrations.instructions import is_instruction, system_content, system_message
 from corecall.integrations.replies import objects, whole
 from corecall.integrations.streams import STREAMED
 from corecall.memory.records.content import Json, read
@@ -35,7 +35,7 @@ class ModelCall:
             format=format,
             system=read({"role": "system", "content": system}).text if system else None,
             tools=[*objects(body.get("tools")), *objects(body.get("functions"))],
-            marks=_marks(body, format),
+            marks=marks_of(body, format),
         )
         prompt = self._exchange.prompt()
         self.request = _with_prompt(body, prompt, format) if prompt else body
@@ -69,7 +69,6 @@ class ModelCall:
 
 
 _SYSTEM = {"anthropic": "system", "responses": "instructions"}
-_SYSTEM_ROLES = ("system", "developer")
 
 
 def messages_of(body: Json, format: Format) -> Any:
@@ -82,31 +81,39 @@ def _conversation(body: Json, format: Format) -> Any:
     return body.get("input" if format == "responses" else "messages", [])
 
 
-def _marks(body: Json, format: Format) -> CacheMarks:
+def marks_of(body: Json, format: Format) -> CacheMarks:
     messages = objects(_conversation(body, format))
     before = [*objects(body.get("tools")), *objects(body.get("system"))]
-    before += [part for each in _instructions(messages) for part in objects(each.get("content"))]
-    said = [message for message in messages if message.get("role") not in _SYSTEM_ROLES]
+    before += [part for m in messages if is_instruction(m) for part in objects(m.get("content"))]
+    said = [message for message in messages if not is_instruction(message)]
     return CacheMarks(marks_on(before), marked_blocks(said), body.get("cache_control"))
 
 
-def _instructions(messages: object) -> list[Json]:
-    return [message for message in objects(messages) if message.get("role") in _SYSTEM_ROLES]
-
-
 def _with_prompt(body: Json, prompt: Context, format: Format) -> Json:
-    given = _instructions(_conversation(body, format))
+    sent = objects(_conversation(body, format))
     said = prompt.messages[bool(prompt.system) and format != "anthropic" :]
     if format == "responses":
         # The session holds the earlier turns. The provider's copy would repeat them.
         body = without(body, "previous_response_id")
         system = {"instructions": prompt.system} if prompt.system else {}
         return body | system | {"input": said}
-    if not prompt.system:
-        return body | {"messages": said}
-    own = [body.get("system")] if format == "anthropic" else []
-    content = system_content(prompt.system, [*own, *(each.get("content") for each in given)])
-    if format == "anthropic":
-        return body | {"system": content, "messages": said}
-    first = given[0] if given else {"role": "system"}
-    return body | {"messages": [first | {"content": content}, *said]}
+    if format == "chat":
+        first = [system_message(prompt.system, sent)] if prompt.system else []
+        return body | {"messages": [*first, *said]}
+    if prompt.system:
+        given = [body.get("system"), *(m.get("content") for m in sent if is_instruction(m))]
+        body = body | {"system": system_content(prompt.system, given)}
+    return body | {"messages": _with_strings(said, sent)}
+
+
+def _with_strings(said: list[Json], sent: list[Json]) -> list[Json]:
+    """Content that was `sent` to Anthropic as a string is one again, unless it has a cache mark."""
+    strings = {(m.get("role"), m["content"]) for m in sent if isinstance(m.get("content"), str)}
+
+    def as_sent(message: Json) -> Json:
+        text = message["content"][0].get("text")
+        is_bare = isinstance(text, str) and message["content"] == [{"type": "text", "text": text}]
+        was_string = is_bare and (message["role"], text) in strings
+        return message | {"content": text} if was_string else message
+
+    return list(map(as_sent, said))

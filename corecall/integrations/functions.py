@@ -13,7 +13,9 @@ from corecall.handles.options import Options
 from corecall.handles.owner import stream_of
 from corecall.handles.user import User
 from corecall.integrations import answers
-from corecall.integrations.replies import plain
+from corecall.integrations.calls import marks_of
+from corecall.integrations.instructions import system_message
+from corecall.integrations.replies import objects, plain
 from corecall.memory.records.content import Json
 
 
@@ -74,12 +76,16 @@ class FunctionCall:
             raise InputError("For LangChain's messages, use corecall.integrations.langchain.")
         self._original = request
         self.request: Any = request
-        self._exchange = Exchange(stream_of(user), plain(request), options)
+        sent = plain(request)
+        marks = marks_of({"messages": sent}, "chat")
+        self._exchange = Exchange(stream_of(user), sent, options, marks=marks)
         self._prompt: list[Json] = []
         self._echo = ""
         if prompt := self._exchange.prompt():
             self._echo = prompt.text if isinstance(request, str) else ""
             self._prompt = [] if isinstance(request, str) else prompt.messages
+            if self._prompt and prompt.system:
+                self._prompt[0] = system_message(prompt.system, objects(sent))
             self.request = list(self._prompt) or prompt.text
 
     def finish(self, answer: Any) -> Any:

@@ -6,6 +6,19 @@ from typing import Any
 from corecall.memory.records.content import Json, read
 from corecall.prompt.formats import sendable
 
+_ROLES = ("system", "developer")
+
+
+def is_instruction(message: Json) -> bool:
+    return message.get("role") in _ROLES
+
+
+def system_message(text: str, sent: Sequence[Json]) -> Json:
+    """For Chat Completions, with the role and the fields of the first one that was `sent`."""
+    given = list(filter(is_instruction, sent))
+    content = system_content(text, [each.get("content") for each in given])
+    return (given[0] if given else {"role": "system"}) | {"content": content}
+
 
 def system_content(text: str, given: Sequence[Any]) -> str | list[Any]:
     """`text` is the caller's instructions, as `given`, and then the pinned state.

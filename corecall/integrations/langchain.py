@@ -140,10 +140,10 @@ class _Call:
         self._exchange = exchange
         self.prompt: list[Any] = [message for _, message in sent]
         if context := exchange.prompt():
-            given = [message.content for _, message in sent if isinstance(message, SystemMessage)]
-            system = (
-                [SystemMessage(system_content(context.system, given))] if context.system else []
-            )
+            given = [message for _, message in sent if isinstance(message, SystemMessage)]
+            content = system_content(context.system, [message.content for message in given])
+            first = given[0] if given else SystemMessage("")
+            system = [first.model_copy(update={"content": content})] if context.system else []
             self.prompt = [*system, *restore(context.messages, sent, _from_chat, _unsigned)]
 
     def override(self, request: ModelRequest[Any]) -> ModelRequest[Any]:

@@ -37,11 +37,12 @@ def restore(
     sent: Sequence[tuple[Json, M]],
     convert: Callable[[Json], M],
     unsigned: Callable[[M], M],
+    is_counted: Callable[[M], bool] = lambda _: True,
 ) -> list[M]:
     """The prompt without its system message. `sent` pairs each message with its original.
 
-    What was not sent, or has been shortened, is converted instead. So are the results of earlier
-    turns, whose images nothing has counted.
+    What was not sent, or has been shortened, is converted instead. So is a result of an earlier
+    turn, unless all that it holds `is_counted` in the budget.
     """
     originals: dict[str, list[tuple[Json, M]]] = defaultdict(list)
     for body, original in sent:
@@ -50,7 +51,8 @@ def restore(
     for shown in reversed(prompt):
         if (role := read(shown).role) == "system":
             continue
-        if (same := originals[_identity(shown)]) and (current or role != "tool"):
+        same = originals[_identity(shown)]
+        if same and (current or role != "tool" or is_counted(same[-1][1])):
             body, original = same.pop()
             lost_thinking = _SIGNED in body and _SIGNED not in shown
             messages.append(unsigned(original) if lost_thinking else original)

@@ -130,7 +130,9 @@ class MemoryCapability(AbstractCapability[Any]):
         if not (prompt := self._exchange.prompt()):
             return request
         names = {c.id: c.name for body in prompt.messages for c in read(body).calls}
-        messages = restore(prompt.messages, sent, lambda body: _from_chat(body, names), _unsigned)
+        messages = restore(
+            prompt.messages, sent, lambda body: _from_chat(body, names), _unsigned, _has_no_files
+        )
         instructions = [InstructionPart(prompt.system)] if prompt.system else []
         return replace(
             request,
@@ -203,6 +205,11 @@ def _is_signed(part: object) -> bool:
 def _unsigned(message: ModelMessage) -> ModelMessage:
     parts: Any = [part for part in message.parts if not _is_signed(part)]
     return replace(message, parts=parts)
+
+
+def _has_no_files(result: ModelMessage) -> bool:
+    """A tool's files are in its result, or in a prompt after it."""
+    return all(isinstance(part, ToolReturnPart) and not part.files for part in result.parts)
 
 
 def _as_chat(part: object) -> Json | None:

@@ -124,8 +124,8 @@ def _as_it_came(step: Step) -> Step:
         body, step = bodies.without(body, "name"), replace(step, name=None, lost=("name",))
     if message.content.spoken:  # The provider forgets the audio within hours.
         body, step = bodies.without(body, "audio"), replace(step, lost=("audio",))
-    if body.get("content") is None:
-        body = body | {"content": step.text or None}
+    if body.get("content") is None and step.text:
+        body = body | {"content": step.text}
     return replace(step, native=(body,))
 
 

@@ -24,7 +24,7 @@ from corecall.prompt.alternation import REPLY, joined, most_joints
 from corecall.prompt.blocks import Block
 from corecall.prompt.dropped import dropped_calls
 from corecall.prompt.explaining import Recalled, explain
-from corecall.prompt.fitting import without_new_kinds
+from corecall.prompt.fitting import lighter_questions
 from corecall.prompt.loop import Trust, fit_loop, steps_of
 from corecall.prompt.meter import REPLY_TOKENS, Meter
 from corecall.prompt.prompt import Prompt
@@ -53,6 +53,7 @@ _PARTS = (
     *("progress", "notes", "dropped", "question", "loop", "wrappers", "tools", "reserve"),
 )
 _FOLLOW_UP_TURNS = 2
+_UNDERPRICED = "its images fit only at `image_tokens` each, and their provider charges more"
 
 
 @dataclass(frozen=True)
@@ -231,14 +232,23 @@ class _Assembly:
         if not self.turn:
             return []
         message = self.turn[0]
-        [step], _ = steps_of([message], self.request.format)
-        if self.meter(step) > self.room:
-            step = without_new_kinds(step)
-        self.tokens["question"] = self.meter(step)
-        asked = entry_for("question", step, self.meter, "the newest user message")
+        [whole], _ = steps_of([message], self.request.format)
+        step, meter = self._fitted(whole)
+        self.tokens["question"] = meter(step)
+        asked = entry_for("question", step, meter, "the newest user message")
+        if meter.capped:
+            asked = replace(asked, reason=f"{asked.reason}; {_UNDERPRICED}")
         self.entries.append(asked if message.version else replace(asked, id=None, sources=()))
         self.shown.add(message.version)
         return [step]
+
+    def _fitted(self, question: Step) -> tuple[Step, Meter]:
+        """Before it is refused, its images are counted at no more than `image_tokens` each."""
+        for meter in (self.meter, replace(self.meter, capped=True)):
+            for step in lighter_questions(replace(question)):  # A copy has not been counted yet.
+                if meter(step) <= self.room:
+                    return step, meter
+        return step, meter
 
     def _loop(self, question: Step) -> Sequence[Step]:
         window = fit_loop(question, self.turn[1:], self.request.format, self.room, self.meter)

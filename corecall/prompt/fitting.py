@@ -1,7 +1,7 @@
 """Which steps to keep when they do not all fit, and how to cut one that is too large."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, takewhile
 
@@ -76,18 +76,18 @@ def cut_results(step: Step, most: int, meter: Meter) -> Step:
     return rebuilt(step) if any(map(is_built_in, changed)) else step
 
 
-def without_new_kinds(question: Step) -> Step:
-    """With a note in place of each part that is neither text, an image nor a file."""
-    if all(isinstance(part, str) or media.is_usual(part) for part in question.parts):
-        return question
-    parts = [
-        p if isinstance(p, str) or media.is_usual(p) else media.placeholder(p)
-        for p in question.parts
-    ]
-    lost = [p["type"] for p in question.parts if isinstance(p, dict) and not media.is_usual(p)]
-    return rebuilt(
-        replace(question, parts=tuple(parts), lost=(*question.lost, *lost), shortened=True)
-    )
+def lighter_questions(question: Step) -> Iterator[Step]:
+    """The question, and then with ever less of what is neither text, an image nor a file.
+
+    Unknown fields go first. Then a part such as a video becomes a note, and last the note goes.
+    """
+    yield question
+    yield rebuilt(question)
+    if odd := [p for p in question.parts if isinstance(p, dict) and not media.is_usual(p)]:
+        cut = replace(question, lost=(*question.lost, *(p["type"] for p in odd)), shortened=True)
+        noted = (media.placeholder(p) if isinstance(p, dict) and p in odd else p for p in cut.parts)
+        yield rebuilt(replace(cut, parts=tuple(noted)))
+        yield rebuilt(replace(cut, parts=tuple(p for p in cut.parts if p not in odd)))
 
 
 def _largest(

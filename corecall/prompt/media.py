@@ -3,6 +3,7 @@
 import base64
 import io
 import math
+import re
 import struct
 
 import imagesize
@@ -13,6 +14,7 @@ from corecall.prompt.bodies import takes_part
 DEFAULT_TOKENS = 1000
 _LOW_DETAIL_TOKENS = 85
 _HEADER = 400_000  # Characters of base64 in which to look for an image's size.
+_NAMES_MEDIA = re.compile("image|audio|video|media|doc|file|attachment|url|uri|source|data|base64")
 
 
 def convert(part: Json, format: Format) -> Json | None:
@@ -43,9 +45,11 @@ def is_usual(part: Json) -> bool:
     return part["type"] in MEDIA
 
 
-def is_only_named(part: Json) -> bool:
-    """The model gets this file in its sandbox, and not in its prompt."""
-    return bool(part["type"] == "container_upload")
+def is_only_words(part: Json) -> bool:
+    """Whether the model is shown no more than its JSON, to judge by its type and its fields."""
+    if part["type"] == "container_upload":  # The file goes to the model's sandbox.
+        return True
+    return not (is_usual(part) or any(map(_NAMES_MEDIA.search, (part["type"], *part))))
 
 
 def tokens(part: Json, usual: int) -> int:

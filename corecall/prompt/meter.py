@@ -18,10 +18,14 @@ _OPAQUE = {
 
 @dataclass(frozen=True)
 class Meter:
-    """The customary Chat Completions estimate, with tool ids and all other fields counted too."""
+    """The customary Chat Completions estimate, with tool ids and all other fields counted too.
+
+    If `capped`, no image costs more than `image_tokens`.
+    """
 
     count: Count
     image_tokens: int
+    capped: bool = False
 
     def wrapper(self, role: str) -> int:
         return _MESSAGE_TOKENS + self.count(role)
@@ -40,9 +44,10 @@ class Meter:
         """A document that is given as text can be counted, and may be far larger than an image."""
         source = part.get("source")
         is_text = isinstance(source, dict) and source.get("type") in ("text", "content")
-        if is_text or media.is_only_named(part):
+        if is_text or media.is_only_words(part):
             return self.count(json.dumps(part, ensure_ascii=False))
-        return media.tokens(part, self.image_tokens)
+        tokens = media.tokens(part, self.image_tokens)
+        return min(tokens, self.image_tokens) if self.capped else tokens
 
     def unread(self, step: Step) -> int:
         """The cost of its reasoning, and of the fields that the library does not know."""

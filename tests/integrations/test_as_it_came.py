@@ -1,5 +1,6 @@
 """In the format that it came in, a message goes out as it came."""
 
+import asyncio
 import json
 
 import pytest
@@ -7,11 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.runnables import RunnableLambda
+from pydantic_ai import Agent
+from pydantic_ai import messages as ai
+from pydantic_ai.models.function import FunctionModel
 
+from corecall import CorecallWarning
 from corecall.handles.options import Options
 from corecall.integrations import with_memory
 from corecall.integrations.calls import ModelCall, messages_of
 from corecall.integrations.langchain import MemoryMiddleware
+from corecall.integrations.pydantic_ai import MemoryCapability
 from corecall.memory.records.values import new_id
 from tests.fakes import called, replied, returned, said, undated
 from tests.prompt.rules import CHECKS
@@ -139,6 +145,19 @@ def test_generated_images_and_audio_stay_in_the_history(ada):
     assert replied("La la") in ada.context("Again").messages
 
 
+def test_an_audio_reply_goes_back_as_its_id_and_keeps_its_transcript(ada):
+    ada.add([said("Sing"), replied(None) | {"audio": {"id": "au", "transcript": "La la"}}])
+    sent = [said("Sing"), {"role": "assistant", "audio": {"id": "au"}}, said("Again")]
+    assert undated(send(ada, sent, "chat").request["messages"]) == sent
+    assert [message.text for message in ada.history()] == ["Sing", "La la", "Again"]
+
+
+def test_a_string_for_anthropic_stays_one_unless_it_takes_the_cache_mark(ada):
+    sent = send(ada, [said("Hi"), replied("Hello"), said("Tea?")], "anthropic").request["messages"]
+    marked = replied([text("Hello", cache_control=MINUTES)])
+    assert undated(sent) == [said("Hi"), marked, said("Tea?")]
+
+
 @pytest.mark.parametrize(
     ("marks", "body", "expected"),
     [
@@ -161,7 +180,9 @@ def test_cache_marks_are_kept_and_ours_never_conflicts(ada, marks, body, expecte
 
 
 def test_a_function_gets_its_messages_as_they_came(ada):
-    sent, got = list(chat_turn(0, {"x_new": 1}, [("a", "Rain")]))[:-1], []
+    rules = {"role": "developer", "content": [text("Be brief.", cache_control=HOUR)]}
+    sent, got = [rules, *chat_turn(0, {"x_new": 1}, [("a", "Rain")])][:-1], []
+    del sent[2]["content"]
     with_memory(got.extend, ada)(sent)
     assert undated(got) == sent
 
@@ -178,10 +199,10 @@ def test_a_function_gets_its_messages_as_they_came(ada):
 def test_langchain_gets_its_own_messages_back(ada, block):
     call = {"id": "a", "name": "look", "args": {}}
     sent = [
-        SystemMessage([text("Be brief.", cache_control=HOUR)]),
+        SystemMessage([text("Be brief.", cache_control=HOUR)], name="ops"),
         HumanMessage([text("What is this?"), block]),
         AIMessage("", tool_calls=[call], additional_kwargs={"reasoning_content": "Hm."}),
-        ToolMessage("A cat", tool_call_id="a"),
+        ToolMessage("A cat", tool_call_id="a", status="error", additional_kwargs={"x_new": 1}),
         AIMessage("A cat.", additional_kwargs={"x_new": 1}),
         HumanMessage([text("And this?"), block]),
     ]
@@ -201,3 +222,25 @@ def test_a_langchain_run_names_its_own_scope_metadata_and_clock(local_memory):
     stored = local_memory.user("ada", scope="acme").history(session="t", metadata={"ticket": 7})
     assert [(m.text, m.scope) for m in stored] == [("Hi", "acme"), ("Hello", "acme")]
     assert got[0].text == "Today: Sat 2026-05-02" and receipts[0].tokens["date"]
+
+
+@pytest.mark.parametrize("own", [{"timezone": "UTC+2"}, {"now": True}, {"metadata": "v2"}])
+def test_a_key_that_the_application_uses_otherwise_does_not_fail_the_run(ada, own):
+    model = MemoryMiddleware(ada).around(RunnableLambda(lambda _: AIMessage("Hello")))
+    with pytest.warns(CorecallWarning, match="is ignored"):
+        assert model.invoke("Hi", {"configurable": own}).text == "Hello"
+
+
+def test_pydantic_ai_gets_an_earlier_turns_result_as_it_came(ada):
+    result = ai.ToolReturnPart("look", {"rows": 3}, "a", metadata={"x_new": 1})
+    history = [
+        ai.ModelRequest([ai.UserPromptPart("Look")]),
+        ai.ModelResponse([ai.ToolCallPart("look", {}, "a")]),
+        ai.ModelRequest([result]),
+        ai.ModelResponse([ai.TextPart("Three.")]),
+    ]
+    got = []
+    model = FunctionModel(lambda sent, _: got.extend(sent) or history[-1])
+    agent = Agent(model, capabilities=[MemoryCapability(ada)])
+    asyncio.run(agent.run("And now?", message_history=history))
+    assert got[2].parts == [result]

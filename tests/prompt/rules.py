@@ -56,7 +56,8 @@ def check_responses(items):
 def check_anthropic(messages):
     used, waiting = [], []
     for number, message in enumerate(messages):
-        blocks = message["content"]
+        content = message["content"]
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
         assert blocks and message["role"] == ("user", "assistant")[number % 2]
         assert [block.get("tool_use_id") for block in blocks[: len(waiting)]] == waiting
         assert all(block["type"] != "tool_result" for block in blocks[len(waiting) :])

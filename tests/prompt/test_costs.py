@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from corecall import CorecallWarning, ModelError
+from corecall import BudgetError, CorecallWarning, ModelError
 from corecall.compression.tokens import fitting_start
 from corecall.integrations import with_memory
 from tests.fakes import called, count_words, replied, returned, said
@@ -46,6 +46,27 @@ def test_a_video_that_does_not_fit_leaves_a_note(user):
     context = user.context(said([{"type": "text", "text": "What is this?"}, video]), budget=300)
     assert context.messages[-1] == said("What is this?\n[attachment not shown]")
     assert "without: video_url" in context.receipt.included[0].reason
+
+
+def test_images_that_fit_only_at_the_usual_price_are_sent_and_the_receipt_says_so(user):
+    question = said([openai_image(png(1600, 1600))] * 3)
+    roomy, tight = (user.context(question, format="anthropic", budget=n) for n in (9000, 4000))
+    assert roomy.messages[-1] == tight.messages[-1] and roomy.tokens > 4800 and tight.tokens <= 4000
+    notes = ["charges more" in each.receipt.included[0].reason for each in (roomy, tight)]
+    assert notes == [False, True]
+    with pytest.raises(BudgetError):
+        user.context(question, format="anthropic", budget=2900)
+
+
+def test_unknown_fields_and_parts_never_get_a_question_refused(user):
+    context = user.context(said("Hi") | {"trace": "word " * 300}, budget=100)
+    assert context.messages[-1] == said("Hi")
+    assert "without: trace" in context.receipt.included[0].reason
+    parts = [{"type": "text", "text": "Hi"}, {"type": "future", "note": "Short"}]
+    assert user.context(said(parts), budget=100).messages[-1] == said(parts)
+    assert user.context(said(parts), budget=user.context("Hi", budget=20).tokens).messages == [
+        said("Hi")
+    ]
 
 
 @pytest.mark.parametrize("budget", [500, 3000])

@@ -43,3 +43,8 @@ def test_a_prompt_that_is_sent_back_stores_none_of_the_librarys_words(user):
     before = [message.text for message in user.history(session="default")]
     user.sync([*user.context("Lunch?").messages, replied("Rice.")])
     assert [m.text for m in user.history(session="default")] == [*before, "Lunch?", "Rice."]
+
+
+def test_a_diary_entry_that_opens_with_the_date_is_stored(user):
+    user.sync([said(entry := "Today: Mon 2026-03-02\nI ran 5 km."), replied("Well done.")])
+    assert user.history()[0].text == entry

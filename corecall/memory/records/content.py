@@ -34,7 +34,10 @@ _NOT_ITEMS = {*_TEXT, *MEDIA, *_ROLES, "tool_use", "tool_result", "thinking", "h
 
 FIXED_REPLY, FIXED_PROMPT = "(ok)", "(go on)"
 """What the library says for the assistant, and for the user, so that the two take turns."""
-_DATE_NOTE = re.compile(r"Today: \w{3} \d{4}-\d\d-\d\d(?:$|\n)|\(A pause, from [\d-]+ to [\d-]+\)$")
+_DATE_NOTE = re.compile(
+    r"Today: \w{3} \d{4}-\d\d-\d\d(?:$|\n<|\nThe turn before this one)"
+    r"|\(A pause, from [\d-]+ to [\d-]+\)$"
+)
 _QUOTED_MEMORY = re.compile(r"<(?:recalled|stated)>(?:\n|\\n)")
 
 
