@@ -42,7 +42,7 @@ def model(filled, tmp_path, monkeypatch):
 def test_the_second_conversation_has_the_first(path, model, capsys):
     has_tool = "status" in path.read_text("utf-8")
     model.script = ["Noted.", "Sorry.", *[CALL] * has_tool, "It is up."]
-    runpy.run_path(path)
+    runpy.run_path(str(path))
     assert capsys.readouterr().out == "Noted.\nSorry.\nIt is up.\n"
 
     count = load_counter("o200k_base")

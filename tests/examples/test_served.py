@@ -57,7 +57,7 @@ def test_proxy(local_memory, use_model, monkeypatch, capsys):
         serving(local_memory, proxy=Proxy(Upstream(model.url), Options(budget=1000))) as url,
     ):
         monkeypatch.setenv("CORECALL_URL", url)
-        runpy.run_path(EXAMPLES / "proxy.py")
+        runpy.run_path(str(EXAMPLES / "proxy.py"))
     assert capsys.readouterr().out == "Very well.\n" * 3
     assert_remembers(model.requests[-1], 1000)
 
@@ -78,7 +78,7 @@ def test_model_tools(use_model, filled, tmp_path):
     search = Reply(tool_calls=[tool_call("search_memory", {"query": "staging database"})])
     with ModelServer(correct, "Noted.", search, "Here it is.") as model:
         use_model(model)
-        runpy.run_path(EXAMPLES / "model_tools.py")
+        runpy.run_path(str(EXAMPLES / "model_tools.py"))
     assert "heron" in model.requests[-1].body["messages"][-1]["content"]
     assert_remembers(model.requests[-1], 3000, load_counter())
 
@@ -102,7 +102,7 @@ def test_the_hook_stores_a_conversation_that_an_mcp_host_then_recalls(
     with ModelServer(context, "Here it is.") as model:
         use_model(model)
         monkeypatch.setattr("sys.argv", ["mcp_client.py", question])
-        runpy.run_path(EXAMPLES / "mcp_client.py")
+        runpy.run_path(str(EXAMPLES / "mcp_client.py"))
     assert capfd.readouterr().out == "Here it is.\n"
     instructions, *_, result = model.requests[-1].body["messages"]
     assert "snake_case" in instructions["content"] and load_counter()(result["content"]) <= 500

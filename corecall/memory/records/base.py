@@ -153,10 +153,12 @@ class Message(InSession):
     @cached_property
     def fingerprint(self) -> str:
         """Equal for two messages that say the same, however a client wrote them out."""
-        said = self.content
+        said, audio = self.content, self.body.get("audio")
+        # An audio reply is sent back as its id, without its transcript.
+        audio_id = audio.get("id") if isinstance(audio, dict) else None
         return derived_id(
             said.role,
-            said.text.strip(),
+            str(audio_id or said.text.strip()),
             [(call.id, call.name) for call in said.calls],
             [(result.call_id, result.text) for result in said.results],
             json.dumps(said.media, sort_keys=True),
