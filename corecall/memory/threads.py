@@ -66,7 +66,7 @@ class Threads:
         return any(map(self.holder, self._next(self._items[id])))
 
     def has_close_link(self, id: str) -> bool:
-        """Whether an item of the same month follows the one with this id, or is followed by it."""
+        """Whether the sure item with this id is linked to another of the same month."""
         return id in self._closely_linked
 
     def outdated(self, message: str) -> tuple[Outdated, ...]:
@@ -95,7 +95,11 @@ class Threads:
     @cached_property
     def _closely_linked(self) -> set[str]:
         pairs = ((a, b) for a in self._items.values() if not a.superseded_by for b in self._next(a))
-        close = (pair for pair in pairs if len({(i.at.year, i.at.month) for i in pair}) == 1)
+        close = (
+            pair
+            for pair in pairs
+            if pair[0].sure and pair[1].sure and len({(i.at.year, i.at.month) for i in pair}) == 1
+        )
         return {item.id for pair in close for item in pair}
 
     def _next(self, item: Item) -> Iterator[Item]:

@@ -1,7 +1,7 @@
 """A block of captured statements, in which none stands without the later ones on its subject."""
 
 from collections.abc import Callable, Iterable, Mapping
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple
 
 from corecall.compression.tokens import Count
@@ -38,10 +38,12 @@ class StatedBlock:
                 return
             if line.tokens > room or line.id in self.shown:
                 continue
-            later = list(self._lines.later(line.statement))
-            if not self._take(line, later, reason, room) and later[1:]:
-                # A long thread must not keep an allergy out.
-                self._take(line, self._lines.latest(line.statement), reason, room)
+            latest = self._lines.latest(line.statement)
+            nearest = [
+                each for each in islice(self._lines.later(line.statement), 1) if each not in latest
+            ]
+            if not self._take(line, nearest + latest, reason, room) and nearest:
+                self._take(line, latest, reason, room)  # A thread must not keep an allergy out.
 
     def follow(self, lines: Iterable[Line], most: int) -> None:
         """Takes those that the rest of the prompt calls for, each with only its thread's ends."""

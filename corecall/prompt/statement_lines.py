@@ -35,6 +35,7 @@ _TIERS = {
     "correction": Tier.RULE,
 }
 _SOON = timedelta(days=30)
+_SURE = 0.1  # Of statements with no more doubt than this, none is surer than another.
 _LONGEST = 100_000  # Characters. A longer line is given a size without being counted.
 
 
@@ -61,6 +62,13 @@ class Line:
             return _SOON
         left = task.time_left(self._now.replace(hour=0, minute=0, second=0, microsecond=0))
         return _SOON if left is None else abs(left)
+
+    @cached_property
+    def doubt(self) -> float:
+        """From 0 to 1: how unsure its extractor was."""
+        if (confidence := self.statement.confidence) is None:
+            return 0 if self.statement.sure else 0.5
+        return 1 - confidence
 
     @cached_property
     def heading(self) -> str:
@@ -111,8 +119,8 @@ class Lines:
         self.by_version = {v: Line(s, threads, now, count) for v, s in catalogue.statements.items()}
         self._by_id = {line.id: line for line in self.by_version.values()}
         sure = [self._by_id[each.id] for each in reversed(catalogue.captured) if each.sure]
-        self.sure = sorted(sure, key=lambda line: (line.tier, line.distance))
-        """The sure captured ones. In a tier, tasks by how near their dates are, then the newest."""
+        self.sure = sorted(sure, key=lambda line: (line.tier, line.distance, line.doubt > _SURE))
+        """The sure captured ones. In a tier: the nearest date, then the surest, then the newest."""
         self.tiers = {tier: list(lines) for tier, lines in groupby(self.sure, lambda it: it.tier)}
 
     @classmethod

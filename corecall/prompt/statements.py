@@ -30,8 +30,9 @@ RECALLED_KINDS = frozenset(KINDS) - {Item.kind, Task.kind}
 
 # The share of the budget that the standing block may have reached by the end of each tier.
 STANDING_SHARES = dict(zip(Tier, (0.4, 0.22, 0.22, 0.1, 0.06, 0.06), strict=True))
-# What is added to a sure statement's score, since missing a rule costs more than missing a taste.
+# What is added to a statement's score, since missing a rule costs more than missing a taste.
 HEAD_STARTS = dict(zip(Tier, (0.1, 0.08, 0.05, 0.08, 0.05, 0.08), strict=True))
+DOUBT_WEIGHT = 0.25
 
 
 class Claim(NamedTuple):
@@ -191,7 +192,7 @@ class Statements:
     def _scored(self, weighed: Weighed) -> list[tuple[float, Line]]:
         """Best first."""
         scored = [
-            (score + HEAD_STARTS[line.tier] * line.statement.sure, line)
+            (score + HEAD_STARTS[line.tier] - DOUBT_WEIGHT * line.doubt, line)
             for version, score in weighed.scores.items()
             if (line := self._lines.by_version.get(version))
         ]

@@ -210,3 +210,9 @@ def test_a_prompt_decodes_no_finished_task_and_no_expired_entry_twice(ada, monke
 )
 def test_a_lookup_is_told_from_a_request_for_advice_or_work(question, looks_up):
     assert _looks_up(question) == looks_up
+
+
+def test_of_two_rules_the_surer_stands_first_though_it_is_older(ada):
+    surer = state(ada, "Use metric units in all answers.", importance="rule", confidence=0.99)
+    state(ada, "Use bullet lists in all answers.", 2, importance="rule", confidence=0.75)
+    assert ids(prompt(ada, budget=150), "captured") == {surer.id}
