@@ -34,11 +34,15 @@ _SUBJECT = re.compile(r"path|file|url|command|cmd|query|pattern|name|id$", re.IG
 _WRITES = re.compile(r"(?<![0-9&=-])>(?!\s*/dev/null|&)|\bsed\b[^|;]*\s-i")
 # An error that is only mentioned, as in a file that was read, is no failure.
 _OPENS_WITH_ERROR = re.compile(
-    r'\W{0,3}(?:\w*(?:error|exception)(?:\W{0,2}:(?!\s*(?:null|false|""))|\s)|traceback|fatal\b|failed\b)',
+    r'\W{0,3}(?:\w*(?:error|exception)(?:>|\W{0,2}:(?!\s*(?:null|false|""))|\s)|traceback|fatal\b|failed\b)',
     re.IGNORECASE,
 )
 _REPORTS_FAILURE = re.compile(
-    r'\bexit(?:ed with)?[ _](?:code|status)\W{1,3}[1-9]|"(?:success|ok)": ?false', re.IGNORECASE
+    r"\bexit(?:ed with)?[ _](?:code|status)\W{1,3}[1-9]"
+    r'|"(?:success|ok)": ?false|"(?:status|result)": ?"(?:error|fail)'
+    r"|: (?:command not found|no such file or directory|permission denied)\s*\Z"
+    r"|\b[1-9]\d* failed\b.*\s*\Z",  # The last line of a run of tests.
+    re.IGNORECASE,
 )
 
 

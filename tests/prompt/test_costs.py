@@ -84,6 +84,24 @@ def test_a_line_stays_for_each_dropped_call_and_changes_outlast_reads(user, budg
     assert all(f"m{n}.py" in text for n in range(50)) == (budget == 3000)
 
 
+@pytest.mark.parametrize(
+    ("output", "failed"),
+    [
+        ("collected 3\n1 failed, 2 passed in 1s\n", True),
+        ("bash: foo: command not found", True),
+        ('{"status": "error", "message": "sold out"}', True),
+        ("<tool_use_error>String not found</tool_use_error>", True),
+        ("3 passed, 0 failed", False),
+        ("Yesterday 2 failed.\nAll pass now.", False),
+    ],
+)
+def test_a_dropped_calls_line_says_whether_it_failed(user, output, failed):
+    with user.turn("Fix the build.", budget=500) as turn:
+        turn.add([called("t", name="run", arguments={"command": "make"}), returned("t", output)])
+        turn.add([called("r"), returned("r", "line " * 900)])
+        assert f"- run(make){' FAILED' * failed}\n" in turn.context.text
+
+
 def test_a_turn_decodes_and_counts_only_what_is_new(user, monkeypatch):
     user.add([(said, replied)[n % 2](f"Line {n} of the talk.") for n in range(400)])
     user.context("Next?", budget=9000, strategy="stateless")
