@@ -46,7 +46,7 @@ class StatedBlock:
                 self._take(line, latest, reason, room)  # A thread must not keep an allergy out.
 
     def follow(self, lines: Iterable[Line], most: int) -> None:
-        """Takes those that the rest of the prompt calls for, each with only its thread's ends."""
+        """Takes those that the rest of the prompt calls for, each with the end of its thread."""
         for line in lines:
             if line.id not in self.shown:
                 self._take(line, self._lines.latest(line.statement), FOLLOWS, most - self.tokens)

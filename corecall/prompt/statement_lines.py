@@ -142,9 +142,10 @@ class Lines:
         return (self._by_id[item.id] for item in items)
 
     def latest(self, statement: Item | Task) -> list[Line]:
-        """Of those, the ends of the thread: what is known last."""
+        """Of those, the newest end of the thread, if any. So a wrong link costs only one line."""
         later = list(self.later(statement))
-        return [each for each in later if not self.threads.is_overtaken(each.id)] or later
+        ends = [each for each in later if not self.threads.is_overtaken(each.id)] or later
+        return sorted(ends, key=lambda line: line.statement.at)[-1:]
 
 
 def due_note(task: Task, now: datetime) -> str:

@@ -177,7 +177,7 @@ class Statements:
             elif each.id:
                 seen.listed.add(each.id)
                 if each.part == "pinned" and (pinned := self._threads.get(each.id)):
-                    seen.owed.extend(self._lines.later(pinned))
+                    seen.owed.extend(self._lines.latest(pinned))
         return seen
 
     def _note_quoted(self, message: str, text: str, seen: _Seen) -> None:
@@ -187,7 +187,9 @@ class Statements:
             repeated = message != item.sources[0]  # Perhaps in other words.
             if (quoted or repeated) and (later := list(self._lines.later(item))):
                 certain = item.sure or item.superseded_by
-                (seen.owed if certain else seen.advised).extend((later[0], later[-1]))
+                (seen.owed if certain else seen.advised).extend(
+                    (later[0], *self._lines.latest(item))
+                )
 
     def _scored(self, weighed: Weighed) -> list[tuple[float, Line]]:
         """Best first."""

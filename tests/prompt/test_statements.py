@@ -215,4 +215,16 @@ def test_a_lookup_is_told_from_a_request_for_advice_or_work(question, looks_up):
 def test_of_two_rules_the_surer_stands_first_though_it_is_older(ada):
     surer = state(ada, "Use metric units in all answers.", importance="rule", confidence=0.99)
     state(ada, "Use bullet lists in all answers.", 2, importance="rule", confidence=0.75)
-    assert ids(prompt(ada, budget=150), "captured") == {surer.id}
+    assert ids(prompt(ada, budget=130), "captured") == {surer.id}
+
+
+def test_wrong_links_do_not_keep_a_turn_out(ada):
+    key = state(ada, "The spare key is under the heron.")
+    for n in range(4):
+        branch = state(ada, f"I hate {FOODS[n]} on Mondays.", 10 + n, follows=key, sure=False)
+        for k in range(3):
+            state(ada, f"I hate kind k{n}{k} as well.", 20 + 3 * n + k, follows=branch, sure=False)
+    text = prompt(ada, "Where is the spare key?", 150).text
+    assert "heron" in text
+    assert "k32" in text
+    assert text.count("\n- I hate") <= 3
