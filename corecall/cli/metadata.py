@@ -1,4 +1,4 @@
-"""The option that filters messages by their metadata."""
+"""The options that give metadata, to store with messages or to filter them by."""
 
 import json
 
@@ -7,7 +7,7 @@ import click
 from corecall.cli.options import Decorator
 
 
-def metadata_filter(flag: str, help: str) -> Decorator:
+def metadata_option(flag: str, help: str) -> Decorator:
     """The command gets a dict, which is empty if the flag was not given."""
     return click.option(
         flag,

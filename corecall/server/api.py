@@ -11,7 +11,7 @@ from typing import IO, Annotated, Any, TextIO, cast
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import StreamingResponse
 
-from corecall import Context, InputError, User
+from corecall import Context, InputError, NotFoundError, User
 from corecall.handles.owner import stream_of
 from corecall.handles.user import SessionInfo
 from corecall.memory import labels
@@ -97,6 +97,9 @@ def sessions(user: NamedUser) -> Json:
 @reads("scope")
 def context(request: Request, user: NamedUser, body: schemas.ContextRequest) -> Json:
     """A prompt within the budget, and its receipt. Nothing is stored."""
+    in_reach = stream_of(user).filtered(None, all_scopes=True)
+    if body.explain and not in_reach.revisions(body.explain):  # Or it would say that it exists.
+        raise NotFoundError(f"There is no message {body.explain!r}.")
     built = user.context(**dict(body))
     metrics = request.app.state.metrics
     metrics.count_prompt(user, built.receipt, question_is_stored=body.query is None)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from corecall import InputError, StoreError, User
 from corecall.handles.options import Options
 from corecall.integrations.calls import ModelCall, messages_of
+from corecall.memory.namesakes import given_name
 from corecall.memory.records.content import Json
 from corecall.prompt.formats import Format
 from corecall.server import sessions
@@ -68,7 +69,7 @@ def _conversation(
     previous = body.get("previous_response_id") if format == "responses" else None
     try:
         if previous and (reply := sessions.reply_with_id(user, previous)):
-            if options.session in (None, reply[0].session):
+            if options.session in (None, given_name(reply[0].session, reply[0].scope)):
                 return reply[0].session, [*(message.body for message in reply), *messages]
         elif previous and options.session is None:
             message = "This user has no stored response with that id. Send the history instead."

@@ -77,6 +77,7 @@ def samples(at):
     chat = {"model": "m", "messages": asked, "corecall": at.query | {"session": at.session}}
     found = {"query": "parcel", "all_scopes": True}
     key = {"key": "parcel"}
+    prompt = {"query": "A parcel?", "session": at.session, "explain": at.message}
     return {
         "POST /v1/chat/completions": ({}, chat),
         "POST /v1/messages": ({}, chat),
@@ -89,7 +90,7 @@ def samples(at):
         "PUT /api/messages": ({}, {"messages": asked, "session": at.session}),
         "GET /api/messages": ({"all_scopes": True, "metadata": '{"n": 1}'}, None),
         "GET /api/sessions": ({}, None),
-        "POST /api/context": ({}, {"query": "A parcel?", "session": at.session}),
+        "POST /api/context": ({}, prompt),
         "POST /api/search": ({}, found),
         "GET /api/state": ({}, None),
         "POST /api/preferences": ({}, {"key": "tone", "value": "dry"}),
@@ -132,7 +133,7 @@ def samples(at):
         "POST /inspector/messages": ({}, {"session": at.session}),
         "POST /inspector/message": ({}, {"id": at.message}),
         "POST /inspector/search": ({}, found),
-        "POST /inspector/prompt": ({}, {"query": "A parcel?", "session": at.session}),
+        "POST /inspector/prompt": ({}, prompt),
         "POST /inspector/log": ({}, {"cursor": 1000}),
         "POST /inspector/changes": ({"version": 0}, {}),
     }
@@ -304,3 +305,49 @@ def test_two_customers_may_use_the_same_user_and_message_ids(memory, client_for)
     send("acme", "DELETE", "sessions", session="default:acme")
     send("globex", "PUT", "messages", {"messages": [said("Of globex"), said("Same"), said("More")]})
     assert (texts("acme"), texts("globex")) == ([], ["Of globex", "Same", "More"])
+
+
+@pytest.mark.parametrize("first", ["acme", None])
+def test_two_customers_may_use_the_same_session_name(memory, client_for, model, first):
+    scopes = {"first": first, "second": "globex", "third": None if first else "initech"}
+    access = Access(tokens={token(name): {"scopes": [scope]} for name, scope in scopes.items()})
+    client = client_for(memory, access=access, proxy=Proxy(Upstream(model.url)))
+
+    def send(name, method, path, body=None, **query):
+        query |= {"user": "sam"}
+        answer = client.request(method, path, params=query, json=body, headers=bearer(name))
+        assert answer.is_success, answer.text
+        assert not any(f"parcel of {other}" in answer.text for other in scopes if other != name)
+        return answer.json()
+
+    def history(name):
+        return send(name, "GET", "/api/messages", session="chat")
+
+    for name in scopes:
+        sent = {"messages": [said(f"The parcel of {name}")], "session": "chat", "ids": ["m1"]}
+        assert send(name, "POST", "/api/messages", sent) == send(
+            name, "POST", "/api/messages", sent
+        )
+    for name in scopes:
+        ours = {"user": "sam", "session": "chat"}
+        chat = {"model": "m", "messages": [said("Where is it?")], "corecall": ours}
+        send(name, "POST", "/v1/chat/completions", chat)
+        assert re.findall(r"parcel of (\w+)", str(model.requests[-1].body)) == [name]
+        assert [message["session"] for message in history(name)] == ["chat"] * 3
+        assert [session["name"] for session in send(name, "GET", "/api/sessions")] == ["chat"]
+        hits = send(name, "POST", "/api/search", {"query": "parcel", "session": "chat"})
+        assert (hits[0]["text"], hits[0]["session"]) == (f"The parcel of {name}", "chat")
+        assert send(name, "DELETE", "/api/sessions", session="chat", dry_run=True)["losses"]
+    send("first", "DELETE", "/api/sessions", session="chat")
+    send("second", "POST", "/api/messages", {"messages": [said("More")], "session": "chat"})
+    assert [len(history(name)) for name in scopes] == [0, 4, 3]
+
+
+def test_explain_does_not_tell_whether_another_scopes_message_exists(client, memory):
+    own, other = fill(memory, "ada", "acme"), fill(memory, "ada", "globex")
+
+    def status(id):
+        body = {"query": "A parcel?", "explain": id}
+        return client.post("/api/context", json=body, headers=bearer("user-and-scope")).status_code
+
+    assert list(map(status, (own.message, other.message, "unknown"))) == [200, 404, 404]
