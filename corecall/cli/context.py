@@ -7,7 +7,7 @@ import click
 from corecall import Context, User
 from corecall.cli import options
 from corecall.cli.excerpts import print_explanation
-from corecall.cli.metadata import metadata_filter
+from corecall.cli.metadata import metadata_option
 from corecall.cli.output import print_json, say, table
 from corecall.handles.stream import DEFAULT_BUDGET
 from corecall.prompt.formats import Format
@@ -24,7 +24,7 @@ _BAR = 40
 @click.option("--strategy", type=click.Choice(get_args(Strategy)), default="hybrid")
 @click.option("--format", type=click.Choice(get_args(Format)), default="chat", help="For --json.")
 @click.option("--now", metavar="TIME", help='Anchors phrases such as "last week".')
-@metadata_filter("--recall-metadata", "Recall only messages with this value.")
+@metadata_option("--recall-metadata", "Recall only messages with this value.")
 @click.option("--receipt", is_flag=True, help="Also show what went in, and what was left out.")
 @click.option("--explain", metavar="ID", help="Say why this message is in the prompt, or is not.")
 @options.as_of

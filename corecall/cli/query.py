@@ -13,7 +13,7 @@ import click
 from corecall import Memory, NotFoundError, User
 from corecall.cli import options
 from corecall.cli.excerpts import Excerpt, excerpt, print_excerpts, with_marks
-from corecall.cli.metadata import metadata_filter
+from corecall.cli.metadata import metadata_option
 from corecall.cli.output import one_line, print_json, table, when
 from corecall.cli.periods import Dates, with_dates
 from corecall.handles.display import like_text, like_words, session_title
@@ -38,7 +38,7 @@ _filters = options.combined(
     with_dates,
     click.option("--session", help="Only this conversation."),
     click.option("--role", type=click.Choice(get_args(Role), case_sensitive=False)),
-    metadata_filter("--metadata", "Only messages with this value."),
+    metadata_option("--metadata", "Only messages with this value."),
     click.option("--all-scopes", is_flag=True, help="Look in every scope of the user's."),
     click.option("--page", type=click.IntRange(1, 10**9), default=1, help="Of --limit results."),
     click.option(
@@ -147,7 +147,7 @@ def history(
     """List the stored messages, oldest first."""
     if limit is None:
         limit = _SCREEN if page > 1 or (sys.stdout.isatty() and not as_json) else 10**9
-    parent = None if session is None else session_id(session)
+    parent = None if session is None else session_id(stream_of(user).stored_session(session))
     view = stream_of(user).filtered(metadata, all_scopes)
     walk = view.walk(
         Message, parent=parent, since=dates.since, until=dates.until, newest_first=newest_first
@@ -177,7 +177,10 @@ def history(
 def sessions(user: User, as_json: bool) -> None:
     """List a user's conversations, the most recently active last."""
     found = [
-        (session, session_title(stream_of(user).view(), session.name))
+        (
+            session,
+            session_title(stream_of(user).view(), stream_of(user).stored_session(session.name)),
+        )
         for session in user.sessions()
     ]
     if as_json:

@@ -10,6 +10,7 @@ import click
 
 from corecall import InputError, Memory, User
 from corecall.cli import options
+from corecall.cli.metadata import metadata_option
 from corecall.cli.output import print_id, print_json, say, table, when
 from corecall.memory.changes import conversation
 from corecall.memory.records import values
@@ -27,6 +28,7 @@ _MAX_INPUT = 64 * 1024 * 1024
 @click.option("--id", "ids", multiple=True, help="Your id for each message, for safe retries.")
 @click.option("--sync", is_flag=True, help="The input is the whole history: store what is new.")
 @click.option("--no-capture", is_flag=True, help="Take no core state from these messages.")
+@metadata_option("--metadata", "Store this value with each message.")
 @options.as_json
 @options.user_id
 @options.scope
@@ -40,6 +42,7 @@ def add(
     ids: tuple[str, ...],
     sync: bool,
     no_capture: bool,
+    metadata: dict[str, object],
     as_json: bool,
     user: str,
     scope: str | None,
@@ -53,14 +56,21 @@ def add(
     said = None if at is None else values.moment(at)
     own = ids or None
     conversation.refs(own, len(messages))
-    if sync and (at or ids or no_capture):
-        raise InputError("--sync cannot be used with --at, --id or --no-capture.")
+    if sync and (at or ids or no_capture or metadata):
+        raise InputError("--sync cannot be used with --at, --id, --no-capture or --metadata.")
     with opener(create=True, background=False) as memory:
         handle = memory.user(user, scope=scope)
         if sync:
             stored = handle.sync(messages, session=session)
         else:
-            stored = handle.add(messages, session=session, at=said, ids=own, capture=not no_capture)
+            stored = handle.add(
+                messages,
+                session=session,
+                at=said,
+                ids=own,
+                metadata=metadata or None,
+                capture=not no_capture,
+            )
     if as_json:
         print_json(stored)
     elif stored:

@@ -47,12 +47,12 @@ class Session:
         """Those that are fresh, oldest first."""
         draft = self._stream.read()
         now = self._stream.clock(draft.view)
-        return [n for n in draft.read(Note, parent=session_id(self.name)) if n.expires_at > now]
+        return [n for n in draft.read(Note, parent=session_id(self._stored)) if n.expires_at > now]
 
     def end(self) -> None:
         """Drops the entries. The messages stay."""
         with self._stream.write() as draft:
-            for note in draft.read(Note, parent=session_id(self.name)):
+            for note in draft.read(Note, parent=session_id(self._stored)):
                 draft.remove(note, "dropped")
 
     @overload
@@ -66,8 +66,12 @@ class Session:
         """
         return erasing.forget(self._stream, self._records, dry_run=dry_run)
 
+    @property
+    def _stored(self) -> str:
+        return self._stream.stored_session(self.name)
+
     def _records(self, view: View) -> list[Record]:
-        if not (records := forgetting.session_records(view, self.name)):
+        if not (records := forgetting.session_records(view, self._stored)):
             raise NotFoundError(f"There is no session {self.name!r}.")
         return records
 
@@ -100,7 +104,7 @@ class Session:
                 id=values.new_id() if key is None else self._id(key, self._stream.scope),
                 at=now,
                 scope=self._stream.scope,
-                session=self.name,
+                session=self._stored,
                 type=type,
                 key=key,
                 value=value,

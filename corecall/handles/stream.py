@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from corecall.errors import InputError
 from corecall.handles.engine import Engine
-from corecall.memory import labels
+from corecall.memory import labels, namesakes
 from corecall.memory.changes import conversation
 from corecall.memory.changes.conversation import Sent
 from corecall.memory.draft import Draft
@@ -130,6 +130,12 @@ class Stream:
             return "default" if self.scope is None else f"default:{self.scope}"[: values.MAX_NAME]
         return values.name(name, "session")
 
+    def stored_session(self, name: str | None) -> str:
+        """What that session is stored as, which differs if another scope had its name first."""
+        if self.scope is None and self.confined is None:
+            return self.session(name)
+        return namesakes.stored_name(self.view(), self.session(name), self.scope)
+
     def messages(
         self,
         messages: Sent | Sequence[Sent],
@@ -140,7 +146,7 @@ class Stream:
         capture: bool = True,
     ) -> list[Message]:
         """Checked records, made before any lock is taken. The write sets their time."""
-        name, bodies = self.session(session), conversation.checked(messages)
+        name, bodies = self.stored_session(session), conversation.checked(messages)
         if not isinstance(metadata, Mapping | None):
             raise InputError("The metadata must be a dict.")
         extra = None if metadata is None else values.json_copy(dict(metadata), "metadata")
@@ -179,7 +185,7 @@ class Stream:
     ) -> Request:
         schemas = values.dump(values.json_copy(tools, "list of tools")) if tools else ""
         system = "" if system is None else system
-        name = self.session(session)
+        name = self.stored_session(session)
         budget = values.whole(budget, "budget")
         return Request(
             budget, name, system, strategy, format, schemas, reserve, values.optional_moment(now)

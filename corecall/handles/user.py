@@ -16,6 +16,7 @@ from corecall.handles.stream import DEFAULT_BUDGET, Stream, checked_scope
 from corecall.handles.turn import OpenTurn, Turn, resync
 from corecall.memory.changes import conversation, withholding
 from corecall.memory.changes.conversation import Sent
+from corecall.memory.namesakes import given_name
 from corecall.memory.records import values
 from corecall.memory.records.base import Message, session_id
 from corecall.memory.records.content import Role
@@ -74,9 +75,10 @@ class User(CoreState):
         ready = self._stream.messages(
             messages, session, ids=ids, metadata=metadata, capture=capture
         )
+        name = ready[0].session if ready else ""
         with self._stream.write() as draft:
             conversation.check_reuse(draft, ready)
-            time = {"at": said or conversation.now_in(draft, self._stream.session(session))}
+            time = {"at": said or conversation.now_in(draft, name)}
             timed = [message.changed(time) for message in ready]
             if self._stream.batch:
                 draft.deferred += timed
@@ -190,7 +192,7 @@ class User(CoreState):
             text=values.string(query, "query"),
             now=values.optional_moment(now) or self._stream.clock(view),
             kinds=_SEARCHED,
-            session=None if session is None else values.name(session, "session"),
+            session=None if session is None else self._stream.stored_session(session),
             role=_role(role),
             since=values.optional_moment(since),
             until=values.optional_moment(until),
@@ -226,21 +228,21 @@ class User(CoreState):
         view = self._stream.filtered(metadata, all_scopes)
         messages = view.walk(
             Message,
-            parent=None if session is None else session_id(values.name(session, "session")),
+            parent=None if session is None else session_id(self._stream.stored_session(session)),
             since=values.optional_moment(since),
             until=values.optional_moment(until),
             newest_first=newest_first,
         )
         matching = islice((m for m in messages if role in (None, m.role)), start, None)
         page = islice(matching, None if limit is None else values.whole(limit, "limit"))
-        return list(map(self._stream.threads(view).marked, page))
+        return list(map(self._stream.threads(view).marked, map(_as_named, page)))
 
     def sessions(self) -> list[SessionInfo]:
         """Those that have messages, the most recently active last."""
         view = self._stream.view()
         groups = view.groups(Message)
         samples = cast(Iterator[Message], view.each([group.sample for group in groups]))
-        names = {message.version: message.session for message in samples}
+        names = {message.version: _as_named(message).session for message in samples}
         return [
             SessionInfo(names[group.sample], group.size, group.first, group.last)
             for group in groups
@@ -254,7 +256,7 @@ class User(CoreState):
     def summarize(self, session: str | None = None, *, budget: int) -> str:
         """Who said what in a session, in at most `budget` tokens."""
         engine, budget = self._stream.engine, values.whole(budget, "budget")
-        view, name = self._stream.view(), self._stream.session(session)
+        view, name = self._stream.view(), self._stream.stored_session(session)
         return engine.summarizer.summarize(view, name, budget=budget, count=engine.count).text
 
     @overload
@@ -285,6 +287,11 @@ class User(CoreState):
         if self._stream.scope is not None:  # The caller may believe that only this scope will go.
             raise InputError("Erasing a user covers every scope. To do that, give no scope.")
         return self._stream.engine.after_erasure(self._stream.engine.store.erase(self._stream.name))
+
+
+def _as_named(message: Message) -> Message:
+    name = given_name(message.session, message.scope)
+    return message if name == message.session else message.changed({"session": name})
 
 
 def _role(role: Role | None) -> Role | None:

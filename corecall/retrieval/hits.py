@@ -5,6 +5,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from corecall.memory.namesakes import given_name
 from corecall.memory.records.base import InSession, Knowledge, Message, Outdated
 from corecall.memory.records.content import Json
 from corecall.retrieval.documents import Document
@@ -49,7 +50,7 @@ def hit(match: Match) -> Hit:
         passage=match.text[start:end],
         speaker=record.speaker,
         role=record.role if isinstance(record, Message) else None,
-        session=record.session if isinstance(record, InSession) else None,
+        session=given_name(record.session, record.scope) if isinstance(record, InSession) else None,
         at=record.at,
         score=match.score,
         similarity=match.similarity,

@@ -81,6 +81,8 @@ def read(entries: Sequence[bytes]) -> Entries:
 
 def passage_texts(record: Record) -> list[str]:
     """Each passage as an embedder sees it."""
+    if isinstance(record, Knowledge):
+        return Document(record).indexed()
     text = record.searchable
     return [f"{record.speaker}: {text[start:end].strip()}" for start, end in split(text)]
 

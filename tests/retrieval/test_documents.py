@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from corecall.memory.records.base import Knowledge
 from corecall.retrieval.documents import Document
+from corecall.retrieval.vector_format import texts_to_embed
 from corecall.text.sections import sections
 
 FILLER = "Tickets are answered in the order in which they come, by whoever is on duty. " * 9
@@ -55,3 +56,12 @@ def test_a_passage_is_found_and_quoted_by_its_headings(local_memory):
     text = local_memory.user("ada").context("Silver reply takes hours?", budget=140).text
     assert "sla (wiki): [Support > Silver tier] … " in text
     assert "12 hours" in text and "48 hours" not in text
+
+
+def test_each_section_has_a_vector_of_its_own():
+    text = "# Help\n\n## Parcels\n\nThey come on Mondays.\n\n## Refunds\n\nMoney is back in a week."
+    entry = Knowledge(at=datetime.now(UTC), key="faq", text=text)
+    assert texts_to_embed(entry) == {
+        0: "faq > Help > Parcels: They come on Mondays.",
+        1: "faq > Help > Refunds: Money is back in a week.",
+    }

@@ -16,6 +16,7 @@ from corecall.memory.records.base import (
     Record,
     Statement,
     Tombstone,
+    scope_id,
     session_id,
 )
 from corecall.memory.records.skimming import skimmed
@@ -81,6 +82,7 @@ def forget(
         draft.erase(record, verb)
         if isinstance(record, Message):
             place = {"within": record.parent, "fingerprint": record.fingerprint}
+            place["holder"] = scope_id(record.scope)
             draft.put(Tombstone(id=record.id, at=record.at, written=record.version).changed(place))
         elif isinstance(record, Statement) and (record.sources or record.extractor == "import"):
             draft.put(Tombstone(id=record.id, at=record.at))  # Or it would be found again.

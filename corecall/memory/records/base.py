@@ -271,13 +271,14 @@ class Knowledge(Record):
 class Tombstone(Record):
     """Takes the id of something forgotten, so that a resend or an import cannot bring it back.
 
-    For a message it keeps the session's id and the fingerprint, which are hashes, and the
-    version at which it was `written`, which tells the summariser where the hole is.
+    For a message it keeps the ids of its session and scope and the fingerprint, which are hashes,
+    and the version at which it was `written`, which tells the summariser where the hole is.
     """
 
     kind = "tombstone"
 
     within: str = ""
+    holder: str | None = None  # The id of the message's scope. Format 1 did not keep it.
     fingerprint: str = ""
     written: int = 0
 
