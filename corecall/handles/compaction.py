@@ -15,9 +15,7 @@ from corecall.memory.changes import forgetting
 from corecall.memory.draft import Draft
 from corecall.memory.records import values
 from corecall.memory.records.base import (
-    CURRENT,
     ENDED,
-    POSSIBLE,
     Item,
     Knowledge,
     Message,
@@ -28,8 +26,10 @@ from corecall.memory.records.base import (
 from corecall.memory.records.skimming import skimmed
 from corecall.memory.records.summaries import Summary
 from corecall.memory.records.tasks import Task
+from corecall.memory.records.withholding import Withholding
 from corecall.memory.reducer import Row
 from corecall.memory.store import user_stream
+from corecall.memory.threads import Threads
 from corecall.memory.view import View
 
 ACTOR = "compaction"
@@ -51,7 +51,7 @@ class Merge:
 class CompactionReport:
     """What a compaction did or, in a dry run, would do.
 
-    `statements_erased` are captures that were only possible, or had been taken out of core state.
+    `statements_erased` are captures that were only possible, or were withheld.
     `cleared` is False if erased bytes must wait for a reader or an index, as with `forget`.
     """
 
@@ -209,19 +209,24 @@ def _is_current(draft: Draft, record: Record) -> bool:
 
 
 def _unlisted(view: View, before: int) -> list[Row]:
-    """Old captures that are not in core state, and so would keep a sentence where nobody looks.
+    """Old captures that are only possible or were withheld. Nobody would look for a sentence there.
 
-    One that a prompt must show after another statement stays for as long as that one does.
+    One that a prompt must show after a sure statement, or in its place, stays.
     """
+    items = view.read(Item)
+    threads = Threads(items)
+    needed = {later.id for item in items if item.sure for later in threads.later(item)}
+    withheld = {id for each in view.read(Withholding) for id in (*each.sources, *each.notes)}
     latest = {row.id: row for model in (Item, Task) for row in view.all_rows(model)}
-    followers = {id for item in view.walk(Item, parent=CURRENT) for id in item.followed_by}
-    rows = {
-        row.version: row
-        for row in latest.values()
-        if row.at < before and (row.until or (row.parent == POSSIBLE and row.id not in followers))
-    }
+    rows = {row.version: row for row in latest.values() if row.at < before}
+
+    def goes(statement: Statement) -> bool:
+        if rows[statement.version].until and withheld & {statement.id, *statement.sources}:
+            return statement.origin == "captured"
+        return bool(statement.sources) and not statement.sure and statement.id not in needed
+
     found = cast(Iterator[Statement], view.each(list(rows)))
-    return [rows[each.version] for each in found if each.origin == "captured" and each.sources]
+    return [rows[statement.version] for statement in found if goes(statement)]
 
 
 def _outlived(view: View, versions: Sequence[int], cutoff: datetime) -> list[Record]:

@@ -12,6 +12,7 @@ R = TypeVar("R", bound=Record)
 SKEW = timedelta(minutes=1)
 """How far the clocks of two machines may differ before one of them is taken to be wrong."""
 
+_EARLIEST = datetime(2025, 1, 1, tzinfo=UTC)  # A clock that reads less has been reset.
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
@@ -45,7 +46,7 @@ class Draft:
         not date all that come after it.
         """
         now = datetime.now(UTC)
-        if self.written_at <= now + SKEW:
+        if self.written_at <= now + SKEW or now < _EARLIEST:
             self.clock = max(self.clock, self.written_at)
         self.clock = max(now, self.clock + timedelta(microseconds=1))
         return self.clock

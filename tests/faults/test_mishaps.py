@@ -56,6 +56,51 @@ def test_a_session_keeps_its_order_when_the_clock_goes_back(user, shift_clock, a
     assert [message.text for message in user.history()] == ["one", "two", "three"]
 
 
+@pytest.mark.parametrize("resent", [False, True])
+def test_messages_that_a_clock_dated_far_ahead_move_to_the_present(
+    memory, user, shift_clock, resent
+):
+    talk = [(replied if n % 2 else said)(f"Crate {n} left.") for n in range(81)]
+    user.add(talk[:10])
+    shift_clock(timedelta(days=365))
+    user.add(talk[10:80])
+    memory.flush()
+    shift_clock(timedelta())
+    user.sync(talk) if resent else user.add(talk[80])
+    assert [message.body for message in user.history(until=datetime.now(UTC))] == talk
+    memory.flush()
+    assert memory.verify() == [] and len(user.search("42", by="keywords")) == 1
+    assert memory.compact(retention=timedelta(microseconds=1)).messages_erased == len(talk)
+    assert "Crate" not in repr([event.payload for event in user.log()])
+
+
+@pytest.mark.parametrize("behind", [timedelta(days=30), timedelta(days=20_000)])
+def test_a_clock_that_is_behind_moves_no_message(memory, user, shift_clock, behind):
+    user.add(said("one"))
+    before = user.history()
+    shift_clock(-behind)
+    user.add(replied("two"))
+    user.add(said("three"))
+    assert user.history()[:1] == before
+    assert memory.compact(retention=timedelta(days=7)).messages_erased == 0
+
+
+def test_a_clock_that_was_reset_gives_retention_nothing(memory, user, shift_clock):
+    user.add(said("one"))
+    shift_clock(-timedelta(days=20_000))
+    user.add(said("two"), session="new")
+    assert memory.compact(retention=timedelta(days=7)).messages_erased == 0
+
+
+def test_a_statement_that_a_wrong_clock_dated_can_be_replaced(memory, user, shift_clock):
+    shift_clock(timedelta(days=365))
+    user.add(said("I live in Leeds."), session="first")
+    shift_clock(timedelta())
+    user.add(said("I live in York now."), session="second")
+    memory.flush()
+    assert [fact.text for fact in user.state().facts] == ["I live in York now."]
+
+
 def test_a_stopped_process_holds_up_one_users_background_work_and_no_write(
     location, open_memory, monkeypatch
 ):

@@ -75,9 +75,9 @@ def test_only_expired_session_state_is_pruned(memory, user):
 
 def test_retention_spares_core_state_recent_messages_and_other_users(memory, user, monkeypatch):
     monkeypatch.setattr(compaction, "_BATCH", 30)
-    old = said("I can't eat gluten.", "No, my name is spelled Zoë.", *chatter(68))
-    user.add(old, session="s", at=ago(40))
-    user.add(said(*chatter(100, 500)), session="s", at=ago(2))
+    user.add(said("I can't eat gluten.", "No, my name is spelled Zoë."), session="s", at=ago(40))
+    user.add(said(*chatter(68)), session="s", at=ago(40), capture=False)
+    user.add(said(*chatter(100, 500)), session="s", at=ago(2), capture=False)
     user.prefer("seat", "aisle")
     user.correct("Never book a red-eye.")
     memory.user("bob").add(said("An old remark."), at=ago(40))

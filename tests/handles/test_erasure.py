@@ -16,7 +16,7 @@ from tests.faults.tools import on_disk
 
 def chatter(user, session, word, messages=80):
     lines = [f"On day {n} I took the {word} to Harbour {n} with Maria." for n in range(messages)]
-    return user.add([said(line) for line in lines], session=session)
+    return user.add([said(line) for line in lines], session=session, capture=False)
 
 
 def test_erasing_a_user_leaves_no_word_of_theirs_and_spares_the_others(local_memory, tmp_path):
@@ -163,7 +163,8 @@ def test_a_scope_cannot_erase_the_whole_user(local_memory):
     assert local_memory.users() == ["ada"]
 
 
-def test_erased_words_stay_in_none_of_the_process_s_caches(open_memory, tmp_path):
+@pytest.mark.parametrize("opened_again", [False, True])
+def test_erased_words_stay_in_none_of_the_process_s_caches(open_memory, tmp_path, opened_again):
     memory = open_memory(tmp_path / "memory.db", background=False)
     word = "".join(reversed("nilotohpmar"))  # So that this file's own constants do not hold it.
     user = memory.user("ada", scope=f"{word} project")
@@ -175,7 +176,8 @@ def test_erased_words_stay_in_none_of_the_process_s_caches(open_memory, tmp_path
     user.summarize("s", budget=100)
     del user, turn
 
-    memory.user("ada").erase()
+    eraser = open_memory(tmp_path / "memory.db") if opened_again else memory
+    eraser.user("ada").erase()
     gc.collect()
     assert [text for text in strings_in_memory() if word in text and text is not word] == []
 

@@ -9,9 +9,10 @@ import pytest
 from corecall import NotFoundError
 from corecall.aio import AsyncUser
 from corecall.handles.owner import stream_of
-from corecall.memory.changes import statements, withholding
+from corecall.memory.changes import statements, undo, withholding
 from corecall.memory.records.base import Item, Message
 from corecall.memory.records.tasks import Task
+from corecall.memory.store import MODEL
 from tests.fakes import replied, said
 
 
@@ -107,9 +108,12 @@ def test_a_possible_statement_goes_with_its_message(user):
     assert "zeppelin" not in logged(user)
 
 
-def test_a_statement_stops_quoting_a_forgotten_one(user):
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_statement_stops_quoting_a_forgotten_one(user, edited):
     first = store(user, captured(user, "I own a zeppelin."))
-    store(user, captured(user, "It is blue.", source=first.sources[0], before=first.text))
+    second = store(user, captured(user, "It is blue.", source=first.sources[0], before=first.text))
+    if edited:  # Only its past version has the quotation then.
+        user.edit(second.id, "It is blue.")
     user.forget(first.id)
     assert "zeppelin" not in logged(user)
     assert [fact.text for fact in user.state().facts] == ["It is blue."]
@@ -157,19 +161,43 @@ def test_a_dry_run_lists_all_that_goes_and_erases_nothing(memory, user):
         user.forget("nothing", dry_run=True)
 
 
-def test_retention_takes_the_captures_that_are_not_in_core_state(memory, user):
+def test_an_earlier_value_is_found_past_one_that_was_forgotten(user):
+    first, middle, last = (store(user, captured(user, city)) for city in ("Oslo", "Lima", "Pune"))
+    change(user, statements.supersede, first, by=middle)
+    change(user, statements.supersede, middle, by=last)
+    user.forget(*middle.sources)
+    assert [fact.text for fact in user.state().facts] == ["Pune"]
+    user.forget(last.id)
+    assert "Oslo" not in logged(user)
+
+
+def test_retention_takes_possible_captures_and_leaves_core_state_with_its_past(memory, user):
     def old(text, **fields):
         [source] = user.add(said("Something."), at="2020-01-01", capture=False)
         return store(user, captured(user, text, source=source, **fields))
 
-    held, follower = old("Oslo"), old("Lima", sure=False)
-    change(user, statements.link, held, later=follower)
+    thread = [old("Oslo"), old("Lima", sure=False), old("Pune", sure=False)]
+    for earlier, later in pairwise(thread):
+        change(user, statements.link, earlier, later=later)
+    change(user, statements.supersede, old("Tea"), by=old("Coffee", sure=False))
     old("A possible zeppelin", sure=False)
-    user.remove(old("A rejected zeppelin").id)
+    user.remove(old("A rejected canoe").id)
     store(user, captured(user, "A new tram", sure=False).changed({"at": datetime.now(UTC)}))
+    assert memory.compact(retention=timedelta(days=30)).statements_erased == 1
+    assert "zeppelin" not in logged(user)
+    assert all(text in logged(user) for text in ("Oslo", "Lima", "Pune", "Coffee", "canoe", "tram"))
+
+
+def test_retention_takes_what_was_withheld(memory, user):
+    [source] = user.add(said("I own a zeppelin."), at="2020-01-01", capture=False)
+    held = store(user, captured(user, "I own a zeppelin.", source=source))
+    store(user, Item(at=held.at, type="fact", text="Has a zeppelin", origin="captured"))
+    talk = [replied("A zeppelin!"), said("Forget that."), replied("Done.")]
+    request = user.add(talk, at="2020-01-01", capture=False)[1]
+    with stream_of(user).write() as draft:
+        withholding.withhold_exchange(draft, draft.get(Message, request))
     assert memory.compact(retention=timedelta(days=30)).statements_erased == 2
     assert "zeppelin" not in logged(user)
-    assert all(text in logged(user) for text in ("Oslo", "Lima", "tram"))
 
 
 def test_a_session_takes_what_was_withheld_in_it(user):
@@ -183,3 +211,18 @@ def test_a_session_takes_what_was_withheld_in_it(user):
     assert user.withheld()[0].notes
     user.session("s").forget()
     assert "zeppelin" not in logged(user) and user.withheld() == []
+
+
+def test_a_restored_message_takes_the_summaries_of_its_old_place(memory, user):
+    talk = [said("My zeppelin, the Graf, costs 900 pounds."), *[replied("Fine.")] * 80]
+    id = user.add(talk, capture=False)[0]
+    memory.flush()
+    assert logged(user).count("zeppelin") > 1
+    stream = stream_of(user)
+    with stream.engine.store.write(stream.name, actor=MODEL) as draft:
+        undo.withdraw(draft, draft.get(Message, id))
+    with stream.write() as draft:
+        undo.restore(draft, id)
+    memory.flush()
+    user.forget(id)
+    assert "zeppelin" not in logged(user)

@@ -2,7 +2,7 @@
 
 import reprlib
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from pydantic import BaseModel
 
@@ -11,9 +11,13 @@ from corecall.memory.draft import Draft
 from corecall.memory.records import content, values
 from corecall.memory.records.base import Message, Tombstone, session_id
 from corecall.memory.records.content import Json
+from corecall.memory.records.summaries import Summary, dependents
 
 Sent = Mapping[str, object] | BaseModel
 """A provider's message: a dict, or the object that its client library returned."""
+
+_LEAP = timedelta(days=1)
+_MOST_MISDATED = 100
 
 
 def checked(messages: Sent | Sequence[Sent]) -> list[Json]:
@@ -93,18 +97,48 @@ def now_in(draft: Draft, session: str) -> datetime:
     """The time for a new message. It stays after one that a wrong clock dated in the future."""
     now = draft.now()
     last = last_said(draft, session) if draft.written_at > now else None
-    return last.at if last and now < last.at <= draft.written_at else now
+    return _after(draft, last, now) if last and last.at <= draft.written_at else now
 
 
 def dated(draft: Draft, messages: Sequence[Message], *, after: Message | None) -> list[Message]:
     """Never before the message that they follow, even if that was given a time in the future."""
     now = draft.now()
-    return [m.changed({"at": max(now, after.at) if after else now}) for m in messages]
+    at = _after(draft, after, now) if after else now
+    return [message.changed({"at": at}) for message in messages]
 
 
 def last_said(draft: Draft, session: str) -> Message | None:
     view = draft.view.everywhere()
     return next(view.walk(Message, parent=session_id(session), newest_first=True, page=1), None)
+
+
+def _after(draft: Draft, last: Message, now: datetime) -> datetime:
+    """The time for what follows `last`. If a clock leapt ahead, what it dated is moved to now."""
+    if last.at <= now:
+        return now
+    if not (misdated := _misdated(draft, last.parent, now)):
+        return last.at
+    for summary in dependents(draft.read(Summary, parent=last.parent), misdated):
+        draft.remove(summary)
+    for message in misdated:
+        if not draft.touches(message.id):  # This write may have retracted it.
+            draft.put(message.changed({"at": now}), "moved")
+    return now
+
+
+def _misdated(draft: Draft, session: str, now: datetime) -> list[Message]:
+    """The few messages at a session's end that a clock dated while it was far ahead.
+
+    It may be this clock that is behind. So there are none if it reads less than the user's first
+    write, or if the session leads up to those dates without a leap.
+    """
+    if draft.written_at < now + _LEAP:
+        return []
+    view = draft.view.everywhere()
+    ahead = view.read(Message, parent=session, since=now, limit=_MOST_MISDATED + 1)
+    if not 0 < len(ahead) <= _MOST_MISDATED or next(view.events(limit=1)).recorded_at > now:
+        return []
+    return ahead if now + _LEAP <= ahead[0].at and ahead[-1].at <= draft.written_at else []
 
 
 def _check_scope(message: Message, stored: Message) -> None:

@@ -22,6 +22,7 @@ from corecall.memory.records.base import (
 from corecall.memory.records.skimming import skimmed
 from corecall.memory.records.summaries import Summary, dependents, place_of
 from corecall.memory.records.tasks import TASK_PARTS, Task
+from corecall.memory.records.values import from_micros
 from corecall.memory.records.withholding import Withholding
 from corecall.memory.view import View
 from corecall.text.terms import terms
@@ -91,6 +92,7 @@ def forget(
         _mend_quotes(draft, past, gone)
         _mend_sources(draft, past, {record.id for record in records})
         _mend_threads(draft, past, gone)
+        _mend_heirs(draft, past, gone)
 
 
 def doomed(view: View, records: Sequence[Record]) -> list[Doomed]:
@@ -183,6 +185,7 @@ def _doomed(past: _Past, records: Sequence[Record], keep_core: bool) -> list[Doo
     for task in sorted(view.parents_of(TASK_PARTS, among=tasks)):
         take((part for model in TASK_PARTS for part in _ever(view, model, task)), "part")
     take(_summaries(view, taken(Message)), "summary")
+    take(_former_summaries(view, taken(Message)), "summary")
     return list(found.values())
 
 
@@ -192,13 +195,17 @@ def _mend_quotes(draft: Draft, past: _Past, ids: set[str]) -> None:
     for version in past.versions:
         if version.id in ids and version.sources:
             words[version.sources[0]].append(version.text)
-    for statement in past.latest.values():
-        texts = (text for source in statement.sources for text in words[source])
-        if statement.id not in ids and any(text in (statement.before or "") for text in texts):
-            held = draft.get(Statement, statement.id)
-            draft.erase(statement)
-            left = held.changed({"before": None}) if held else None
-            draft.put(left or Tombstone(id=statement.id, at=statement.at), "changed")
+    quoting = {
+        version.id: version
+        for version in past.versions
+        if version.id not in ids and version.before
+        if any(text in version.before for source in version.sources for text in words[source])
+    }
+    for statement in quoting.values():
+        held = draft.get(Statement, statement.id)
+        draft.erase(statement)
+        left = held.changed({"before": None}) if held else None
+        draft.put(left or Tombstone(id=statement.id, at=statement.at), "changed")
 
 
 def _mend_sources(draft: Draft, past: _Past, gone: set[str]) -> None:
@@ -221,6 +228,18 @@ def _mend_threads(draft: Draft, past: _Past, gone: set[str]) -> None:
             draft.put(item.changed({"followed_by": left[-statements.MAX_FOLLOWERS :]}), "changed")
 
 
+def _mend_heirs(draft: Draft, past: _Past, gone: set[str]) -> None:
+    """An item that a forgotten one superseded is now an earlier value of what came after that."""
+    heirs = {item.id: item.superseded_by for item in past.latest.values() if isinstance(item, Item)}
+    for id, heir in heirs.items():
+        if heir in gone and (item := draft.get(Item, id)):
+            for _ in gone:
+                if heir in gone:
+                    heir = heirs.get(heir) or heir
+            if heir not in gone:
+                draft.put(item.changed({"superseded_by": heir}), "changed")
+
+
 def _summaries(view: View, messages: Sequence[Message]) -> Iterator[Summary]:
     sessions = defaultdict(list)
     for message in messages:
@@ -229,6 +248,15 @@ def _summaries(view: View, messages: Sequence[Message]) -> Iterator[Summary]:
         places = list(map(place_of, said))
         nearby = view.fetch(Outline(view, parent).overlapping(min(places), max(places)))
         yield from dependents(cast(Iterable[Summary], nearby.values()), said)
+
+
+def _former_summaries(view: View, messages: Sequence[Message]) -> Iterator[Summary]:
+    """A message that was restored or moved has a new place. These were written of its old ones."""
+    latest = {message.id: message for message in messages}
+    rows = [row for row in view.rows(latest) if row.version < latest[row.id].version]
+    former = [latest[r.id].changed({"at": from_micros(r.at), "version": r.version}) for r in rows]
+    last_move = max((row.until or 0 for row in rows), default=0)
+    return (summary for summary in _summaries(view, former) if summary.version < last_move)
 
 
 def _ever(view: View, model: type[R], parent: str | None = None) -> list[R]:
