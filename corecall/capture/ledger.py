@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 
 from corecall.capture import completion
 from corecall.capture.findings import REPORTS, Finding, Links, Place
@@ -167,15 +168,19 @@ class Ledger:
             return False
         if report.kind == "done" and completion.recurs(task.title):
             return False
-        if task.at != message.at:
+        if self._times_tell(task.at, message.at):
             return task.at < message.at
         return self._stored_before(task.sources, message)
 
     def _came_first(self, held: Item, new: Item) -> bool:
         """By when they were said. The log's order breaks a tie, as within one `add`."""
-        if held.at != new.at or not (held.sources and new.sources):
+        if self._times_tell(held.at, new.at) or not (held.sources and new.sources):
             return held.at <= new.at
         return self._version(held.sources[-1]) <= self._version(new.sources[-1])
+
+    def _times_tell(self, held: datetime, new: datetime) -> bool:
+        """Not if they are equal, nor if a wrong clock dated what is held in the future."""
+        return held != new and not new <= self._draft.now() < held
 
     def _stored_before(self, sources: Sequence[str], message: Message) -> bool:
         return not message.version or all(self._version(id) < message.version for id in sources)

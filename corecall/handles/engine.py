@@ -26,6 +26,9 @@ from corecall.prompt.builder import Builder
 from corecall.prompt.prompt import HeldPrompts
 from corecall.retrieval.query import Match, Query
 
+# A process may open one store many times, and an erasure must reach the caches of them all.
+_engines: "weakref.WeakValueDictionary[int, Engine]" = weakref.WeakValueDictionary()
+
 
 class Engine:
     def __init__(
@@ -49,6 +52,7 @@ class Engine:
         self.jobs = ["vectors", *words]
         store.terms = self.retriever.rules.entry
         store.on_commit = self._follow_write
+        _engines[id(self)] = self
 
     def for_handles(self) -> "Engine":
         """A twin with the same parts, which only handles refer to.
@@ -85,12 +89,10 @@ class Engine:
 
     def after_erasure(self, stream: int) -> bool:
         """Clears caches, indexes and files. False, with a warning, if part of that must wait."""
-        self.held.clear()
-        self.builder.transcripts.clear()
-        self.builder.catalogues.clear()
+        for engine in (ref() for ref in _engines.valuerefs()):
+            if engine and engine.store.database.path == self.store.database.path:
+                engine.drop_caches(stream)
         clear_caches()
-        self.capturer.forget(stream)
-        self.summarizer.forget()
         indexes, files = self.retriever.forget(stream), self.store.scrub()
         if not (indexes and files):
             cause = "the Chroma index is in use or down" if files else "a reader has the store open"
@@ -103,6 +105,14 @@ class Engine:
             if self._background:
                 self._workers[0].wake()
         return indexes and files
+
+    def drop_caches(self, stream: int) -> None:
+        self.held.clear()
+        self.builder.transcripts.clear()
+        self.builder.catalogues.clear()
+        self.capturer.forget(stream)
+        self.summarizer.forget()
+        self.retriever.drop_caches(stream)
 
     def start(self) -> None:
         """Checks the store's embedder, and has indexes that are out of date rebuilt."""

@@ -119,7 +119,7 @@ class OpenTurn:
         engine, parent = self._stream.engine, session_id(self._request.session)
         added = resync(engine, draft, sent, self._clock())
         stored = draft.view.walk(Message, parent=parent, newest_first=True, page=16)
-        kept = (message for message in stored if not draft.touches(message.id))
+        kept = (message for message in stored if draft.latest.get(message.id, message))
         current = window.last_turn(chain(reversed(added), kept))
         if sent[-1].role == "user" and not _is_retry(sent[-1], current):  # It was once forgotten.
             newest = current[-1] if current else None

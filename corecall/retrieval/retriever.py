@@ -121,14 +121,17 @@ class Retriever:
         """The stream's index, caught up with the view, for this thread alone."""
         return self._cache.get().open(view, self.encoder.fingerprint())
 
+    def drop_caches(self, stream: int) -> None:
+        self._cache.get().drop(stream)
+        self._shelf.get().clear()
+        self.encoder.forget()
+
     def forget(self, stream: int) -> bool:
         """Drops what is held of a stream outside the store, after an erasure.
 
         False if Chroma is down or in another process's hands. A later `sweep` there finishes it.
         """
-        self._cache.get().drop(stream)
-        self._shelf.get().clear()
-        self.encoder.forget()
+        self.drop_caches(stream)
         done = self._folder is None or self._folder.forget(stream)
         if isinstance(self._chroma, ChromaServer):
             return self._chroma.forget(stream) and done
