@@ -1,12 +1,13 @@
 """A user's state in memory, so that a prompt decodes only the records that have changed."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple, cast
 
 from corecall.memory.changes.statements import State, state_of
-from corecall.memory.records.base import CURRENT, POSSIBLE, Item, Note, Record, session_id
+from corecall.memory.records.base import CURRENT, ENDED, POSSIBLE, Item, Note, Record, session_id
 from corecall.memory.records.tasks import Task
 from corecall.memory.threads import Threads
 from corecall.memory.view import View
@@ -14,20 +15,25 @@ from corecall.process.shared_cache import SharedCache
 
 _LISTED = ((Item, None), (Task, CURRENT), (Task, POSSIBLE))
 _MOST_STATEMENTS = 50_000
+_MOST_CLOSED = 200
 _MOST_NOTES = 200_000
 _MOST_FOLLOWED = 200  # Events. After more, listing the statements is as quick as reading those.
 _OVERHEAD = 10  # What an entry of a cache costs besides its records, as a number of them.
 
 
 class Catalogue:
-    """Every item in sight, and every active task, by version. They never change.
+    """`statements` has every item in sight, and every active task, by version. They never change.
+
+    `records` also has the tasks that were closed last.
 
     `kept` is a place for what a prompt has worked out from them, so that it goes when they do.
     """
 
-    def __init__(self, statements: Mapping[int, Item | Task]) -> None:
-        self.statements = statements
-        self.threads = Threads(each for each in statements.values() if isinstance(each, Item))
+    def __init__(self, records: Mapping[int, Item | Task]) -> None:
+        self.records = records
+        self.statements = {v: each for v, each in records.items() if not _is_closed(each)}
+        items = (each for each in records.values() if isinstance(each, Item))
+        self.threads = Threads(items, (r for r in records.values() if isinstance(r, Task)))
         self.kept: object = None
 
     @cached_property
@@ -54,9 +60,15 @@ class Catalogue:
     @cached_property
     def marks(self) -> dict[str, str]:
         """For each message whose words no longer all hold, what to say beside it."""
-        items = (each for each in self._by_age if isinstance(each, Item))
-        ids = {id for item in items if item.superseded_by or item.unedited for id in item.sources}
-        return {id: found[0].mark for id in ids if (found := self.threads.outdated(id))}
+        tasks = defaultdict(list)
+        for task in self.records.values():
+            if isinstance(task, Task) and task.sources:
+                tasks[task.sources[0]].append(task)
+        marks = {id: _closing_mark(set_in_it) for id, set_in_it in tasks.items()}
+        changed = (each for each in self._by_age if each.parent == ENDED or each.unedited)
+        ids = {id for each in changed for id in each.sources}
+        marks |= {id: found[0].mark for id in ids if (found := self.threads.outdated(id))}
+        return {id: mark for id, mark in marks.items() if mark}
 
     @cached_property
     def _by_age(self) -> list[Item | Task]:
@@ -74,7 +86,7 @@ class Catalogues:
 
     def __init__(self) -> None:
         self._last: SharedCache[_Checked] = SharedCache(
-            _MOST_STATEMENTS, lambda last: len(last.catalogue.statements) + _OVERHEAD
+            _MOST_STATEMENTS, lambda last: len(last.catalogue.records) + _OVERHEAD
         )
         self._expiries: SharedCache[dict[int, datetime]] = SharedCache(
             _MOST_NOTES, lambda expiries: len(expiries) + _OVERHEAD
@@ -108,6 +120,19 @@ class Catalogues:
         self._expiries.clear()
 
 
+def _is_closed(statement: Item | Task) -> bool:
+    return isinstance(statement, Task) and statement.parent == ENDED
+
+
+def _closing_mark(tasks: Sequence[Task]) -> str:
+    """For the message that set these tasks, so that a model does not take them to be open."""
+    if not (closed := list(filter(_is_closed, tasks))):
+        return ""
+    if len(closed) < len(tasks):
+        return "some since closed"
+    return f"since {' or '.join(sorted({task.status for task in tasks}))}"
+
+
 def _no_statement_changed(view: View, *, since: int) -> bool:
     """Looks at the newest events alone, so a turn's cost does not grow with the user's state."""
     if not 0 <= view.version - since <= _MOST_FOLLOWED:
@@ -117,7 +142,8 @@ def _no_statement_changed(view: View, *, since: int) -> bool:
 
 def _listed(view: View, last: Catalogue | None) -> Catalogue:
     versions = {version for kind in _LISTED for version in _versions(view, *kind)}
-    known = last.statements if last else {}
+    versions.update(sorted(_versions(view, Task, ENDED))[-_MOST_CLOSED:])
+    known = last.records if last else {}
     if last and versions == known.keys():
         return last
     read = cast(dict[int, Item | Task], view.fetch(list(versions - known.keys())))

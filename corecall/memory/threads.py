@@ -5,17 +5,26 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from corecall.memory.records.base import Item, Message, Outdated
+from corecall.memory.records.tasks import Task
 
 
 class Threads:
-    """Made of every item in sight: sure, possible and superseded."""
+    """Made of every item in sight: sure, possible and superseded.
 
-    def __init__(self, items: Iterable[Item]) -> None:
+    Tasks have no threads. They are here to tell which messages' words were edited.
+    """
+
+    def __init__(self, items: Iterable[Item], tasks: Iterable[Task] = ()) -> None:
         self._items = {item.id: item for item in items}
         self._by_source: dict[str, list[Item]] = defaultdict(list)
         for item in self._items.values():
             for source in item.sources:
                 self._by_source[source].append(item)
+        self._edited_tasks: dict[str, list[Outdated]] = defaultdict(list)
+        for task in tasks:
+            if task.unedited and task.sources:
+                edit = Outdated("edited", task.unedited, task.title)
+                self._edited_tasks[task.sources[0]].append(edit)
 
     def get(self, id: str | None) -> Item | None:
         return self._items.get(id or "")
@@ -79,7 +88,7 @@ class Threads:
                     found.append(Outdated("replaced", item.text, holder.text if holder else None))
             elif item.unedited:
                 found.append(Outdated("edited", item.unedited, item.text))
-        return tuple(found)
+        return (*found, *self._edited_tasks.get(message, ()))
 
     def marked(self, message: Message) -> Message:
         """The message with its `outdated` filled in."""

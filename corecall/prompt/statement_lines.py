@@ -31,7 +31,7 @@ _TIERS = {
     "fact": Tier.FACT,
     "taste": Tier.TASTE,
     "conditional rule": Tier.OCCASIONAL,
-    "preference": Tier.TASTE,  # For an item with no importance of its own.
+    "preference": Tier.RULE,  # An old store's items have no importance, and one may be an allergy.
     "correction": Tier.RULE,
 }
 _SOON = timedelta(days=30)

@@ -107,6 +107,13 @@ class Statements:
             block.fill(lines, "it holds now", min(int(self._budget * share), room))
         return block.block("captured", room)
 
+    def owed(self, recent: Shown, standing_room: int) -> int:
+        """The tokens of the later statements that these turns call for, less those that stand."""
+        if not (seen := self._seen(recent)).owed:
+            return 0
+        seen = seen.plus(self._seen(Shown("", self.standing(standing_room, recent).entries)))
+        return self._begin(seen, self._budget).tokens
+
     def beside_recall(
         self,
         earlier: Shown,

@@ -198,3 +198,24 @@ def test_a_model_with_memory_answers_the_request_and_is_never_sent_it_again(
     assert "latex" not in str(prompts[2:])
     assert "Forget" not in str(prompts[3:])
     assert bodies(memory.user("ada")) == history[:2] + history[6:]
+
+
+def test_a_speaker_takes_back_only_their_own_words(ada):
+    ann, bob = ([{**SECRET[0], "name": name}, SECRET[1]] for name in ("Ann", "Bob"))
+    ada.add(ann + bob)
+    for request in ("Forget what I said about latex.", "Forget that."):
+        tell(ada, [{**said(request), "name": "Ann"}, replied("Done.")], request)
+        assert bodies(ada) == bob
+    tell(ada, [{**REQUEST[0], "name": "Bob"}, REQUEST[1]])
+    assert bodies(ada) == []
+
+
+@pytest.mark.parametrize(
+    "words", ["Forget what I said about the arrest.", "Forget that I was arrested."]
+)
+def test_a_subject_that_made_no_statement_is_found_in_another_session(ada, words):
+    ada.add(
+        [said("What is bail? I was arrested."), replied("A deposit.")], session="old", capture=False
+    )
+    tell(ada, [*SECRET, said(words), replied("Done.")], words)
+    assert bodies(ada) == SECRET

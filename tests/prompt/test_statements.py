@@ -228,3 +228,31 @@ def test_wrong_links_do_not_keep_a_turn_out(ada):
     assert "heron" in text
     assert "k32" in text
     assert text.count("\n- I hate") <= 3
+
+
+@pytest.mark.parametrize("strategy", ["hybrid", "in_context", "retrieval"])
+def test_a_recent_turn_gives_way_if_its_new_value_does_not_fit(ada, strategy):
+    old = state(ada, "I live in Leeds.", session="long")
+    ada.add([said("Tell a joke."), replied("No.")] * 3, session="long", at=old.at, capture=False)
+    state(ada, "We moved to York, to be nearer to the children's school.", 3, replaces=old)
+    texts = [
+        prompt(ada, budget=n, session="long", strategy=strategy).text for n in range(40, 240, 3)
+    ]
+    assert all("York" in text for text in texts if "Leeds" in text)
+    assert "Leeds" in texts[-1]
+
+
+def test_a_message_is_marked_when_its_task_is_edited_or_closed(ada):
+    ada.edit(state(ada, "Renew the domain", due=date(2026, 3, 1)).id, "Renew example.org")
+    ada.task(state(ada, "Renew the passport", 2, due=date(2026, 3, 1)).id).finish()
+    [edit] = ada.history()[0].outdated
+    assert (edit.how, edit.now) == ("edited", "Renew example.org")
+    text = prompt(ada, "When did I say to renew the domain and the passport?", 1000).text
+    assert "user [since edited]: Renew the domain" in text
+    assert "user [since done]: Renew the passport" in text
+
+
+def test_an_item_of_an_old_store_is_not_crowded_out_by_newer_tastes(ada):
+    allergy = state(ada, "Peanuts put me in hospital.", importance=None)
+    dislikes(ada, 30)
+    assert allergy.id in ids(prompt(ada), "captured")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 
 from corecall.memory.changes import forgetting, statements, undo
 from corecall.memory.draft import Draft
@@ -19,10 +20,14 @@ Turn = list[Message]
 
 _LONGEST_BURST = 3  # Of a user's messages in a row that one reply answers.
 _SUBJECT = re.compile(
-    r"\b(?:forget|delete|erase)\b(?:[^.,;!?\n]{0,60}?\babout|(?: that)? my) ([^.,;!?\n]{1,80})",
+    r"\b(?:forget|delete|erase)\b(?:[^.,;!?\n]{0,60}?\babout|(?: that)?(?= (?:my|i|we)\b))"
+    r" ([^.,;!?\n]{1,80})",
     re.IGNORECASE,
 )
-_COURTESIES = frozenset(terms("please thanks earlier just now ok okay"))
+_NO_SUBJECT = frozenset(
+    terms("please thanks earlier just now ok okay ever said told mentioned asked")
+)
+_LOOK_BACK = 1000  # Messages. This runs inside a write, so it cannot read the whole history.
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class Withheld:
 
 
 def withhold_exchange(draft: Draft, request: Message) -> None:
-    """Takes out the turns that the request is about, and all that was derived from them.
+    """Takes out the speaker's turns that the request is about, and all that was derived from them.
 
     The request and its reply follow once it has been answered, since until then it is the turn
     that the model must answer. A request is acted on once, even if it was restored since.
@@ -46,6 +51,7 @@ def withhold_exchange(draft: Draft, request: Message) -> None:
         return
     turns = _turns(draft, request.parent)
     earlier = turns[: next(n for n, turn in enumerate(turns) if turn[0].id == request.id)]
+    earlier = [turn for turn in earlier if _same_speaker(turn[0], request)]
     meant = _on_subject(draft, request, earlier) or _just_said(draft, earlier)
     messages = [message for turn in meant for message in turn]
     gone = {message.id for message in messages}
@@ -157,15 +163,32 @@ def _just_said(draft: Draft, earlier: Sequence[Turn]) -> list[Turn]:
 
 
 def _on_subject(draft: Draft, request: Message, earlier: Sequence[Turn]) -> list[Turn]:
-    """For "forget what I said about X": this session's turns on X, and those of statements on X."""
+    """For "forget what I said about X": this session's turns on X, and those of statements on X.
+
+    If there are none, it is the latest turn on X in another session.
+    """
     named = _SUBJECT.search(request.text)
-    if not (subject := set(terms(named[1])) - _COURTESIES if named else set()):
+    if not (subject := set(terms(named[1])) - _NO_SUBJECT if named else set()):
         return []
-    meant = [turn for turn in earlier if subject <= set(terms(turn[0].text))]
+
+    def names_it(message: Message) -> bool:
+        theirs = message.role == "user" and _same_speaker(message, request)
+        return theirs and message.scope == request.scope and subject <= set(terms(message.text))
+
+    meant = [turn for turn in earlier if names_it(turn[0])]
     for statement in _captured(draft):
         if statement.scope == request.scope and subject <= set(terms(statement.text)):
-            meant += _turns_of(draft, [id for id in statement.sources if id != request.id])
+            turns = _turns_of(draft, [id for id in statement.sources if id != request.id])
+            meant += (turn for turn in turns if _same_speaker(turn[0], request))
+    if not meant:
+        past = draft.view.read(Message, until=request.at, newest_first=True, limit=_LOOK_BACK)
+        meant += _turns_of(draft, [each.id for each in islice(filter(names_it, past), 1)])
     return list({turn[0].id: turn for turn in meant}.values())
+
+
+def _same_speaker(one: Message, other: Message) -> bool:
+    """A message with no name may be anyone's."""
+    return len({one.content.name, other.content.name} - {None}) < 2
 
 
 def _turns_of(draft: Draft, ids: Sequence[str]) -> Iterator[Turn]:
