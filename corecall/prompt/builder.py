@@ -136,7 +136,7 @@ class _Assembly:
 
     `room` is what is left of the budget, `shared` what the shares are taken from, and `shown` the
     versions that recall must not repeat. `tokens["joints"]` keeps room for the fixed messages that
-    may be needed between the parts.
+    may be needed between the parts, and `tokens["owed"]` for what has replaced recent turns' words.
     """
 
     def __init__(
@@ -280,12 +280,7 @@ class _Assembly:
         """The recent turns, after summaries of what came before them."""
         request, uses, summarizer = self.request, self.request.uses, self.builder.summarizer
         summary = min(int(self.shared * SUMMARY_SHARE), SUMMARY_TOKENS) if uses.core else 0
-        question = self.turn[0] if self.turn else None
-        limits = self._limits(summary)
-        reader = SessionReader(self.builder.transcripts, self.view, request.session, request.format)
-        window = recent_turns(reader, request, question, self.earlier, limits, self.meter)
-        self._pay("recent", window)
-        self.tokens["joints"] += most_joints(window.steps, self.meter)
+        window = self._window(self._limits(summary))
         if not uses.core:
             return window.steps
         self.tokens["captured"] = 0
@@ -307,6 +302,24 @@ class _Assembly:
             )
             self.early.add("summary", older)
         return window.steps
+
+    def _window(self, limits: Limits) -> Window:
+        """Old turns give way if what they state has changed, and the new value would not fit."""
+        request, question = self.request, next(iter(self.turn), None)
+        reader = SessionReader(self.builder.transcripts, self.view, request.session, request.format)
+        while True:
+            window = recent_turns(reader, request, question, self.earlier, limits, self.meter)
+            joints = most_joints(window.steps, self.meter)
+            shown = self._so_far(window.steps, window.entries)
+            owed = self.statements.owed(shown, self.tokens["captured"] - self.early.wrapping)
+            owed += self.late.joining if owed else 0
+            if not (owed and limits.stretch) or window.tokens + joints + owed <= self.room:
+                break
+            limits = limits.less(owed)
+        self._pay("recent", window)
+        self.tokens["joints"] += joints
+        self.tokens["owed"] = min(owed, max(self.room, 0))
+        return window
 
     def _limits(self, summary: int) -> Limits:
         recalled = 0
@@ -334,6 +347,7 @@ class _Assembly:
 
     def _recall(self, recent: Sequence[Step], head_start: HeadStart | None) -> None:
         """The relevant statements and the recalled turns."""
+        del self.tokens["owed"]
         room, cap = self.late.fit(self.room), 0
         retriever, weighed = self.builder.retriever, Weighed()
         if self.request.uses.search and self.turn:
@@ -371,12 +385,12 @@ class _Assembly:
             self.builder.retriever, *streams, query, budget, self.count, marks, dues
         )
 
-    def _so_far(self, recent: Sequence[Step]) -> Shown:
+    def _so_far(self, recent: Sequence[Step], unpaid: Sequence[Entry] = ()) -> Shown:
         steps = (*self.early.steps(), *recent) if self.catalogue.statements else ()
         said = (*(step.text for step in steps), *(message.text for message in self.turn[:1]))
         held = filter(None, map(self.catalogue.statements.get, self.request.held))
         known = [entry("captured", statement, True, "it is held") for statement in held]
-        return Shown("\n".join(said), [*self.entries, *known])
+        return Shown("\n".join(said), [*self.entries, *unpaid, *known])
 
     def _pay(self, part: str, window: Window) -> None:
         self.tokens[part] = window.tokens
@@ -398,10 +412,14 @@ class _Paragraphs:
         meter = self._assembly.meter
         return 0 if self._blocks else meter.wrapper("user") + meter(REPLY)
 
+    @property
+    def joining(self) -> int:
+        """What the next block costs besides its text."""
+        return self.wrapping or self._assembly.count("\n") + 1
+
     def fit(self, share: int) -> int:
         """The share, or less if that and its joining would overrun the budget."""
-        assembly = self._assembly
-        return max(min(share, assembly.room - (self.wrapping or assembly.count("\n") + 1)), 0)
+        return max(min(share, self._assembly.room - self.joining), 0)
 
     def add(self, part: str, block: Block) -> None:
         assembly = self._assembly
