@@ -58,12 +58,18 @@ class Ranking:
         """What each signal is made of. A feature that the question does not call for is absent."""
         index, nearby, found = self.index, self.keywords.nearby, max(self.keywords.found, 1e-9)
         share = (self.keywords.records / found).clip(max=1)
-        # Until a record has its vector, its keywords stand in for it.
-        standing = np.where(self.meaning.known, self.meaning.standing, 2.5 * share)
+        # Until a record has its vector, its keywords stand in for it. Later they still set a
+        # floor, since a vector can be far from the question's though it has the very words.
+        standing = np.maximum(self.meaning.standing, 2.5 * share - self.meaning.known)
         return {
             # Past two deviations a record is plainly on the subject, and closer adds less.
             "meaning": {"standing": standing, "past two": (standing - 2).clip(min=0)},
-            "keywords": {"own share": share, "nearby": nearby, "nearby share": nearby / found},
+            "keywords": {
+                "own": self.keywords.records,
+                "own share": share,
+                "nearby": nearby,
+                "nearby share": nearby / found,
+            },
             "context": self._context(standing.clip(min=0)),
             "speaker": self._speaker(),
             "date": self._date(),
@@ -132,9 +138,14 @@ class Ranking:
 
     def _substance(self) -> Features:
         """Whatever the question, facts tend to be told briefly and with particulars."""
-        features: Features = {"particulars": self.index["particulars"]}
+        index = self.index
+        features: Features = {"particulars": index["particulars"], "asks": index["asks"]}
         if not self.question.about_assistant:  # Its answers are as likely to be long as short.
-            features["length"] = np.log((self.index["tokens"] / np.float32(80)).clip(1, 8))
+            features["length"] = np.log((index["tokens"] / np.float32(80)).clip(1, 8))
+            features["great length"] = np.log((index["tokens"] / np.float32(160)).clip(1, 8))
+            # One who has a name may be a person, and a call is something that was done.
+            replies = (index["role"] == ROLES.index("assistant")) & (index["speaker"] == 0)
+            features["reply"] = replies & ~index["calls"]
         return features
 
 

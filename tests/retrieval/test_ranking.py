@@ -1,9 +1,13 @@
 """Each signal, shown deciding between records that are otherwise alike."""
 
+from dataclasses import replace
+
 import pytest
 
 from corecall.memory.changes import forgetting
 from corecall.memory.store import WORLD
+from corecall.retrieval import meaning
+from corecall.retrieval.ranking import fitted
 
 
 def test_the_score_is_the_sum_of_named_signals(streams):
@@ -156,6 +160,32 @@ def test_a_prompt_gets_nothing_when_nothing_is_related(real):
     real.embed()
     assert real.find("Who composed the opera Tosca?")
     assert real.find("Who composed the opera Tosca?", budget=4000) == []
+
+
+def test_knowledge_with_all_of_the_questions_words_needs_no_close_vector(real, monkeypatch):
+    real.know("rota", "Zorblat " + "The bins go out on Tuesday, and the glass on Friday. " * 8)
+    real.embed()
+    score = meaning.score
+
+    def unrelated(*arguments):
+        found = score(*arguments)
+        return replace(found, closeness=found.closeness * 0)
+
+    monkeypatch.setattr(meaning, "score", unrelated)
+    assert real.matches("Zorblat?", view=real.view(WORLD), budget=1000)
+
+
+def test_the_fitted_weights_favour_what_the_signals_are_said_to():
+    weights = fitted()
+    assert (
+        min(
+            weights[s][name]
+            for s in ("keywords", "context", "speaker", "date")
+            for name in weights[s]
+        )
+        > 0
+    )
+    assert sum(weights["meaning"].values()) > 0 > weights["echo"]["reused"]
 
 
 def test_only_relevant_knowledge_reaches_a_prompt(real):

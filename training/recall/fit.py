@@ -79,7 +79,7 @@ def cases(memory: Memory, data: DataSet) -> Iterator[Case]:
 
 
 def fit(cases: Sequence[Case]) -> Weights:
-    """Each question chooses among its history's messages by softmax, so a score is log odds.
+    """Each turn of evidence is chosen from its history by softmax, so a score is log odds.
 
     A data set counts as the square root of its size, so that the largest does not decide alone.
     """
@@ -87,7 +87,8 @@ def fit(cases: Sequence[Case]) -> Weights:
     starts, features = sizes.cumsum() - sizes, np.concatenate([case.features for case in cases])
     sets = [case.data for case in cases]
     shares = np.array([(len(sets) / sets.count(name)) ** 0.5 for name in sets])
-    wanted = shares @ [case.features[case.needed].mean(axis=0) for case in cases]
+    wanted = shares @ [case.features[case.needed].sum(axis=0) for case in cases]
+    shares *= [case.needed.sum() for case in cases]
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         scores = features @ weights
