@@ -218,5 +218,6 @@ def _relevant(ranking: Ranking) -> Mask:
     # Shared knowledge is mostly about other things, so it has to show more.
     share = keywords.records / max(keywords.asked, 1e-9)
     shown = np.where(ranking.meaning.known, closeness + 0.3 * share >= 0.33, share >= 0.3)
+    shown |= share >= 0.9  # A weak embedder must not veto nearly all of the question's words.
     relevant: Mask = np.where(shared, shown, own)
     return relevant
