@@ -61,6 +61,8 @@ class ReplayRow:
 
 @dataclass(frozen=True)
 class Replay:
+    """What a store's own conversations would have cost and held, with a row for each budget."""
+
     users: int
     turns: int
     strategy: str
@@ -69,6 +71,7 @@ class Replay:
     rows: Sequence[ReplayRow] = field(repr=False)
 
     def table(self) -> str:
+        """A Markdown table, and then the recommendation."""
         header = ["Budget", "Tokens", "In all", "Saving", "Cacheable", "Overflows"]
         rows = (
             [
@@ -85,9 +88,12 @@ class Replay:
         )
         header += ["Top hits (proxy)", "Core state", "p50 ms", "p99 ms"]
         advice = str(self.recommendation or "There is too little history to recommend a budget.")
+        if self.recommendation and self.recommendation.short_history:
+            advice += "\nUntil you have more history, go by the built-in set: `corecall bench`."
         return "\n\n".join([table(title, header, rows), _PROXY, advice])
 
     def json(self) -> str:
+        """Every field, as JSON."""
         return json.dumps(asdict(self), indent=2)
 
     def svg(self, *, title: str | None = None) -> str:
@@ -156,7 +162,8 @@ def replay(
     if not turns:
         raise InputError("There is no user's message to replay. Add or import some first.")
     rows = [_row(budget, [_Sent(*turn[n]) for turn in turns]) for n, budget in enumerate(budgets)]
-    advice = recommend({row.budget: (row.top_hits_proxy, row.core_state) for row in rows}, target)
+    shares = {row.budget: (row.top_hits_proxy, row.core_state) for row in rows}
+    advice = recommend(shares, target, fmean(_Sent(*turn[-1]).full for turn in turns))
     return Replay(speakers, len(turns), strategy, counter.name, advice, rows)
 
 

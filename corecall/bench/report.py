@@ -96,6 +96,7 @@ class Report:
     outcomes: Sequence[Outcome] = field(repr=False)
 
     def row(self, system: str, budget: int | None = None, *, kind: str | None = None) -> Row:
+        """The figures of one system at one budget, for all questions or for one `kind`."""
         for row in self.rows:
             if (row.system, row.budget, row.kind) == (system, budget, kind):
                 return row
@@ -178,7 +179,9 @@ def summarize(
         model=model,
         target=target,
         resumed=resumed,
-        recommendation=_recommendation(rows, retention, target),
+        recommendation=_recommendation(
+            rows, retention, target, fmean(each.full_tokens for each in outcomes)
+        ),
         rows=rows,
         smallest_budgets=[Reach(*key, budget) for key, budget in reached.items()],
         retention=retention,
@@ -187,7 +190,7 @@ def summarize(
 
 
 def _recommendation(
-    rows: Sequence[Row], retention: Sequence[Row], target: float
+    rows: Sequence[Row], retention: Sequence[Row], target: float, history_tokens: float
 ) -> Recommendation | None:
     system = next((row.system for row in rows if row.budget), None)
     recall, core = (
@@ -198,7 +201,8 @@ def _recommendation(
         }
         for each in (rows, retention)
     )
-    return recommend({budget: (recall[budget], core.get(budget)) for budget in recall}, target)
+    shares = {budget: (recall[budget], core.get(budget)) for budget in recall}
+    return recommend(shares, target, history_tokens)
 
 
 def _rows(outcomes: Sequence[Outcome]) -> list[Row]:

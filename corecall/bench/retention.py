@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
 
+from corecall.bench.advice import HISTORY_PER_BUDGET
 from corecall.bench.histories import History, Question, Session, day_after, plain, text_of
 
 _GROUPS = json.loads(Path(__file__).with_name("statements.json").read_bytes())["groups"]
@@ -18,7 +19,7 @@ STATEMENTS = sum(map(len, _GROUPS))
 
 def planted(history: History, group: int, budget: int) -> History:
     """The history after a few statements, with a request for each that it should bear on."""
-    talk = _lengthened(history, 2 * budget)
+    talk = _lengthened(history, HISTORY_PER_BUDGET * budget)
     start, now = min(session.at for session in talk), day_after(talk)
     sessions, questions = [], []
     for n, statement in enumerate(_GROUPS[group]):
