@@ -40,6 +40,7 @@ class Session:
         return self._fresh(key).value
 
     def remove(self, key: str) -> None:
+        """Drops an entry, which stays in the log. Raises `NotFoundError` as `get` does."""
         with self._stream.write() as draft:
             draft.remove(self._fresh(key))
 

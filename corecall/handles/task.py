@@ -53,6 +53,7 @@ class TaskHandle:
         return f"<Task {self.id}>"
 
     def state(self) -> TaskState:
+        """The task with all of its subtasks, constraints, plans, results and errors."""
         draft = self._stream.read()
         task = self._find(draft)
         return TaskState(
@@ -110,6 +111,7 @@ class TaskHandle:
             draft.put(constraint)
 
     def lift(self, constraint: str) -> None:
+        """Ends the constraint with this text. Raises `NotFoundError` if there is none."""
         with self._stream.write() as draft:
             id = self._part(draft, Constraint, constraint, key=constraint).id
             if not (held := draft.get(Constraint, id)):
@@ -143,6 +145,7 @@ class TaskHandle:
             draft.put(self._part(draft, Result, text).changed({"data": value}))
 
     def error(self, text: str) -> None:
+        """Records something that went wrong. The latest errors are in the prompt."""
         with self._stream.write() as draft:
             draft.put(self._part(draft, Failure, text))
 

@@ -36,6 +36,8 @@ By = Literal["both", "vectors", "keywords"]
 
 @dataclass(frozen=True)
 class SessionInfo:
+    """A session's name, its number of messages, and when the first and last were said."""
+
     name: str
     messages: int
     first: datetime

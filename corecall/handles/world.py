@@ -52,6 +52,7 @@ class World(Owner):
         return self._stream.read().read(Knowledge)
 
     def search(self, query: str, *, limit: int = 10) -> list[Hit]:
+        """The entries that match best, each with its best passage, its source and its headings."""
         asked = Query(values.string(query, "query"), datetime.now(UTC))
         matches = self._stream.engine.search(
             self._stream.view(), asked, limit=values.whole(limit, "limit")

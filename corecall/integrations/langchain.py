@@ -80,6 +80,7 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
+        """Sends the model the prompt in place of the graph's messages, and stores its reply."""
         call = self._call(get_config(), _messages(request), request.tools)
         response = handler(call.override(request))
         call.record(response.result)
@@ -90,6 +91,7 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
+        """`wrap_model_call`, with the store's work on a thread."""
         call = await asyncio.to_thread(self._call, get_config(), _messages(request), request.tools)
         response = await handler(call.override(request))
         await asyncio.to_thread(call.record, response.result)
@@ -101,6 +103,7 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
             self._call(get_config(), state["messages"], ())
 
     async def aafter_agent(self, state: Any, runtime: Any) -> None:
+        """`after_agent`, on a thread."""
         await asyncio.to_thread(self.after_agent, state, runtime)
 
     def around(self, model: Runnable[Any, BaseMessage]) -> Runnable[Any, BaseMessage]:

@@ -81,16 +81,19 @@ class MemoryHooks(RunHooks[Any]):
         return replace(config, call_model_input_filter=with_memory)
 
     async def on_agent_start(self, context: Any, agent: Agent[Any]) -> None:
+        """Notes the run's context, for the calls to the model that follow."""
         self._context = context
 
     async def on_llm_end(
         self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse
     ) -> None:
+        """Stores the model's reply."""
         if self._exchange is None:
             raise InputError("The prompt had no memory. Pass run_config=hooks.run_config() too.")
         await asyncio.to_thread(self._exchange.record, plain(response.to_input_items()))
 
     async def on_tool_end(self, context: Any, agent: Agent[Any], tool: Any, result: object) -> None:
+        """Keeps a function tool's result, in case the run ends with no further model call."""
         if isinstance(tool, FunctionTool):
             call = context.tool_call_id
             self._results += [

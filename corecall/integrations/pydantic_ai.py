@@ -84,16 +84,19 @@ class MemoryCapability(AbstractCapability[Any]):
         """It holds an open store, so no agent spec can describe it."""
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
+        """A copy for each run, so that runs at the same time share no state."""
         return copy.copy(self)
 
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
+        """Sends the model the prompt in place of the run's messages."""
         return await asyncio.to_thread(self._with_prompt, request_context)
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
+        """Stores a reply that calls tools. An answer waits for `after_run`."""
         self._called = bool(response.tool_calls)
         if self._exchange and self._called and response.state == "complete":
             await asyncio.to_thread(self._exchange.record, [_reply(response)])
@@ -102,6 +105,7 @@ class MemoryCapability(AbstractCapability[Any]):
     async def after_run(
         self, ctx: RunContext[Any], *, result: AgentRunResult[Any]
     ) -> AgentRunResult[Any]:
+        """Stores the answer, which has now passed any output validator."""
         messages = result.all_messages()
         last = max(n for n, message in enumerate(messages) if isinstance(message, ModelResponse))
         if self._exchange and messages[last].state == "complete":

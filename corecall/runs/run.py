@@ -117,6 +117,7 @@ class Run(Generic[S]):
         self._set_paused(False)
 
     def state(self) -> S:
+        """The state after the last logged step."""
         return self._states.load(self._position(self._open()).state)
 
     def replay(self, step: int) -> S:
@@ -129,6 +130,7 @@ class Run(Generic[S]):
         return self._states.load(self._advance(log, log.snapshot(step), step).state)
 
     def status(self) -> RunStatus:
+        """Whether it is working, idle or paused, with its step and its pending effects."""
         return self._open().status()
 
     def forget(self) -> bool:

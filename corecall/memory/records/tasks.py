@@ -91,6 +91,8 @@ class TaskPart(Record):
 
 
 class Subtask(TaskPart):
+    """A step of a task. Its `text` is its title, which is unique within the task."""
+
     kind = "subtask"
 
     status: SubtaskStatus = "pending"
@@ -101,6 +103,8 @@ class Subtask(TaskPart):
 
 
 class Constraint(TaskPart):
+    """A rule of a task. It is in every prompt until it is lifted or the task ends."""
+
     kind = "constraint"
 
     @property
@@ -117,6 +121,8 @@ class Result(TaskPart):
 
 
 class Failure(TaskPart):
+    """An error that was met while working on a task."""
+
     kind = "error"
 
 
