@@ -118,6 +118,7 @@ class Lines:
         self.threads = threads = catalogue.threads
         self.by_version = {v: Line(s, threads, now, count) for v, s in catalogue.statements.items()}
         self._by_id = {line.id: line for line in self.by_version.values()}
+        self._latest: dict[int, list[Line]] = {}
         sure = [self._by_id[each.id] for each in reversed(catalogue.captured) if each.sure]
         self.sure = sorted(sure, key=lambda line: (line.tier, line.distance, line.doubt > _SURE))
         """The sure captured ones. In a tier: the nearest date, then the surest, then the newest."""
@@ -143,9 +144,11 @@ class Lines:
 
     def latest(self, statement: Item | Task) -> list[Line]:
         """Of those, the newest end of the thread, if any. So a wrong link costs only one line."""
-        later = list(self.later(statement))
-        ends = [each for each in later if not self.threads.is_overtaken(each.id)] or later
-        return sorted(ends, key=lambda line: line.statement.at)[-1:]
+        if statement.version not in self._latest:
+            later = list(self.later(statement))
+            ends = [each for each in later if not self.threads.is_overtaken(each.id)] or later
+            self._latest[statement.version] = sorted(ends, key=lambda it: it.statement.at)[-1:]
+        return self._latest[statement.version]
 
 
 def due_note(task: Task, now: datetime) -> str:
