@@ -4,10 +4,10 @@ The standing ones are the same for every question, so that providers' caches hit
 by importance. The relevant ones are chosen by the question, and share their room with recall.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from corecall.compression.tokens import Count
@@ -24,6 +24,7 @@ from corecall.prompt.receipt import Entry, entry
 from corecall.prompt.stated import TAG, StatedBlock
 from corecall.prompt.statement_lines import Line, Lines, Tier
 from corecall.retrieval.statements import Weighed
+from corecall.text.finder import Finder
 
 RECALLED_KINDS = frozenset(KINDS) - {Item.kind, Task.kind}
 """What is left to recall."""
@@ -95,6 +96,7 @@ class Statements:
     ) -> None:
         self._lines, self._threads = Lines.of(catalogue, now, count), catalogue.threads
         self._budget, self._share, self._count = budget, share, count
+        self._finder = cache(Finder)  # The recent turns are looked through more than once.
 
     def standing(self, room: int, recent: Shown | None = None) -> Block:
         """Items that the `recent` turns state wait until those turns leave the prompt.
@@ -176,18 +178,18 @@ class Statements:
         return {line.id: line.tokens for line in lines} | {f: self._count(f"{f}\n") for f in frames}
 
     def _seen(self, shown: Shown) -> _Seen:
-        seen = _Seen(set(), set(), [], [])
+        seen, text = _Seen(set(), set(), [], []), self._finder(shown.text)
         for each in (each for each in shown.entries if each.included):
             if each.kind in (Message.kind, Summary.kind):
                 for source in each.sources:
-                    self._note_quoted(source, shown.text, seen)
+                    self._note_quoted(source, text, seen)
             elif each.id:
                 seen.listed.add(each.id)
                 if each.part == "pinned" and (pinned := self._threads.get(each.id)):
                     seen.owed.extend(self._lines.latest(pinned))
         return seen
 
-    def _note_quoted(self, message: str, text: str, seen: _Seen) -> None:
+    def _note_quoted(self, message: str, text: Container[str], seen: _Seen) -> None:
         for item in self._threads.said_in(message):
             if quoted := item.text in text or quote(item.text) in text:
                 seen.quoted.add(item.id)
