@@ -4,7 +4,7 @@ The standing ones are the same for every question, so that providers' caches hit
 by importance. The relevant ones are chosen by the question, and share their room with recall.
 """
 
-from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cache, partial
@@ -189,7 +189,7 @@ class Statements:
                     seen.owed.extend(self._lines.latest(pinned))
         return seen
 
-    def _note_quoted(self, message: str, text: Container[str], seen: _Seen) -> None:
+    def _note_quoted(self, message: str, text: str | Finder, seen: _Seen) -> None:
         for item in self._threads.said_in(message):
             if quoted := item.text in text or quote(item.text) in text:
                 seen.quoted.add(item.id)
