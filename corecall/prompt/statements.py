@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cache, partial
+from itertools import accumulate
 from typing import NamedTuple
 
 from corecall.compression.tokens import Count
@@ -31,8 +32,13 @@ RECALLED_KINDS = frozenset(KINDS) - {Item.kind, Task.kind}
 
 # The share of the budget that the standing block may have reached by the end of each tier.
 STANDING_SHARES = dict(zip(Tier, (0.4, 0.22, 0.22, 0.1, 0.06, 0.06), strict=True))
-# What is added to a statement's score, since missing a rule costs more than missing a taste.
-HEAD_STARTS = dict(zip(Tier, (0.1, 0.08, 0.05, 0.08, 0.05, 0.08), strict=True))
+# Facts and tastes have no share of the first tokens, which do more good if the question picks.
+FIRST_TOKENS = 700
+STANDING_DOUBT = 0.25  # A statement with more doubt waits for a question that it bears on.
+PLAIN_SHARE = 0.15  # If all the sure statements fit in this share, all of them stand.
+
+# What is added to a statement's score. A rule applies to a request however unlike it sounds.
+HEAD_STARTS = dict(zip(Tier, (0.2, 0.22, 0.05, 0.14, 0.08, 0.15), strict=True))
 DOUBT_WEIGHT = 0.25
 
 
@@ -45,7 +51,7 @@ class Claim(NamedTuple):
 
 
 # What advice depends on often looks unrelated, as a pet does to "What must I do before a trip?"
-FOR_ADVICE = (Claim(score=0.18, share=0.7, most=4000), Claim(score=0, share=0.5, most=500))
+FOR_ADVICE = (Claim(score=0.18, share=0.7, most=4000), Claim(score=0, share=0.6, most=550))
 FOR_A_LOOKUP = (Claim(score=0.45, share=0.1, most=1000),)
 BEARING_SCORE = 0.2  # A statement with this score is first in line for what recall leaves.
 
@@ -89,11 +95,22 @@ class _Seen(NamedTuple):
 
 
 class Statements:
-    """The statements of one prompt. `share` is the caller's `captured_share`, if they set one."""
+    """The statements of one prompt. `share` is the caller's `captured_share`, if they set one.
+
+    `ranked` says that the question will choose among those that do not stand.
+    """
 
     def __init__(
-        self, catalogue: Catalogue, budget: int, share: float | None, now: datetime, count: Count
+        self,
+        catalogue: Catalogue,
+        budget: int,
+        share: float | None,
+        now: datetime,
+        count: Count,
+        *,
+        ranked: bool = False,
     ) -> None:
+        self._ranked = ranked
         self._lines, self._threads = Lines.of(catalogue, now, count), catalogue.threads
         self._budget, self._share, self._count = budget, share, count
         self._finder = cache(Finder)  # The recent turns are looked through more than once.
@@ -104,9 +121,8 @@ class Statements:
         So a new statement does not change the prompt's start, and cost a cache hit.
         """
         block = StatedBlock(self._lines, self._seen(recent).quoted if recent else (), self._count)
-        for tier, lines in self._lines.tiers.items():
-            share = STANDING_SHARES[tier] if self._share is None else self._share
-            block.fill(lines, "it holds now", min(int(self._budget * share), room))
+        for lines, most in self._may_stand():
+            block.fill(lines, "it holds now", min(most, room))
         return block.block("captured", room)
 
     def owed(self, recent: Shown, standing_room: int) -> int:
@@ -157,6 +173,22 @@ class Statements:
         relevant = block.block("relevant", free, weighed.signals)
         others = self._others(seen, relevant, [line for _, line in scored], weighed)
         return replace(relevant, entries=[*relevant.entries, *others]), recalled
+
+    def _may_stand(self) -> Iterator[_Wanted]:
+        sure, budget = self._lines.sure, self._budget
+        if self._share is not None:
+            yield _Wanted(sure, int(budget * self._share))
+            return
+        plain = int(budget * PLAIN_SHARE)
+        for tier, lines in self._lines.tiers.items():
+            shared = budget if tier < Tier.FACT else budget - FIRST_TOKENS
+            most = int(shared * STANDING_SHARES[tier])
+            if self._ranked:
+                yield _Wanted([line for line in lines if line.doubt <= STANDING_DOUBT], most)
+            else:
+                yield _Wanted(lines, max(most, plain))
+        if all(total <= plain for total in accumulate(line.tokens for line in sure)):
+            yield _Wanted(sure, plain)
 
     def _begin(self, seen: _Seen, room: int, wanted: Iterable[_Wanted] = ()) -> StatedBlock:
         """A block with the statements that are owed, and then those that are wanted."""

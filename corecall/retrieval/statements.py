@@ -23,9 +23,11 @@ _MOST = 300
 _ON_THE_USER = 0.3  # Every statement bears on "What do you know about me?"
 
 _ABOUT_THE_PAST = re.compile(
-    r"\b(?:(?:did|didn['’]t|was|were|had|have|has) (?:i|we|you|my|our)|(?:what|when|where|who|why"
-    r"|which|how)\b[^.?!]{0,40}\b(?:did|was|were)|(?:i|we|you)(?:['’]ve| have)? (?:said|told"
-    r"|mentioned|discussed|talked|decided)|remind me (?:what|when|where|who|which|how|of)"
+    r"^(?:did|was|were)\b|"
+    r"\b(?:(?:did|didn['’]t|was|were|had|have|has) (?:i|we|you|my|our)(?! (?:best|better)\b)"
+    r"|(?:what|when|where|who|why|which|how)\b[^.?!]{0,40}\b(?:did|was|were)"
+    r"|(?:i|we|you)(?:['’]ve| have)? (?:said|told|mentioned|discussed|talked|decided)"
+    r"|remind me (?:what|when|where|who|which|how|of)"
     r"|how (?:many|much|long)\b[^.?!]{0,60}\b(?:between|since|ago))\b"
 )
 _ABOUT_A_DETAIL = re.compile(r"(?:what|when|where|who|which|how (?:many|much|long|old|often))\b")
@@ -73,7 +75,7 @@ def weigh(retriever: Retriever, view: View, query: Query) -> Weighed:
         share = (words.records[places] / max(words.asked, 1e-9)).clip(max=1)
         # Until a statement has its vector, its keywords stand in for it.
         closeness = np.where(near.known[places], near.closeness[places], np.sqrt(share) / 2)
-        scores = closeness + KEYWORD_WEIGHT * share
+        scores = closeness.clip(min=0) + KEYWORD_WEIGHT * share  # None is less than unrelated.
         if about_user := overviews.asked_for(question, probe) == "user":
             scores = scores.clip(min=_ON_THE_USER)
         if question.speakers:  # Others' statements are not about the person who is named.

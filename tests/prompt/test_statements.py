@@ -206,6 +206,8 @@ def test_a_prompt_decodes_no_finished_task_and_no_expired_entry_twice(ada, monke
         ("what should i cook tonight?", False),
         ("i was in rome last week. write a postcard for me", False),
         ("what are some good hikes?", False),
+        ("was the shop open?", True),
+        ("had we better leave early?", False),
     ],
 )
 def test_a_lookup_is_told_from_a_request_for_advice_or_work(question, looks_up):
@@ -256,3 +258,28 @@ def test_an_item_of_an_old_store_is_not_crowded_out_by_newer_tastes(ada):
     allergy = state(ada, "Peanuts put me in hospital.", importance=None)
     dislikes(ada, 30)
     assert allergy.id in ids(prompt(ada), "captured")
+
+
+def test_a_few_statements_all_stand_and_of_many_the_doubtful_wait(ada):
+    doubtful = state(ada, "Pollen bothers me.", importance="safety", confidence=0.55)
+    dislikes(ada, 6)
+    assert len(ids(prompt(ada, budget=1000), "captured")) == 7
+    dislikes(ada, 30)
+    context = prompt(ada, "What should I do about pollen?", 1000)
+    assert doubtful.text in context.text
+    assert "captured" not in context.receipt.tokens
+
+
+def test_without_search_tastes_keep_their_share_in_a_long_session(ada):
+    dislikes(ada, 30)
+    ada.add([said("Tell me more."), replied("It is mild.")] * 99, session="new", capture=False)
+    tokens = prompt(ada, budget=1000, strategy="in_context").receipt.tokens
+    assert 125 < tokens["captured"] <= 150
+
+
+def test_a_request_for_work_gets_rules_that_sound_unlike_it(ada):
+    rules = [state(ada, f"Mind house rule r{n}.", importance="rule") for n in range(25)]
+    dislikes(ada, 40)
+    ada.add([said(f"Draft a letter, number {n}.") for n in range(60)], capture=False)
+    text = prompt(ada, "Draft a letter", 500).text
+    assert all(rule.text in text for rule in rules)
