@@ -155,7 +155,12 @@ class _Assembly:
         self.catalogue = Catalogue({}) if stateless else builder.catalogues.of(self.view)
         self.pinned = self.catalogue.pinned if request.uses.core else State(0, [], [], [])
         self.statements = Statements(
-            self.catalogue, request.budget, builder.captured_share, self.now, self.count
+            self.catalogue,
+            request.budget,
+            builder.captured_share,
+            self.now,
+            self.count,
+            ranked=request.uses.search,
         )
         self.tokens = dict.fromkeys((*_PARTS, "joints"), 0)
         self.entries: list[Entry] = []
