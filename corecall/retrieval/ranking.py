@@ -85,7 +85,8 @@ class Ranking:
             return np.zeros(len(self.index), np.bool_)
         start, end = (moment.timestamp() / DAY for moment in self.question.period)
         first, last = self.index["about_start"], self.index["about_end"]
-        return (first < end) & (last > start) & (last - first <= max(32, end - start))
+        about: Mask = (first < end) & (last > start) & (last - first <= max(32, end - start))
+        return about
 
     def passages(self, places: Ints) -> list[list[int]]:
         """For each record, the passages that match about as well as its best, best first."""
