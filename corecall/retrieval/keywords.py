@@ -30,7 +30,10 @@ class Keywords:
     """The same for all of its terms."""
 
 
-def score(index: Index, visible: Mask, terms: Mapping[int, float]) -> Keywords:
+def score(
+    index: Index, visible: Mask, terms: Mapping[int, float], *, alone: bool = False
+) -> Keywords:
+    """For records that stand `alone`, `nearby` and `sittings` are left at 0."""
     owners, lengths, sitting = index.owners.values, index.lengths.values, index["sitting"]
     count = int(np.count_nonzero(visible))
     sizes = np.bincount(sitting, index["terms"] * visible, index.sittings)
@@ -50,6 +53,8 @@ def score(index: Index, visible: Mask, terms: Mapping[int, float]) -> Keywords:
         passages[held] += rarity * _saturated(
             1, _SATURATION * (0.6 + 0.4 * lengths[held] / usual_passage)
         )
+        if alone:
+            continue
         places, shares = _with_neighbours(index, holders)
         nearby[places] += rarity * shares
         times = np.bincount(sitting[holders], minlength=index.sittings)
