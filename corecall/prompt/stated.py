@@ -1,7 +1,7 @@
 """A block of captured statements, in which none stands without the later ones on its subject."""
 
 from collections.abc import Callable, Iterable, Mapping
-from itertools import groupby, islice
+from itertools import groupby
 from typing import NamedTuple
 
 from corecall.compression.tokens import Count
@@ -39,9 +39,7 @@ class StatedBlock:
             if line.tokens > room or line.id in self.shown:
                 continue
             latest = self._lines.latest(line.statement)
-            nearest = [
-                each for each in islice(self._lines.later(line.statement), 1) if each not in latest
-            ]
+            nearest = [each for each in self._lines.later(line.statement)[:1] if each not in latest]
             if not self._take(line, nearest + latest, reason, room) and nearest:
                 self._take(line, latest, reason, room)  # A thread must not keep an allergy out.
 

@@ -1,6 +1,5 @@
 """Each statement as a prompt writes it, and how much it matters."""
 
-from collections.abc import Iterator
 from datetime import datetime, timedelta
 from enum import IntEnum
 from functools import cached_property
@@ -11,7 +10,8 @@ from corecall.memory.catalogue import Catalogue
 from corecall.memory.records.base import Item
 from corecall.memory.records.tasks import Task
 from corecall.memory.threads import Threads
-from corecall.prompt.blocks import quote
+from corecall.process.shared_cache import SharedCache
+from corecall.prompt.blocks import Block, quote
 from corecall.prompt.receipt import Entry, entry
 from corecall.retrieval.cues import tells_time
 
@@ -36,6 +36,7 @@ _TIERS = {
 }
 _SOON = timedelta(days=30)
 _SURE = 0.1  # Of statements with no more doubt than this, none is surer than another.
+_MOST_BLOCKS = 8
 _LONGEST = 100_000  # Characters. A longer line is given a size without being counted.
 
 
@@ -118,11 +119,14 @@ class Lines:
         self.threads = threads = catalogue.threads
         self.by_version = {v: Line(s, threads, now, count) for v, s in catalogue.statements.items()}
         self._by_id = {line.id: line for line in self.by_version.values()}
+        self._later: dict[int, list[Line]] = {}
         self._latest: dict[int, list[Line]] = {}
         sure = [self._by_id[each.id] for each in reversed(catalogue.captured) if each.sure]
         self.sure = sorted(sure, key=lambda line: (line.tier, line.distance, line.doubt > _SURE))
         """The sure captured ones. In a tier: the nearest date, then the surest, then the newest."""
         self.tiers = {tier: list(lines) for tier, lines in groupby(self.sure, lambda it: it.tier)}
+        self.blocks: SharedCache[Block] = SharedCache(_MOST_BLOCKS)
+        """The blocks that were last made of them."""
 
     @classmethod
     def of(cls, catalogue: Catalogue, now: datetime, count: Count) -> "Lines":
@@ -137,15 +141,17 @@ class Lines:
     def __getitem__(self, id: str) -> Line:
         return self._by_id[id]
 
-    def later(self, statement: Item | Task) -> Iterator[Line]:
+    def later(self, statement: Item | Task) -> list[Line]:
         """Those that must be shown wherever this statement is, the nearest first."""
-        items = self.threads.later(statement) if isinstance(statement, Item) else ()
-        return (self._by_id[item.id] for item in items)
+        if statement.version not in self._later:
+            items = self.threads.later(statement) if isinstance(statement, Item) else ()
+            self._later[statement.version] = [self._by_id[item.id] for item in items]
+        return self._later[statement.version]
 
     def latest(self, statement: Item | Task) -> list[Line]:
         """Of those, the newest end of the thread, if any. So a wrong link costs only one line."""
         if statement.version not in self._latest:
-            later = list(self.later(statement))
+            later = self.later(statement)
             ends = [each for each in later if not self.threads.is_overtaken(each.id)] or later
             self._latest[statement.version] = sorted(ends, key=lambda it: it.statement.at)[-1:]
         return self._latest[statement.version]

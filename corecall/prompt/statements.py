@@ -7,7 +7,7 @@ by importance. The relevant ones are chosen by the question, and share their roo
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import cache, partial
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -113,17 +113,24 @@ class Statements:
         self._ranked = ranked
         self._lines, self._threads = Lines.of(catalogue, now, count), catalogue.threads
         self._budget, self._share, self._count = budget, share, count
-        self._finder = cache(Finder)  # The recent turns are looked through more than once.
+        self._looked_through: list[tuple[Shown, _Seen]] = []
 
     def standing(self, room: int, recent: Shown | None = None) -> Block:
         """Items that the `recent` turns state wait until those turns leave the prompt.
 
         So a new statement does not change the prompt's start, and cost a cache hit.
         """
-        block = StatedBlock(self._lines, self._seen(recent).quoted if recent else (), self._count)
-        for lines, most in self._may_stand():
-            block.fill(lines, "it holds now", min(most, room))
-        return block.block("captured", room)
+        quoted = frozenset(self._seen(recent).quoted if recent else ())
+        wanted = list(self._may_stand())
+        # Ample room is all the same, so the next prompt can have this block whatever its question.
+        room = min(room, 2 * max((most for _, most in wanted), default=0))
+        key = (self._budget, self._share, self._ranked, room, quoted)
+        if (made := self._lines.blocks.get(key)) is None:
+            block = StatedBlock(self._lines, quoted, self._count)
+            for lines, most in wanted:
+                block.fill(lines, "it holds now", min(most, room))
+            self._lines.blocks.put(key, made := block.block("captured", room))
+        return made
 
     def owed(self, recent: Shown, standing_room: int) -> int:
         """The tokens of the later statements that these turns call for, less those that stand."""
@@ -210,7 +217,11 @@ class Statements:
         return {line.id: line.tokens for line in lines} | {f: self._count(f"{f}\n") for f in frames}
 
     def _seen(self, shown: Shown) -> _Seen:
-        seen, text = _Seen(set(), set(), [], []), self._finder(shown.text)
+        for earlier, seen in self._looked_through:  # The recent turns come up several times.
+            if earlier == shown:
+                return seen
+        seen, text = _Seen(set(), set(), [], []), Finder(shown.text)
+        self._looked_through.append((shown, seen))
         for each in (each for each in shown.entries if each.included):
             if each.kind in (Message.kind, Summary.kind):
                 for source in each.sources:
@@ -226,7 +237,7 @@ class Statements:
             if quoted := item.text in text or quote(item.text) in text:
                 seen.quoted.add(item.id)
             repeated = message != item.sources[0]  # Perhaps in other words.
-            if (quoted or repeated) and (later := list(self._lines.later(item))):
+            if (quoted or repeated) and (later := self._lines.later(item)):
                 certain = item.sure or item.superseded_by
                 (seen.owed if certain else seen.advised).extend(
                     (later[0], *self._lines.latest(item))

@@ -71,7 +71,7 @@ def weigh(retriever: Retriever, view: View, query: Query) -> Weighed:
         if len(places) and len(index.vectors):
             probe = retriever.encoder.probe(question.meaning, question.earlier, query.head_start)
         near = meaning.score(index, stated, probe, meaning.vectors_of(index, places))
-        words = keywords.score(index, stated, question.terms)
+        words = keywords.score(index, stated, question.terms, alone=True)
         share = (words.records[places] / max(words.asked, 1e-9)).clip(max=1)
         # Until a statement has its vector, its keywords stand in for it.
         closeness = np.where(near.known[places], near.closeness[places], np.sqrt(share) / 2)
