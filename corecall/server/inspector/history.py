@@ -66,6 +66,7 @@ class Reading(Body):
     query: str = Field("", max_length=LONGEST_QUERY)
     start: int = Field(0, ge=0)
     whole: bool = False
+    as_written: bool = False
 
 
 @router.post("/messages")
@@ -91,7 +92,8 @@ def one_message(user: ShownUser, body: Reading) -> Json:
     view = stream_of(user).view()
     if not isinstance(message := last_known(view, body.id), Message):
         raise NotFoundError("That message was forgotten, or is not in this version or scope.")
-    shape = Shaper(user, body.query).shape(message, start=body.start, whole=body.whole)
+    shaper = Shaper(user, body.query, as_written=body.as_written)
+    shape = shaper.shape(message, start=body.start, whole=body.whole)
     return Json(shape | {"place": _place(message), "ended": ending(view, message)})
 
 

@@ -4,6 +4,7 @@ A node is a string, which is always text, or a list: a selector such as "span.ke
 dict of properties, then its children. Links and images become words, and load nothing.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
@@ -32,9 +33,10 @@ _COLOURED = ("Comment", "Keyword", "String", "Number", "Tag", "Inserted", "Delet
 def rendered(text: str, marker: Marker) -> list[Node]:
     """Text that nests too deeply to draw stays as it was written.
 
-    So does a table with more cells than characters, since the parser fills in each missing one.
+    So does a table with more cells than characters, since the parser fills in each missing one,
+    and one with a row that is wider than its head, since the parser drops the rest of that row.
     """
-    lines = text.split("\n")
+    lines = re.split(r"\r\n?|\n", text)
     if max(line.count("|") for line in lines) * len(lines) > 2 * len(text):
         return [["p", *marked(text, marker)]]
     root: list[Node] = []
@@ -47,7 +49,7 @@ def rendered(text: str, marker: Marker) -> list[Node]:
             within.pop()
         else:
             within[-1] += _leaf(token, marker)
-        if len(within) > _DEEPEST:
+        if len(within) > _DEEPEST or _overflows(token, lines):
             return [["p", *marked(text, marker)]]
     return root
 
@@ -75,6 +77,14 @@ def _flat(tokens: Sequence[Token]) -> Iterator[Token]:
             yield Token("address", "", 0, content=address)
         elif not token.hidden:
             yield token
+
+
+def _overflows(token: Token, lines: list[str]) -> bool:
+    if token.type != "table_open" or not token.map:
+        return False
+    rows = (line.lstrip("> \t").rstrip().strip("|") for line in lines[slice(*token.map)])
+    _, columns, *body = (row.count("|") - row.count("\\|") for row in rows)
+    return max(body, default=0) > columns
 
 
 def _opened(token: Token) -> list[Node]:

@@ -39,9 +39,15 @@ class _Block:
 
 
 class Shaper:
-    """Shapes the messages of one answer. It marks the words of `query`, and keeps them in sight."""
+    """Shapes the messages of one answer. It marks the words of `query`, and keeps them in sight.
 
-    def __init__(self, user: User, query: str = "", *, view: View | None = None) -> None:
+    With `as_written` it draws no Markdown, and leaves a tool's JSON and encoded bytes as they are.
+    """
+
+    def __init__(
+        self, user: User, query: str = "", *, view: View | None = None, as_written: bool = False
+    ) -> None:
+        self._as_written = as_written
         self._view = view or stream_of(user).view()
         self._threads = stream_of(user).threads(self._view)
         self._opening = cache(partial(session_opening, self._view))
@@ -67,19 +73,19 @@ class Shaper:
         }
 
     def _blocks(self, message: Message) -> Iterator[_Block]:
-        said = message.content
+        said, readable = message.content, str if self._as_written else unescaped
         yield from (_private(part) for part in said.private if part.get("type") not in CALL_ITEMS)
         for number, result in enumerate(said.results):
             call = self._call_of(message, result, said.results[:number])
             name, about = (call.name, _in_a_line(call)) if call else ("", "")
-            yield _Block("result", unescaped(result.text), name, about, result.failed)
+            yield _Block("result", readable(result.text), name, about, result.failed)
             yield from (_Block("attachment", label=attachment(part)) for part in result.media)
         if said.text.strip():
             yield _Block("text", said.text)
         media = (part for part in said.parts if isinstance(part, dict))
         yield from (_Block("attachment", label=attachment(part)) for part in media)
         for call in said.calls:
-            yield _Block("call", unescaped(call.arguments), call.name, _in_a_line(call))
+            yield _Block("call", readable(call.arguments), call.name, _in_a_line(call))
 
     def _call_of(
         self, message: Message, result: ToolResult, before: list[ToolResult]
@@ -102,7 +108,7 @@ class Shaper:
         text = excerpt(text, start) if cut else text
         # People rarely mean their asterisks as Markdown, and a passage may begin inside a fence.
         markdown = block.kind == "text" and (message.role == "assistant" or "```" in text)
-        markdown = markdown and not start and len(text) <= _LONGEST_MARKDOWN
+        markdown = markdown and not (start or self._as_written) and len(text) <= _LONGEST_MARKDOWN
         return {
             "kind": block.kind,
             "label": clipped(block.label, 300),

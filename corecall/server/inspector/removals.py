@@ -1,14 +1,15 @@
 """What is out of prompts but still stored, and what forgetting something would erase."""
 
 from collections import Counter
-from typing import Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter
+from pydantic import BeforeValidator, Field
 
 from corecall.handles.erasing import Loss
 from corecall.handles.owner import stream_of
 from corecall.memory.changes.withholding import Withheld
-from corecall.memory.records.base import Item, Message, Record
+from corecall.memory.records.base import Item, Message, Record, Statement
 from corecall.memory.records.tasks import Task
 from corecall.memory.reducer import Row
 from corecall.memory.view import View
@@ -17,7 +18,7 @@ from corecall.server.inspector.messages import Shaper
 from corecall.server.inspector.shapes import Paged, Shape, ShownUser, clipped, noun, page, wording
 from corecall.server.reach import reads
 from corecall.server.responses import Json
-from corecall.server.schemas import Name
+from corecall.server.schemas import Name, few_enough
 
 _KINDS = {"statements": (Item.kind, Task.kind), "messages": (Message.kind,)}
 _EXCHANGES, _OF_AN_EXCHANGE = 10, 8
@@ -30,10 +31,11 @@ class Removed(Paged):
 
 
 class Forgetting(Paged):
-    """A record, or else a whole session."""
+    """A record, or else a whole session. `sources` are messages to be forgotten with it."""
 
     id: Name | None = None
     session: Name | None = None
+    sources: Annotated[list[Name], BeforeValidator(few_enough)] = Field(default_factory=list)
 
 
 @router.post("/removed")
@@ -76,13 +78,15 @@ def list_losses(user: NamedUser, body: Forgetting) -> Json:
     if body.id is None:
         losses = user.session(body.session).forget(dry_run=True)
     else:
-        losses = user.forget(body.id, dry_run=True)
+        losses = user.forget(body.id, *body.sources, dry_run=True)
     own = [loss for loss in losses if loss.id == body.id][:1]
     others = [loss for loss in losses if loss not in own]
     others.sort(key=lambda loss: (not loss.pinned, loss.kind in ("message", "summary")))
     counts = Counter(loss.kind for loss in others)
     subject = _loss(own[0]) if own else None
-    return Json(page(others, body.cursor, _loss) | {"subject": subject, "counts": counts})
+    sources = _sources(stream_of(user).view(), losses) if own and own[0].kind != "message" else []
+    about = {"subject": subject, "counts": counts, "sources": sources}
+    return Json(page(others, body.cursor, _loss) | about)
 
 
 def ending(view: View, record: Record) -> Shape | None:
@@ -101,6 +105,13 @@ def _taken_out(view: View, kinds: tuple[str, ...]) -> list[Row]:
     ended = [row for row in latest.values() if row.until and row.until <= view.version]
     listed = (row for row in ended if row.version not in repeats and view.sees(row))
     return sorted(listed, key=lambda row: -(row.until or 0))
+
+
+def _sources(view: View, losses: list[Loss]) -> list[str]:
+    """The messages in sight that these statements came from, in any of their versions."""
+    revisions = (each for id in {loss.id for loss in losses} for each in view.revisions(id))
+    cited = {id for each in revisions if isinstance(each, Statement) for id in each.sources}
+    return sorted({r.id for r in view.rows(cited) if r.kind == Message.kind and view.sees(r)})
 
 
 def _loss(loss: Loss) -> Shape:

@@ -3,6 +3,8 @@
 Reads are POSTs, since a JSON body carries any string and no cache keeps the answer.
 """
 
+import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Annotated, TypeVar
 
@@ -49,9 +51,13 @@ class Filtered(Paged):
     match: str = Field("", max_length=LONGEST_QUERY)
 
     def admits(self, text: str) -> bool:
-        """Whether the text has each word of the filter, in any order and case."""
-        folded = text.casefold()
-        return all(word in folded for word in self.match.casefold().split())
+        """Whether the text has each word of the filter, whatever their order, case or accents."""
+        folded = _folded(text)
+        return all(word in folded for word in _folded(self.match).split())
+
+
+def _folded(text: str) -> str:
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)).casefold()
 
 
 def page(

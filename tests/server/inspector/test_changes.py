@@ -64,6 +64,21 @@ def test_forget_leaves_no_repeat_and_no_earlier_value(
     assert memory.verify() == [] and not in_chroma()
 
 
+def test_a_statement_can_take_the_messages_that_it_came_from(visit, ada):
+    home = stated(ada, "I live in Leeds.", metadata={"title": "Housing"})
+    stated(ada, "Leeds is my home.", repeats=home)
+    stated(ada, "I live in Bristol.", replaces=ada.state().facts[0])
+    ada.add(said("Hello"), capture=False)
+    page = visit("user=ada")
+    press(item(page, "Bristol"), "Forget")
+    expect(page.locator(".losses li")).to_have_count(2)
+    page.get_by_label("Also forget the 3 messages").check()
+    expect(page.locator(".losses")).to_contain_text("Housing")
+    confirm(page, "Forget")
+    assert [each.text for each in ada.history()] == ["Hello"]
+    assert not any(word in str(ada.log()) for word in ("Leeds", "Bristol", "Housing"))
+
+
 def test_forget_names_all_that_goes_with_a_message_or_a_conversation(visit, ada):
     fact = stated(ada, "I use vim.", metadata={"title": "Editors"})
     ada.edit(fact.id, "Uses Neovim")

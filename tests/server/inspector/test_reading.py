@@ -77,6 +77,10 @@ def test_markdown_is_drawn_and_loads_nothing(visit, ada):
     expect(reply).to_contain_text("the notes (http://127.0.0.1:9/a)")
     expect(reply).to_contain_text('<img src="http://127.0.0.1:9/c">')
     expect(reply.locator("[href], [src]")).to_have_count(0)
+    press(page, "As written")
+    expect(page.locator(".assistant .words")).to_have_text(MARKDOWN)
+    press(page, "As written")
+    expect(reply.locator("strong")).to_have_text("twice")
 
 
 def test_titles_stand_for_ids_and_can_be_searched_on_a_phone(visit, ada):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from corecall.handles.display import like_words
 from corecall.server.access import Access
-from corecall.server.inspector import PUBLIC, ROUTERS, history
+from corecall.server.inspector import PUBLIC, ROUTERS, history, sessions
 from corecall.server.inspector.markdown import rendered
 from corecall.server.inspector.tool_text import unescaped
 from tests.fakes import called, replied, returned, said
@@ -163,6 +163,25 @@ def test_every_answer_is_small_however_much_is_stored(read, local_memory):
         assert len(answer.get("rows", ())) <= 50 and len(json.dumps(answer)) < 150_000, route
 
 
+def test_a_search_finds_each_title_and_reads_few_conversations(read, local_memory, monkeypatch):
+    ada = local_memory.user("ada")
+    for number in range(6):
+        ada.add(said("Hello"), session=f"t{number}", metadata={"title": f"Café {number}"})
+    ada.add(said("Hello"), session="late")
+    ada.add(replied("Hello."), session="late", metadata={"title": "Cafe\u0301 hours"})
+    for number in range(60):
+        ada.add(said("Which cafe?"), session=f"u{number}", capture=False)
+    assert len(every(read, "sessions", match="CAFE", titles=True)) == 7
+    assert read("sessions", match="café")["total"] == 67
+
+    opened = []
+    monkeypatch.setattr(
+        sessions, "session_opening", lambda _, name: opened.append(name) or ("", "")
+    )
+    assert read("sessions", match="tea", titles=True)["total"] == 0
+    assert opened == ["late"]
+
+
 def test_results_find_calls_that_share_an_id_or_are_far_back(read, local_memory):
     both = called("", "")
     both["tool_calls"][1] = called("", name="second")["tool_calls"][0]
@@ -176,9 +195,10 @@ def test_results_find_calls_that_share_an_id_or_are_far_back(read, local_memory)
 
 def test_odd_markdown_loses_no_words(read, local_memory):
     nested = ["> " * 100 + "end", "*a " * 200 + "end" + " a*" * 200, "[" * 900 + "end"]
-    local_memory.user("ada").add([*map(replied, [*nested, "[end]: http://a.example"])])
+    odd = [*nested, "[end]: http://a.example", "| Run |\n| - |\n| `ls | end` |"]
+    local_memory.user("ada").add([*map(replied, odd)])
     drawn = [json.dumps(row["blocks"][0]["nodes"]) for row in read("messages")["rows"]]
-    assert ["end" in each for each in drawn] == [True] * 4
+    assert ["end" in each for each in drawn] == [True] * 5
 
 
 PIECES = ["\n", " ", "pear", "\ud800", "\0", "é", "*", "`", "~~", "# ", "> ", "2. ", "|a|\n|-|\n"]
@@ -205,11 +225,14 @@ def test_markdown_makes_only_harmless_elements(pieces):
             "out:\n  é\n  b\nrows:\n  - a: 1\n  - []",
         ),
         ("data:image/png;base64," + "A" * 400, "[image/png, 300 bytes]"),
+        (json.dumps([{"text": json.dumps({"city": "Zürich"})}]), "- text:\n    city: Zürich"),
+        (json.dumps({"id": "007", "said": '"so"'}), 'id: 007\nsaid: "so"'),
+        (("aB3d" * 19 + "\n") * 4 + "aB==\nok", "[encoded data, 229 bytes]\nok"),
         ("-" * 300, "-" * 300),
         ("[" * 1400, "[" * 1400),
         ("12.50", "12.50"),
     ],
-    ids=["json", "bytes", "rule", "deep", "number"],
+    ids=["json", "bytes", "nested", "quoted", "wrapped", "rule", "deep", "number"],
 )
 def test_a_tools_text_is_made_readable(text, shown):
     assert unescaped(text) == shown

@@ -2,7 +2,7 @@
 // A button's subject is a row that was read: it has an `id`, a `scope` and an `owner`.
 
 import { ask, toast } from "./dialogs.js";
-import { h } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { counted, listed } from "./format.js";
 import { paged, readPages } from "./loading.js";
 import { refresh } from "./place.js";
@@ -10,7 +10,7 @@ import { mayChange, write } from "./server.js";
 
 const DOUBLE_CLICK = 400; // In milliseconds.
 const CAUSES = {
-  captured: "captured from it",
+  captured: "captured from a message that goes",
   "earlier value": "an earlier value",
   repeat: "a repeat",
   summary: "it covers what goes",
@@ -66,22 +66,28 @@ export function quickAction(subject, label, { send, done, title, warn }) {
 /** Asks first, and lists all that would go. A subject with `whole` stands for that session. */
 export function forgetAction(subject, noun, label = "Forget") {
   const { owner, id, whole: session } = subject;
-  async function submit() {
+  async function erase(sources) {
     const { cleared } = await (session
       ? write("DELETE", "sessions", { owner }, undefined, { session })
-      : write("POST", "forget", { owner }, { ids: [id] }));
+      : write("POST", "forget", { owner }, { ids: [id, ...sources] }));
     return cleared ? "Forgotten." : "Forgotten, but its bytes stay on disk until a clean-up.";
   }
   async function run() {
     const losses = await readPages("losses", session ? { session } : { id }, owner);
-    const isStatement = losses.subject && losses.subject.kind !== "message";
-    const stays = isStatement && " Any message that it came from stays in the history.";
+    const { sources } = losses;
+    const wider = sources.length > 0 && (await readPages("losses", { id, sources }, owner));
+    const list = h(".stack.close", lossList(losses));
+    const onchange = () => fill(list, lossList(box.checked ? wider : losses));
+    const box = h("input", { type: "checkbox", onchange });
+    const offer = `Also forget the ${counted(sources.length, "message")} that it came from.`;
     const content = [
       quote(losses.subject?.text),
-      lossList(losses),
+      wider && h("label.tickable", box, `${offer} Otherwise a prompt can still recall the words.`),
+      list,
       scopeWarning(subject),
-      h("p.hint", "It is erased from every version. This cannot be undone.", stays),
+      h("p.hint", "It is erased from every version. This cannot be undone."),
     ];
+    const submit = () => erase(box.checked ? sources : []);
     ask(`Forget this ${noun}?`, content, { label, style: ".danger", submit });
   }
   return action(subject, label, run, { title: "Erase it for good", style: ".warn" });

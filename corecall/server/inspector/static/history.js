@@ -16,7 +16,6 @@ const ROLES = {
   tool: "Tool",
   system: "System",
 };
-const TITLES_SHOWN = 5;
 const SCOPES_SHOWN = 10;
 
 export async function historyView({ counts, scopes }) {
@@ -150,10 +149,9 @@ async function search(query) {
   const asked = chosen();
   const [hits, titled] = await Promise.all([
     readPages("search", { ...asked, query }),
-    !asked.session && read("sessions", { match: query }),
+    !asked.session && readPages("sessions", { match: query, titles: true }),
   ]);
-  const titles = titled ? titled.rows.filter(({ title }) => title).slice(0, TITLES_SHOWN) : [];
-  if (!hits.rows.length && !titles.length) return nothing();
+  if (!hits.rows.length && !titled.total) return nothing();
   const titleRow = ({ name, title, messages, last }) =>
     h(
       "li",
@@ -165,7 +163,13 @@ async function search(query) {
       ),
     );
   return [
-    titles.length > 0 && h("ul.card.rows.titles", { ariaLabel: "Titles" }, titles.map(titleRow)),
+    titled.total > 0 &&
+      h(
+        ".titles",
+        paged(h("ul.card.rows", { ariaLabel: "Titles" }), titled, titleRow, {
+          label: "More titles",
+        }),
+      ),
     hits.rows.length > 0 && paged(h("ol.card.rows"), hits, (hit) => hitRow(hit, query)),
   ];
 }

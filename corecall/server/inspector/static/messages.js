@@ -9,6 +9,7 @@ import { link } from "./place.js";
 import { read } from "./server.js";
 
 const SHORT = { characters: 400, lines: 8 };
+const WORK = ["call", "result"];
 
 export const conversationName = ({ title, session }) => h("bdi", title || session);
 
@@ -20,10 +21,16 @@ export const endedBadge = (ended) => ended && h("span.badge.late", `${ended.verb
  */
 export function messageRow(message, { apart = false, query, fixed = false } = {}) {
   const { id, role, speaker, at, start, score, outdated } = message;
-  const content = h(".blocks", blocks(message, showAll));
-  async function showAll() {
+  const content = h(".blocks", blocks(message, () => showAll(false)));
+  // Drawing Markdown or a tool's JSON changes characters, so the stored ones are a click away.
+  const drawn = message.blocks.some((each) => each.markdown || WORK.includes(each.kind));
+  const verbatim = button("As written", () => showAll(verbatim.ariaPressed !== "true"), ".quiet");
+  verbatim.ariaPressed = false;
+  async function showAll(asWritten) {
     try {
-      fill(content, blocks(await read("message", { id, query, whole: true })));
+      const whole = await read("message", { id, query, whole: true, as_written: asWritten });
+      fill(content, blocks(whole));
+      verbatim.ariaPressed = asWritten;
     } catch (error) {
       toast(error.message);
     }
@@ -42,6 +49,7 @@ export function messageRow(message, { apart = false, query, fixed = false } = {}
       score != null && scored(message),
       h(
         ".row.actions.last",
+        drawn && verbatim,
         h("a.quiet", why, "Explain"),
         !fixed && forgetAction(message, "message"),
       ),
