@@ -26,7 +26,11 @@ def readable(message: Message) -> str:
 
 def session_opening(view: View, session: str) -> tuple[str, str]:
     """The title that an import found, and the user's first words. Either may be empty."""
-    opening = view.read(Message, parent=session_id(session), limit=5)
+    return opening_of(view.read(Message, parent=session_id(session), limit=5))
+
+
+def opening_of(opening: list[Message]) -> tuple[str, str]:
+    """`session_opening`, for a session that begins with these messages."""
     titles = ((message.metadata or {}).get("title") for message in opening)
     title = next((title for title in titles if isinstance(title, str)), "")
     words = next((message.text for message in opening if message.role == "user"), "")

@@ -46,6 +46,15 @@ def of(record: Record | None) -> Labels:
     return _labels(record.metadata or {}) if isinstance(record, Message) else ()
 
 
+def sessions(view: View) -> set[str]:
+    """The ids of the sessions in which some message has had metadata, in any scope."""
+    sql = (
+        "SELECT DISTINCT parent FROM records WHERE stream = ? "
+        "AND version IN (SELECT version FROM labels WHERE stream = ?)"
+    )
+    return {parent for (parent,) in view.database.query(sql, (view.stream, view.stream))}
+
+
 def differing(view: View, expected: set[tuple[int, int]]) -> set[int]:
     """The versions whose stored labels are not these (version, label) pairs."""
     sql = "SELECT version, label FROM labels WHERE stream = ? AND version <= ?"
