@@ -36,16 +36,16 @@ class Step:
     """Its cost, once a `Meter` has counted it."""
     entry: Entry | None = field(default=None, init=False, compare=False)
     """Its line in a receipt, once one has been written."""
+    text: str = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self.text = "\n".join([part for part in self.parts if isinstance(part, str)])
 
     @property
     def said(self) -> list[Message]:
         """The speaker's own messages, without those that bring the results."""
         speaker = self.messages[0].role if self.messages else None
         return [message for message in self.messages if message.role == speaker]
-
-    @property
-    def text(self) -> str:
-        return "\n".join([part for part in self.parts if isinstance(part, str)])
 
 
 class Stray(NamedTuple):

@@ -64,6 +64,22 @@ def test_standing_room_goes_by_importance_and_not_by_age(ada):
     assert all(each.sources for each in left_out)
 
 
+def test_the_standing_block_of_one_prompt_is_not_reused_where_it_does_not_suit(ada):
+    dislikes(ada, 30)
+    state(ada, "Peanuts put me in hospital.", importance="safety", session="told")
+    cases = [
+        {"budget": 1500},
+        {"budget": 300},
+        {"budget": 300, "strategy": "in_context"},
+        {"budget": 300, "session": "told"},
+        {"budget": 300, "question": "word " * 260},
+    ]
+    in_a_row = [prompt(ada, **case) for case in cases]
+    for case, context in zip(cases, in_a_row, strict=True):
+        stream_of(ada).engine.builder.catalogues.clear()
+        assert prompt(ada, **case) == context
+
+
 def test_the_question_brings_the_statements_that_bear_on_it(ada):
     sure = state(ada, "Trains suit me better than planes.")
     unsure = state(ada, "Night trains give me headaches.", sure=False)
