@@ -17,13 +17,27 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 _SLOW_FIXTURES = {"postgres_url", "postgres_server", "chroma_server", "browser", "real"}
+# These start servers or many processes.
+_SLOW_PATHS = tuple(
+    f"tests/{path}"
+    for path in (
+        *("coding/", "examples/", "faults/", "server/", "cli/test_serve", "cli/test_ui"),
+        *("handles/test_many_machines", "handles/test_processes", "memory/test_pgbouncer"),
+        *("retrieval/test_chroma", "retrieval/test_reranker", "stores/test_upgrade"),
+        *("tools/test_mcp", "test_docs.py::test_examples_run"),
+    )
+)
 
 
 def pytest_collection_modifyitems(items):
-    """Marks as slow the tests whose fixtures start a server or a browser, or download a model."""
+    """Marks as slow the tests that need a server, a browser, a download or many processes."""
     for item in items:
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        if parameters.get("location") == "postgres" or _SLOW_FIXTURES & set(item.fixturenames):
+        if (
+            parameters.get("location") == "postgres"
+            or _SLOW_FIXTURES & set(item.fixturenames)
+            or item.nodeid.startswith(_SLOW_PATHS)
+        ):
             item.add_marker(pytest.mark.slow)
 
 

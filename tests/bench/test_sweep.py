@@ -167,6 +167,7 @@ def test_a_broken_plug_in_is_named(data, prompt):
         run(data, systems=[Scripted(prompt)], **quick())
 
 
+@pytest.mark.slow
 def test_statements_outlast_talk_only_with_core_state(data):
     systems = ["hybrid", "last_turns", "full_history"]
     report = run(data, budgets=[600], systems=systems, **quick(retention=True))

@@ -25,6 +25,7 @@ def bench(*arguments):
     return CliRunner().invoke(cli, ["bench", "--no-cache", *map(str, arguments)])
 
 
+@pytest.mark.slow
 def test_the_built_in_set_runs_with_the_real_model(tmp_path):
     ran = corecall(
         *("bench", "--budgets", "500", "--no-retention", "--cache", "cache"),

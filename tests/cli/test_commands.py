@@ -151,6 +151,7 @@ def test_help_lists_every_command(run):
     assert all(f"  {name} " in run("--help") for name in ("add", "demo", "serve", "bench"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "models", [[], ["--vectors", "chroma", "--embedder", "sentence-transformers/all-MiniLM-L6-v2"]]
 )

@@ -173,6 +173,7 @@ def test_the_store_is_never_used_on_the_event_loop(route, ask, model, monkeypatc
     assert threads and threading.current_thread() not in threads
 
 
+@pytest.mark.slow
 def test_200_requests_at_once_for_50_users_through_one_agent_do_not_mix(local_memory, model, run):
     memory, shared = AsyncMemory(local_memory), client(openai.AsyncOpenAI, model.url)
     everyone = asyncio.Barrier(200)

@@ -62,6 +62,7 @@ exchanges = st.one_of(
 conversations = st.lists(exchanges, max_size=20).map(lambda parts: [m for p in parts for m in p])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::corecall.CorecallWarning")
 @pytest.mark.parametrize("counter", COUNTERS)
 def test_promises_hold(open_memory, tmp_path, counter):

@@ -125,6 +125,7 @@ def test_another_model_without_the_extra_names_it(monkeypatch):
         embedders.choose(MINI_LM, Source())
 
 
+@pytest.mark.slow
 def test_sentence_transformers_by_name_and_by_folder_agree_with_onnx(tmp_path, open_streams):
     pytest.importorskip("sentence_transformers")
     [folder] = embedders.download(tmp_path, embedder=MINI_LM)

@@ -12,8 +12,10 @@ def test_it_lifts_the_turn_that_answers(open_streams):
     plain.say("The tower shop sells tall mugs.", day=2)
     plain.say("Tall tower?", day=3)
     matches = reranked.matches("How tall is the tower?")
-    assert "330" not in plain.find("How tall is the tower?")[0]
     assert "330" in matches[0].record.text
+    assert matches[0].signals["reranker"] > 0 > matches[-1].signals["reranker"]
+    before = plain.matches("How tall is the tower?")
+    assert matches[0].score - matches[1].score > before[0].score - before[1].score
     assert matches[0].score == pytest.approx(sum(matches[0].signals.values()), abs=0.01)
 
 

@@ -132,6 +132,7 @@ def test_a_forgotten_message_leaves_search_and_prompts_until_it_is_restored(memo
     assert tools.forgotten() == [] and memory.verify() == []
 
 
+@pytest.mark.slow
 def test_a_long_session_is_whole_again_after_a_restore(local_memory, ada, tools):
     ada.add([said(f"I planted tree number {n} by the gate.") for n in range(90)])
     local_memory.flush()

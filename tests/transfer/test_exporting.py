@@ -85,6 +85,7 @@ STEPS = [
 _names = count()
 
 
+@pytest.mark.slow
 @settings(
     derandomize=True,
     database=None,
