@@ -148,11 +148,11 @@ class Capturer:
 
     def _ask(self, llm: LLM, view: View, chunk: list[Said]) -> list[tuple[Message, Finding]]:
         judge, draft = self.judge(view), Draft(view)
-        near = [held for each in chunk for held in judge.nearest(draft, Item, each.sentence.text)]
-        items, tasks = (
-            view.read(model, parent=CURRENT, newest_first=True, limit=_SHOWN_TO_AN_LLM)
-            for model in (Item, Task)
-        )
+        near = [
+            held for each in chunk for held, _ in judge.nearest(draft, Item, each.sentence.text)
+        ]
+        items = view.read(Item, parent=CURRENT, newest_first=True, limit=_SHOWN_TO_AN_LLM)
+        tasks = view.read(Task, parent=CURRENT, newest_first=True, limit=_SHOWN_TO_AN_LLM)
         try:
             return by_llm.ask(llm, chunk, known=_captured([*near, *items]), tasks=_captured(tasks))
         except ModelError as error:

@@ -1,19 +1,19 @@
 """Writes what was found into a user's core state. It deletes nothing and alters nothing pinned."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
+from itertools import pairwise
 
 from corecall.capture import completion
 from corecall.capture.findings import REPORTS, Finding, Links, Place
-from corecall.capture.threads import CLOSES, Judge
+from corecall.capture.threads import Judge
 from corecall.memory.changes import statements
-from corecall.memory.draft import Draft
+from corecall.memory.draft import Change, Draft
 from corecall.memory.records.base import ENDED, Item, Message, Statement
 from corecall.memory.records.tasks import Task
-
-_CLEAR_LEAD = 0.15
-"""A report closes nothing if a second task fits it nearly as well as the first."""
 
 
 class Ledger:
@@ -31,13 +31,17 @@ class Ledger:
         with self._within(message.scope):
             unclaimed = {place: self._revisable(place) for place in taken}
             closed = [place for place, held in unclaimed.items() if held is None]
+            entered: list[tuple[Finding, Item | None]] = []
+            start = len(self._draft.changes)
             for finding in findings:
                 if finding.kind in REPORTS:
                     self._close_reported(message, finding)
                 elif finding.kind != "forget" and not any(map(finding.overlaps, closed)):
-                    self._enter_statement(message, finding, unclaimed)
-            for held in unclaimed.values():
-                if held and held.sure and held.sources == (message.id,):
+                    entered.append((finding, self._enter_statement(message, finding, unclaimed)))
+            self._keep_together(message, entered, self._draft.changes[start:])
+            for place, held in unclaimed.items():
+                blocked = any(f.overlaps(place) and any(map(f.overlaps, closed)) for f in findings)
+                if held and held.sure and not (blocked or self._is_borne_out(held)):
                     self._draft.put(held.changed({"sure": False}), "doubted")
 
     def note(self, item: Item) -> Item:
@@ -66,27 +70,39 @@ class Ledger:
 
     def _enter_statement(
         self, message: Message, finding: Finding, unclaimed: dict[Place, Item | Task | None]
-    ) -> None:
+    ) -> Item | None:
+        """Returns the item that holds the finding, if it is of one."""
         new = finding.record(message)
         if isinstance(new, Task) and message.capture != "all":
-            return
-        places = (place for place, held in unclaimed.items() if isinstance(held, type(new)))
+            return None
+        places = [place for place, held in unclaimed.items() if isinstance(held, type(new))]
+        places.sort(key=lambda place: place.id != new.id)
         if (place := next(filter(finding.overlaps, places), None)) and (
             held := unclaimed.pop(place)
         ):
             new = self._revise(held, new)
         elif self._draft.touches(new.id) or self._draft.view.rows([new.id]):
             unclaimed.pop(finding.place(message), None)
-            return
+            return None
         if isinstance(new, Item):
-            self._settle(new, message, finding.links)
-        else:
-            self._settle_task(new, message)
+            return self._settle(new, message, finding.links)
+        self._settle_task(new, message)
+        return None
+
+    def _keep_together(
+        self, message: Message, entered: Sequence[tuple[Finding, Item | None]], made: list[Change]
+    ) -> None:
+        """In "I'm off X, and they gave me Y" the clause that ends X must bring the next along."""
+        enders = {getattr(change.record, "superseded_by", None) for change in made}
+        for (first, ender), (second, item) in pairwise(entered):
+            joined = re.fullmatch(r"[^.!?\n]{0,12}", message.text[first.end - 1 : second.start])
+            if joined and ender and item and ender.id in enders:
+                self._thread(ender.id, item.id, ends=False)
 
     def _revise(self, held: Item | Task, new: Item | Task) -> Item | Task:
         names = ("text", "type", "importance") if isinstance(new, Item) else ("title", "due")
         reading = {name: getattr(new, name) for name in (*names, "before", "said_by")}
-        reading["sure"] = new.sure or len(held.sources) > 1
+        reading["sure"] = new.sure or (held.sure and self._is_borne_out(held))
         if len(held.sources) > 1:  # A repeat may have made it a correction, or moved its date.
             reading |= {n: value for n in ("type", "due") if (value := getattr(held, n, None))}
         if all(getattr(held, name) == value for name, value in reading.items()):
@@ -94,13 +110,15 @@ class Ledger:
         credit = {"extractor": new.extractor, "confidence": new.confidence}
         return self._draft.put(held.changed(reading | credit), "reread")
 
+    def _is_borne_out(self, held: Statement) -> bool:
+        """Whether it was said again, or stands in the place of another. Then it stays sure."""
+        ended = self._draft.read(Item, parent=ENDED) if len(held.sources) < 2 else None
+        return ended is None or any(item.superseded_by == held.id for item in ended)
+
     def _settle(self, item: Item, message: Message | None, links: Links | None) -> Item:
         """Joins the item to its thread: as a repeat, a new value, a follower, or on its own."""
-        related = [
-            (held, verdict)
-            for held, verdict in self._judge.related(self._draft, item, links)
-            if self._may_thread(held, item, message)
-        ]
+        among = partial(self._may_thread, new=item, message=message)
+        related = self._judge.related(self._draft, item, links, among)
         same = next((held for held, verdict in related if verdict == "repeats"), None)
         known = self._draft.get(Item, item.id)
         if same and not item.sources and _stands_for(same, item):
@@ -129,14 +147,17 @@ class Ledger:
         if not (earlier and later) or earlier.superseded_by:
             return
         # A note with no speaker may be about anyone, so it ends nothing that a named one said.
-        if ends and earlier.said_by == later.said_by and later.sure:
+        if ends and earlier.said_by == later.said_by:
+            if earlier.sure and not later.sure:  # What ends a sure statement must take its place.
+                later = self._draft.put(later.changed({"sure": True}), "confirmed")
             statements.supersede(self._draft, earlier, by=later)
         else:
             statements.link(self._draft, earlier, later=later)
 
     def _settle_task(self, task: Task, message: Message) -> None:
-        same = self._judge.same_task(self._draft, task)
-        if same and len(task.sources) < 2 and self._may_thread(same, task, message):
+        among = partial(self._may_thread, new=task, message=message)
+        same = self._judge.same_task(self._draft, task, among)
+        if same and len(task.sources) < 2:
             statements.repeat(self._draft, same, task)
         elif not self._draft.get(Task, task.id):
             self._draft.put(task, "captured")
@@ -144,24 +165,16 @@ class Ledger:
     def _close_reported(self, message: Message, report: Finding) -> None:
         if message.capture != "all" or not report.sure:
             return
-        fitting = sorted(
-            (
-                (chance, task.id, task)
-                for task, chance in self._judge.reported(self._draft, report, message)
-                if self._may_close(task, message, report)
-            ),
-            reverse=True,
-        )
-        best, second = [*(chance for chance, _, _ in fitting), 0, 0][:2]
-        if best >= CLOSES and best - second >= _CLEAR_LEAD:
-            task = fitting[0][2]
+        chances = self._judge.reported(self._draft, report, message)
+        open_to_it = [pair for pair in chances if self._may_close(pair[0], message, report)]
+        for task in completion.meant(report.text, open_to_it):
             if message.id not in task.sources:
                 sources = (*task.sources, message.id)
                 changes = {"status": report.kind, "at": message.at, "sources": sources}
                 self._draft.put(task.changed(changes), report.kind)
 
     def _may_close(self, task: Task, message: Message, report: Finding) -> bool:
-        if message.id in task.sources[1:]:
+        if task.status != "active" or message.id in task.sources[1:]:
             return True  # It was closed by this report before, and no other may take its place.
         in_sight = task.scope in (None, message.scope)
         if task.origin == "pinned" or message.id in task.sources or not in_sight:

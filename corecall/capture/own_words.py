@@ -30,6 +30,7 @@ class Sentence(NamedTuple):
 # What a chat gateway puts before a message: "[Tue 09:12 EDT]", "2026-04-14 09:12 -", "<@U123>".
 _STAMP = re.compile(
     r"""(?:(?:\[(?=[^\]\n]*[\d@\#])[^\]\n]{1,160}\](?!\()|\[[\w-]{1,20}\](?=\ )|<@[\w!&]{1,40}>
+          |(?<=[\])]\ )<[\w.@-]{1,40}>|[Ff]rom:[^\n]{1,80}\d:\d\d[^\n]{0,20}\n
           |\([^)\n]{0,40}\d:\d\d[^)\n]{0,20}\)
           |\d{4}-\d\d-\d\d[T\ ]\d\d:\d\d[\d:.+Z-]*(?:\ [A-Z]{2,4}\b)?)[\s:|>–—-]*){1,4}""",
     re.VERBOSE,
@@ -49,6 +50,7 @@ _QUOTATION = re.compile(
 _INCHES = re.compile(r"(?<=\d)\"")
 _SENTENCE_END = re.compile(r"[.!?…](?=\s)|[。！？\n]")
 _ABBREVIATION = re.compile(r"\b(?:[A-Z]|e\.g|i\.e|[Dd]r|Mrs?|Ms|Mx|Prof|St|vs|etc|approx|U\.S)\.$")
+_NUMBERED = re.compile(r"(?i).*\b(?:no|nr|apt|ext|vol|rm)\. \d")
 _BULLET = re.compile(r"\s*(?:(?:[-*•]|\d{1,2}[.)])\s+)?")
 _CODE = re.compile(r"[{}]|==|=>|\);|\w\(.*\)[;:]$|^(?:#|//|/\*|\[|\||\$ )|\t|^\w+ = ")
 
@@ -75,6 +77,7 @@ _HANDS_OVER = re.compile(
 _SPEAKS_FOR_SELF = re.compile(
     r"""\b(?:remember|from\ now|going\ forward|in\ (?:the\ )?future|always|never|whenever|when
           |every\ time|about\ me|preferences?|rules?|note|in\ mind|to\ ?do|task|remind(?:er)?
+          |this\ (?:week|weekend|month|morning|afternoon|evening)
           |correction|wrong|the\ thing|(?:i|you)\ (?:already\ |have\ )?(?:said|wrote|told))\b""",
     re.VERBOSE,
 )
@@ -147,7 +150,7 @@ def _after_stamp(message: str) -> int:
     """Where the words begin. If the next line has a stamp too, this is a pasted log, and stays."""
     start = len(message) - len(message.lstrip())
     stamp = _STAMP.match(message, start)
-    if not stamp or _DOCUMENT_START.match(plain(stamp[0])):
+    if not stamp or (stamp[0][0] == "[" and _DOCUMENT_START.match(plain(stamp[0]))):
         return start
     next_line = message.find("\n", stamp.end()) + 1
     return start if next_line and _STAMP.match(message, next_line) else stamp.end()
@@ -167,6 +170,8 @@ def _split(text: str, offset: int) -> Iterator[Sentence]:
     for mark in _SENTENCE_END.finditer(masked(text) + "\n"):
         end = mark.end()
         if mark[0] == "." and _ABBREVIATION.search(text, max(start, end - 8), end):
+            continue
+        if mark[0] == "." and _NUMBERED.match(text[max(start, end - 5) : end + 2]):
             continue
         bullet = _BULLET.match(text, start, end)
         begin = bullet.end() if bullet else start

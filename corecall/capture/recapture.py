@@ -56,7 +56,7 @@ def recapture(
 def _with_earlier_statements(view: View, readings: dict[str, Reading]) -> list[Reading]:
     """Tells each reading what was ever captured from its message, whatever became of it."""
     taken: dict[str, set[Place]] = defaultdict(set)
-    for statement in _as_first_captured(view):
+    for statement in _as_last_captured(view):
         if message := view.get(Message, statement.sources[0]):
             start = message.text.find(statement.text)
             taken[message.id].add(Place(statement.id, start, start + len(statement.text)))
@@ -71,12 +71,18 @@ def _with_earlier_statements(view: View, readings: dict[str, Reading]) -> list[R
     return [each._replace(taken=sorted(taken[each.message.id])) for each in ordered]
 
 
-def _as_first_captured(view: View) -> Iterator[Item | Task]:
+def _as_last_captured(view: View) -> list[Item | Task]:
+    """Each statement that came from a message, as it stood before anyone rewrote it."""
     rows = (*view.all_rows(Item), *view.all_rows(Task))
-    firsts = {row.id: row.version for row in reversed(rows)}
-    for record in view.fetch(list(firsts.values())).values():
+    latest: dict[str, Item | Task] = {}
+    for _, record in sorted(view.fetch([row.version for row in rows]).items()):
         if isinstance(record, Item | Task) and record.origin == "captured" and record.sources:
-            yield record
+            latest[record.id] = latest.get(record.id, record) if _edited(record) else record
+    return list(latest.values())
+
+
+def _edited(statement: Item | Task) -> bool:
+    return isinstance(statement, Item) and statement.unedited is not None
 
 
 def _places_of(forgotten: set[str], reading: Reading) -> Iterator[Place]:

@@ -7,9 +7,10 @@ same words afterwards. Every pattern reads the spelling that `spelling.plain` gi
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from corecall.capture import completion
-from corecall.capture.findings import Finding, Kind
+from corecall.capture.findings import REPORTS, Finding, Kind
 from corecall.capture.own_words import Sentence
 from corecall.memory.records.base import Importance
 from corecall.text.secrets import has_secret
@@ -20,7 +21,7 @@ _LONGEST = 240
 
 _FILLER = pattern(
     r"""(?:(?:ok|oh|hey|hi|hello|also|and|but|so|well|btw|fyi|please|just so you know|by the way
-    |one more thing|for the record|heads up|thanks|yes|yeah|actually|no|sorry|[,:!]) )*"""
+    |one more thing|for the record|heads up|thanks|yes|yep|yeah|actually|no|sorry|[,:!]) )*"""
 )
 _PROTEST = pattern(r"(?:no|wrong|again|ugh) [,!]|i (?:have )?(?:already )?told you\b")
 _TOLD = pattern(r"^(?:again|(?:as|like) i said|i (?:have )?(?:already )?told you[^,:]{0,20}) [,:] ")
@@ -44,17 +45,26 @@ _LANGUAGE = pattern(
 _FORGET = pattern(
     r"""(?:can you |could you )?forget (?:that|this|what i just (?:said|told you)
     |i (?:said|told you|mentioned) (?:that|this))
-    (?:(?: ,)? please)?(?:(?: !)*$| , (?:i )?do not (?:\w+ ){0,4}(?:stor|sav|remember|record))"""
+    (?:(?: ,)? please)?(?:(?: !)*$| , (?:i )?do not (?:\w+ ){0,4}(?:stor|sav|remember|record))
+    |(?:can you |could you )?forget (?:that (?:i|we|my|our)|what i (?:said|told you) about)
+     [^,:]+$"""
 )
 _TASK = pattern(
     r"""(?:(?:can|could|would|will) you (?:please )?)?(?:
     remind me (?:(?!(?:what|how|why|who|where|which|when|of|about|again|if)\b)\S+ ){0,5}to \w
     |do not let me forget \w|set (?:me )?a reminder (?:to|for|about) \w
-    |(?:add|put) .{2,200} (?:to|on) my (?:to ?do|task|reminder)s?\b
+    |(?:add|put) .{2,200} (?:to|on) my (?:to ?do|task|reminder|list)s?\b
     |add (?:a |this )?(?:task|to ?do|reminder) (?:[:,]|to|for) \w
     |(?:new task|to ?do|reminder|note to self) : \w
+    |(?:jot down|make a note) that i (?:need|have) to \w
     |i (?:(?:need to|must|have to) remember|must not forget) to \w)"""
 )
+_LIST_HEADING = pattern(
+    r"""(?:my )?(?:(?:to ?do|reminder|errand)s?(?: list)?|things to do
+    |(?:stuff|things|jobs|tasks)(?= (?:\w+ ){0,2}(?:week|weekend|month|tomorrow|\w+day) :))
+    (?: \w+){0,3} :$"""
+)
+_CALLS_OFF = pattern(r"(?:cancel|delete|drop) (?:the|my|that) (?:reminder|task) (?:about|to|for) ")
 _CORRECTION = pattern(
     r"""i (?:have )?(?:already )?told you.{0,40}\b(?:always|never|stop)\b .
     |my (?:\w+ )?(?:sur)?name is (?:actually )?(?:spelled|pronounced) \w
@@ -97,7 +107,20 @@ _MEANINGS: dict[re.Pattern[str], tuple[Kind, Importance | None]] = {
 
 def find(sentences: Sequence[Sentence]) -> list[Finding]:
     """Each finding is a whole sentence."""
-    return list(_found(sentences))
+    listed = list(_listed(sentences))
+    return [f for f in _found(sentences) if not any(map(f.overlaps, listed))] + listed
+
+
+def _listed(sentences: Sequence[Sentence]) -> Iterator[Finding]:
+    """The bullets under a heading such as "Jobs for this week:"."""
+    heading = ""
+    for previous, sentence in pairwise(sentences):
+        if _LIST_HEADING.match(without_filler(previous.plain)):
+            heading = previous.text
+        if sentence.start - previous.end < len("\n- "):
+            heading = ""
+        if heading and len(sentence.text) <= _LONGEST and not has_secret(sentence.text):
+            yield Finding("task", sentence.text, sentence.start, VERSION, due_words=heading)
 
 
 def _found(sentences: Sequence[Sentence]) -> Iterator[Finding]:
@@ -107,6 +130,8 @@ def _found(sentences: Sequence[Sentence]) -> Iterator[Finding]:
         if not (meaning := _meaning(sentence)):
             if completion.plainly_did(without_filler(sentence.plain)):
                 yield Finding("done", sentence.text, sentence.start, VERSION)
+            elif _CALLS_OFF.match(without_filler(sentence.plain)):
+                yield Finding("cancelled", sentence.text, sentence.start, VERSION, confidence=0.9)
             continue
         kind, importance = meaning
         if kind == "preference" and _PROTEST.match(sentence.plain):
@@ -135,19 +160,26 @@ def reviewed(
     Where the two agree that something lasts, it is sure. With `doubting`, what the rules alone
     found is only possible, unless it concerns safety or asks in so many words to be kept.
     """
-    final = list(careful)
+    requests = [each for each in (*quick, *careful) if each.kind == "forget" and each.sure]
+    final = [f for f in careful if f.kind != "forget" and not any(map(f.overlaps, requests))]
     for found in (each for each in quick if each.kind != "forget"):
         places = [n for n, each in enumerate(final) if each.overlaps(found)]
-        alike = [n for n in places if _family(final[n]) == _family(found)]
+        if found.kind == "cancelled":
+            final = [each for each in final if not each.overlaps(found)] + [found]
+            continue
         if found.kind == "done":
-            final += [found] if doubting and not alike else []
-        elif not alike:
+            reported = any(final[n].kind in REPORTS for n in places)
+            final += [found] if doubting and not reported else []
+            continue
+        places = [n for n in places if final[n].kind not in REPORTS]
+        alike = [n for n in places if (final[n].kind == "task") == (found.kind == "task")]
+        if not alike:
             firm = _is_firm(found)
             final = [each for each in final if not (firm and each.overlaps(found))]
             final += [replace(found, sure=firm or not doubting)] if firm or not places else []
         elif len(places) == 1 or not any(final[n].sure for n in alike):
             final[alike[0]] = _agreed(found, final[alike[0]], alone=len(places) == 1)
-    return sorted(final, key=lambda each: each.start)
+    return sorted(final + requests[:1], key=lambda each: each.start)
 
 
 def _agreed(quick: Finding, careful: Finding, *, alone: bool) -> Finding:
@@ -161,13 +193,10 @@ def _agreed(quick: Finding, careful: Finding, *, alone: bool) -> Finding:
     return replace(both, kind=quick.kind, importance=importance, sure=True)
 
 
-def _family(finding: Finding) -> str:
-    return "item" if finding.importance else finding.kind.replace("cancelled", "done")
-
-
 def _is_firm(finding: Finding) -> bool:
     words = without_filler(plain(finding.text))
     asked = any(wording.match(words) for wording in (_REMEMBER, _TASK, _NAME, _INSTRUCTION))
+    asked = asked or bool(finding.due_words)
     return asked or finding.importance == "safety" or finding.kind == "correction"
 
 

@@ -35,14 +35,16 @@ class Subjects:
         self._lock = threading.RLock()
         self._shelves = {Item.kind: _Shelf(), Task.kind: _Shelf()}
 
-    def nearest(self, draft: Draft, model: type[S], subject: Floats, near: float) -> Iterator[S]:
+    def nearest(
+        self, draft: Draft, model: type[S], subject: Floats, near: float
+    ) -> Iterator[tuple[S, float]]:
         """The statements that hold in the draft, nearest first, down to the cosine `near`."""
         with self._lock:
             ids = self._shelves[model.kind].nearest(subject, near)
-        for id in ids:
+        for id, cosine in ids:
             held = draft.get(model, id)
             if held and held.parent != ENDED:
-                yield held
+                yield held, cosine
 
     def has_any(self, model: type[S]) -> bool:
         return bool(self._shelves[model.kind].ids)
@@ -117,9 +119,9 @@ class _Shelf:
             self.ids[row], self._matrix[row] = last, self._matrix[len(self.ids)]
             self._places[last] = (row, self._places[last][1])
 
-    def nearest(self, vector: Floats, near: float) -> list[str]:
+    def nearest(self, vector: Floats, near: float) -> list[tuple[str, float]]:
         if not self.ids:
             return []
         cosines = self._matrix[: len(self.ids)] @ vector
         rows = (-cosines).argsort(kind="stable")[:_MOST_LOOKED_AT]
-        return [self.ids[row] for row in rows if cosines[row] >= near]
+        return [(self.ids[row], float(cosines[row])) for row in rows if cosines[row] >= near]

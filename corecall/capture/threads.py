@@ -4,17 +4,18 @@
 `Careful` serves afterwards, and asks the model about the nearest of them all.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
-from typing import Literal, Protocol, TypeVar
+from typing import Literal, NamedTuple, Protocol, TypeVar
 
-from corecall.capture import completion, rules
+from corecall.capture import certainty, completion, rules
 from corecall.capture.findings import Finding, Links, wording
 from corecall.capture.network import Network, Relation
 from corecall.capture.subjects import Subjects
 from corecall.memory.draft import Draft
-from corecall.memory.records.base import CURRENT, ENDED, POSSIBLE, Item, Message
+from corecall.memory.records.base import CURRENT, ENDED, POSSIBLE, Item, Message, Statement
 from corecall.memory.records.tasks import Task
 from corecall.text.spelling import pattern, plain
 from corecall.text.terms import terms
@@ -23,17 +24,47 @@ S = TypeVar("S", Item, Task)
 
 Verdict = Literal["repeats", "ends", "follows"]
 """What the later of two statements does. One that follows may be on the same subject."""
+Related = list[tuple[Item, Verdict]]
+Among = Callable[[Statement], bool]
+"""Whether a statement is one that the new one could bear on at all."""
 
-# Chosen on the held-out users. To end a statement wrongly hides it, while to follow one wrongly
-# costs a line of the prompt, so the first takes far more certainty.
-ENDS, ENDS_SAFETY, FOLLOWS, REPEATS, CLOSES = 0.6, 0.85, 0.15, 0.6, 0.5
-_NEAR = 0.25
+
+class Bar(NamedTuple):
+    """What it takes to end a statement: the model's chance, and the cosine of the subjects."""
+
+    chance: float
+    cosine: float
+
+
+# To end a statement wrongly hides it, while to follow one wrongly costs a line of the prompt, so
+# the first takes far more certainty. Most facts have one value at a time, and most tastes do not.
+ENDS = {"fact": Bar(0.4, 0.3), "taste": Bar(0.6, 0.5), "safety": Bar(0.8, 0.45)}
+ENDS_OTHERWISE = Bar(0.5, 0.45)
+UNANNOUNCED = Bar(0.8, 0.6)
+FOLLOWS = Bar(0.1, 0.45)
+"""Either is enough for this one."""
+REPEATS = 0.6
+_ENDS_THOUGH_POSSIBLE = 0.8
+_NEAR = 0.15
 """The cosine below which two subjects are not worth comparing."""
-_COMPARED = 5
+_AS_NEAR = 0.1
+_COMPARED = 4
 _NEWEST = 30
 
 _DENIAL = pattern(r"\b(?:not|no|never|stop|without|avoid|hate|dislike)\b")
 _SEVERAL = pattern(r"(?i)\b(?:and|or|plus)\b|&")
+_VALUE = re.compile(r"""(?<!\w)['"`‘“]([^\s'"`’”]{1,40}?)[.,]?['"`’”](?!\w)""")
+_CHANGE = pattern(
+    r"""\b(?:instead|in its place|no more|no longer|any ?more|these days|after all|(?:gave|given) up
+    |(?<!from )(?<!for )(?<=. )now(?! ,)
+    |scrap|scratch|stop|switch|swap|replac|changed|correction)"""
+)
+_AS_WELL = pattern(r"\b(?:i|we) also\b|\b(?:too|as well)$")
+_ENDS_OF = [
+    pattern(r"(?i)\b(?:(?:start|begin)(?! \w+ing\b)|prefix)"),
+    pattern(r"(?i)\b(?:end|suffix)"),
+]
+_COMPARES = pattern(r"\b(?:prefer|rather|never|not)\b")
 _MOVES = pattern(r"\b(?:moved?|push(?:ed)?|instead|now|actually|changed?|make (?:that|it))\b")
 _EMPHASIS = frozenset(
     terms("always please really remember told said last time already still reminder btw like")
@@ -41,10 +72,10 @@ _EMPHASIS = frozenset(
 
 
 class Judge(Protocol):
-    def related(self, draft: Draft, new: Item, links: Links | None) -> list[tuple[Item, Verdict]]:
+    def related(self, draft: Draft, new: Item, links: Links | None, among: Among) -> Related:
         """The items that may be on the new one's subject."""
 
-    def same_task(self, draft: Draft, new: Task) -> Task | None:
+    def same_task(self, draft: Draft, new: Task, among: Among) -> Task | None:
         """The open task that the new one only repeats, or gives a new date."""
 
     def reported(self, draft: Draft, report: Finding, message: Message) -> list[tuple[Task, float]]:
@@ -52,12 +83,13 @@ class Judge(Protocol):
 
 
 class Quick:
-    def related(self, draft: Draft, new: Item, links: Links | None) -> list[tuple[Item, Verdict]]:
+    def related(self, draft: Draft, new: Item, links: Links | None, among: Among) -> Related:
         verdicts = ((held, _by_wording(held, new)) for held in _newest(draft, Item))
-        return [(held, verdict) for held, verdict in verdicts if verdict]
+        return [(held, verdict) for held, verdict in verdicts if verdict and among(held)]
 
-    def same_task(self, draft: Draft, new: Task) -> Task | None:
-        return next((held for held in _newest(draft, Task) if _same_errand(held, new)), None)
+    def same_task(self, draft: Draft, new: Task, among: Among) -> Task | None:
+        same = (held for held in _newest(draft, Task) if _same_errand(held, new))
+        return next(filter(among, same), None)
 
     def reported(self, draft: Draft, report: Finding, message: Message) -> list[tuple[Task, float]]:
         done = completion.errand(report.text)
@@ -73,18 +105,21 @@ class Careful:
         self._relate = cache(network.relate)
         self._subject = cache(network.subject)
 
-    def related(self, draft: Draft, new: Item, links: Links | None) -> list[tuple[Item, Verdict]]:
+    def related(self, draft: Draft, new: Item, links: Links | None, among: Among) -> Related:
         self._subjects.add(new, self._subject(wording(new)))
-        verdicts = (
-            (held, _by_wording(held, new) or (None if links else self._verdict(held, new)))
-            for held in self.nearest(draft, Item, wording(new), apart_from=new)
-        )
-        found = [(held, verdict) for held, verdict in verdicts if verdict]
-        return [*found, *_named(draft, links)] if links else found
+        nearest = self.nearest(draft, Item, wording(new), among)
+        found: Related = [pair for pair in _named(draft, links) if among(pair[0])] if links else []
+        for held, cosine in nearest:
+            verdict = _by_wording(held, new)
+            # A new value has one subject, so only the nearest statements can be on it.
+            if not (verdict or links) and cosine >= nearest[0][1] - _AS_NEAR:
+                verdict = self._verdict(held, new, cosine)
+            found += [(held, verdict)] if verdict else []
+        return found
 
-    def same_task(self, draft: Draft, new: Task) -> Task | None:
+    def same_task(self, draft: Draft, new: Task, among: Among) -> Task | None:
         self._subjects.add(new, self._subject(wording(new)))
-        for held in self.nearest(draft, Task, wording(new), apart_from=new):
+        for held, _ in self.nearest(draft, Task, wording(new), among):
             moved = new.due and _MOVES.search(plain(new.title))
             if _same_errand(held, new) or (moved and self._relation(held, new).unrelated < 0.2):
                 return held
@@ -96,46 +131,80 @@ class Careful:
         if report.links:
             tasks = _holding(draft, Task)
             return [(task, 1) for task in tasks if same_words(task.title, report.links.ends)]
-        if not completion.errand(report.text):
+        if completion.says_only_that(report.text):
             return _spoken_of(draft, message, report)
         words = f"{report.before} {report.text}" if report.before else report.text
-        tasks = [*self.nearest(draft, Task, words, near=0), *_closed_by(draft, message)]
-        return [(task, self._relate(wording(task), words).ends) for task in tasks]
+        tasks = [task for task, _ in self.nearest(draft, Task, words)] + _closed_by(draft, message)
+        chances = ((task, self._relate(wording(task), words).ends) for task in tasks)
+        return [(task, completion.fit(report, task, chance)) for task, chance in chances]
 
     def nearest(
-        self,
-        draft: Draft,
-        model: type[S],
-        text: str,
-        *,
-        apart_from: S | None = None,
-        near: float = _NEAR,
-    ) -> Iterator[S]:
-        """The few statements that are nearest in subject, of those that the draft's view sees."""
-        found = self._subjects.nearest(draft, model, self._subject(text), near)
-        own = apart_from.id if apart_from else None
-        return islice((held for held in found if held.id != own), _COMPARED)
+        self, draft: Draft, model: type[S], text: str, among: Among = bool
+    ) -> list[tuple[S, float]]:
+        """The few statements in the draft's sight that are nearest in subject, with cosines."""
+        found = self._subjects.nearest(draft, model, self._subject(text), _NEAR)
+        return list(islice((pair for pair in found if among(pair[0])), _COMPARED))
 
     def _relation(self, held: S, new: S) -> Relation:
         earlier, later = (held, new) if held.at <= new.at else (new, held)
         return self._relate(wording(earlier), wording(later))
 
-    def _verdict(self, held: Item, new: Item) -> Verdict | None:
+    def _verdict(self, held: Item, new: Item, cosine: float) -> Verdict | None:
+        if certainty.is_an_event(held.text) and certainty.is_an_event(new.text):
+            return None
         relation = self._relation(held, new)
         if relation.adds >= REPEATS and _adds_nothing(held.text, new.text):
             return "repeats"
-        earlier = held if held.at <= new.at else new
-        if earlier.importance == "safety":
-            shares_a_word = not set(terms(held.text)).isdisjoint(terms(new.text))
-            # Outgrowing one of two allergies must not take the other with it.
-            ends = (
-                relation.ends >= ENDS_SAFETY and shares_a_word and not _SEVERAL.search(earlier.text)
-            )
-        else:
-            ends = relation.ends >= ENDS
-        if ends:
+        earlier, later = (held, new) if held.at <= new.at else (new, held)
+        bar = ENDS.get(earlier.importance or "", ENDS_OTHERWISE)
+        chance = bar.chance if later.sure else _ENDS_THOUGH_POSSIBLE
+        if (
+            relation.ends >= chance
+            and cosine >= bar.cosine
+            and _may_end(earlier, later, relation.ends, cosine)
+        ):
             return "ends"
-        return "follows" if relation.ends + relation.adds / 4 >= FOLLOWS else None
+        if relation.ends >= bar.chance:
+            return "follows"
+        if not earlier.sure:
+            return None  # Each link brings a line into prompts, so a guess needs a good reason.
+        changes = _CHANGE.search(plain(later.text)) or _denies(held.text) != _denies(new.text)
+        near = (
+            cosine >= FOLLOWS.cosine - 0.15 * bool(changes)
+            and later.sure
+            and (changes or relation.adds < 0.8)
+        )
+        return "follows" if near or relation.ends >= FOLLOWS.chance else None
+
+
+def _may_end(earlier: Item, later: Item, chance: float, cosine: float) -> bool:
+    """False in the cases where the model's word is not enough."""
+    is_fact = earlier.importance == "fact"
+    if later.text.endswith("?") or not (later.sure or (is_fact and (later.confidence or 0) > 0.35)):
+        return False
+    shares_a_word = not set(terms(earlier.text)).isdisjoint(terms(later.text))
+    if earlier.importance == "safety":
+        # Outgrowing one of two allergies must not take the other with it.
+        return shares_a_word and not _SEVERAL.search(earlier.text)
+    if _CHANGE.search(plain(later.text)) and shares_a_word:
+        return True
+    if _AS_WELL.search(plain(later.text)):
+        return False
+    if is_fact:  # The model has seen little talk that is not about the speaker.
+        return shares_a_word or certainty.is_personal(earlier.text) or not later.sources
+    return _gives_a_new_value(
+        earlier.text, later.text, chance >= UNANNOUNCED.chance and cosine >= UNANNOUNCED.cosine
+    )
+
+
+def _gives_a_new_value(earlier: str, later: str, very_likely: bool) -> bool:
+    """For a rule or a taste that does not say that it is a change."""
+    before, now = ({found[1] for found in _VALUE.finditer(text)} for text in (earlier, later))
+    if not (before or now):
+        return very_likely or _denies(earlier) != _denies(later)
+    # How a name starts is another subject than how it ends.
+    ends_of = [{n for n, end in enumerate(_ENDS_OF) if end.search(t)} for t in (earlier, later)]
+    return bool(before and now) and before.isdisjoint(now) and ends_of[0] <= ends_of[1]
 
 
 def same_words(one: str, other: str) -> bool:
@@ -145,8 +214,12 @@ def same_words(one: str, other: str) -> bool:
 
 
 def _by_wording(held: Item, new: Item) -> Verdict | None:
-    if same_words(held.text, new.text):
-        return "repeats"
+    if same_words(held.text, new.text) or same_words(held.text.partition(", n")[0], new.text):
+        return "repeats"  # The second is for "Use tabs" after "Use tabs, not spaces".
+    if sorted(words := rules.bare(new.text).split()) == sorted(rules.bare(held.text).split()):
+        return (
+            "ends" if _COMPARES.search(" ".join(words)) else None
+        )  # "Tea over coffee", turned round.
     if (set_now := rules.setting(new.text)) and (set_before := rules.setting(held.text)):
         if set_now == set_before:
             return "repeats"
@@ -155,10 +228,15 @@ def _by_wording(held: Item, new: Item) -> Verdict | None:
 
 
 def _adds_nothing(held: str, new: str) -> bool:
-    same_sense = bool(_DENIAL.search(plain(held))) == bool(_DENIAL.search(plain(new)))
+    # Terms ignore accents, which may be the whole point: "Zoe" is not "Zoë".
+    same_sense = _denies(held) == _denies(new) and plain(held).isascii() == plain(new).isascii()
     # In the same order, or "tea over coffee" would repeat "coffee over tea".
     old = iter(terms(plain(held)))
     return same_sense and all(term in old for term in terms(plain(new)) if term not in _EMPHASIS)
+
+
+def _denies(text: str) -> bool:
+    return bool(_DENIAL.search(plain(text)))
 
 
 def _same_errand(held: Task, new: Task) -> bool:
@@ -184,12 +262,19 @@ def _spoken_of(draft: Draft, message: Message, report: Finding) -> list[tuple[Ta
     """For "that's sorted": a task's chance is the share of its errand that was just mentioned."""
     place = (message.at, message.version)
     last = draft.view.read(Message, parent=message.parent, before=place, newest_first=True, limit=2)
-    said = completion.errand(
-        " ".join([message.text[: report.start], *(m.text[:500] for m in last)])
-    )
     tasks = [*_newest(draft, Task), *_closed_by(draft, message)]
-    errands = ((task, completion.errand(task.title)) for task in tasks)
-    return [(task, len(errand & said) / len(errand)) for task, errand in errands if errand]
+    errands = [(task, errand) for task in tasks if (errand := completion.errand(task.title))]
+    # In "I've cancelled it", the verb may say enough.
+    verb = completion.errand(report.text)
+    errands = [(task, errand) for task, errand in errands if verb <= errand]
+    if verb and len(errands) == 1:
+        return [(errands[0][0], 1)]
+    for text in (message.text[: report.start], *(each.text[:500] for each in last)):
+        said = completion.errand(text)
+        chances = [(task, len(errand & said) / len(errand)) for task, errand in errands]
+        if any(chance for _, chance in chances):
+            return chances
+    return []
 
 
 def _holding(draft: Draft, model: type[S]) -> list[S]:

@@ -18,7 +18,11 @@ def captured(text):
     """The sure findings, once the reader has been."""
     sentences = own_sentences(text)
     careful = reader.read(network.SHIPPED.get(), text, sentences)
-    return [f for f in rules.reviewed(rules.find(sentences), careful, doubting=True) if f.sure]
+    return [
+        f
+        for f in rules.reviewed(rules.find(sentences), careful, doubting=True)
+        if f.sure and f.kind != "done"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -39,6 +43,9 @@ def captured(text):
         ("correction", "No, always use tabs in makefiles, never spaces."),
         ("correction", "Stop apologising."),
         ("fact", "Remember that the bins go out on Tuesdays."),
+        ("fact", "Remember that the key is with Mrs Okafor at no. 12"),
+        ("task", "add 'fix the login test' to my list, due 3/20"),
+        ("forget", "forget that I live in Hove"),
         ("forget", "Actually, forget what I just said."),
         ("task", "remind me to renew the domain"),
         ("task", "Can you remind me on Friday to call Ana?"),
@@ -54,6 +61,8 @@ def test_the_rules_keep_the_whole_sentence(kind, text):
     [
         f"Hello!\r\n{SAID}\r\nWhat's for lunch?",
         f"[Tue 2026-04-14 09:12 EDT] {SAID}",
+        f"[2026-03-02T09:14:00Z] <ana> {SAID}",
+        f"From: ana@example.org | 2026-03-02 09:20\n{SAID}",
         f"A few things about me:\n- {SAID}\n- I have a cat",
         f"Fix this:\n```\nAlways use tabs.\n```\n{SAID}",
         f'She said "Hello. Always use tabs. Bye." and left. {SAID}',
@@ -61,7 +70,7 @@ def test_the_rules_keep_the_whole_sentence(kind, text):
         f"{SAID}\nSummarise this:\n" + "I hate olives. " * 1000,
         f"<result>\nAlways use tabs.\n</result>\n{SAID}",
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_statement_is_found_among_other_text(message):
     assert quick(message) == [("preference", SAID)]
@@ -123,6 +132,8 @@ def test_words_that_are_not_the_users_own_are_left_out(frame):
         "My sister hates olives.",
         "We shipped kfrdnlb in build 7.",
         "You forgot a bracket. Add it.",
+        "Crate 14 went out on the early van.",
+        "the cabin is 410 for the three nights",
         "Forget it, I'll do it myself.",
         "Always use the password swordfish.",
     ],

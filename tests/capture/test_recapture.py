@@ -98,6 +98,18 @@ def test_an_old_statement_keeps_its_id_and_takes_todays_reading(user):
     assert [(fact.id, fact.text) for fact in user.state().facts] == [(id, "I live in Leeds")]
 
 
+def test_a_clause_outlives_the_old_statement_that_it_was_part_of(user):
+    both = "I live in Leeds and I work as a vet nurse."
+    said_long_ago(user, both, kept=both)
+    said_long_ago(user, "We moved to York last week.")
+    for _ in range(2):
+        user.recapture()
+        assert texts(user.state().facts) == [
+            "I work as a vet nurse.",
+            "We moved to York last week.",
+        ]
+
+
 def test_the_command_reports_for_each_user(tmp_path):
     db = ["--db", str(tmp_path / "memory.db")]
     with Memory(db[1], background=False) as memory:

@@ -156,6 +156,11 @@ def test_a_complaint_that_a_rule_was_broken_does_not_lift_it(chat, rule, complai
     assert rule in chat.texts
 
 
+def test_one_event_does_not_replace_another(chat):
+    chat.tell(*[f"We shipped {part} in build 50{n}." for n, part in enumerate(("search", "login"))])
+    assert [item for item in chat.view.read(Item) if item.sure or item.superseded_by] == []
+
+
 def test_one_speaker_does_not_undo_another(chat):
     chat.tell("I live in Leeds.", name="Ana")
     chat.tell("I live in York.", name="Ben")

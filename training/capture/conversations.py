@@ -82,11 +82,13 @@ def _users_in(path: Path) -> Iterator[User]:
                 day = line[3:13]
             elif line.startswith(("U: ", "A: ")):
                 role = "user" if line[0] == "U" else "assistant"
-                user.turns.append(Turn(role, day, *_unmarked(line[3:].replace("\\n", "\n"))))
+                user.turns.append(Turn(role, day, *unmarked(line[3:])))
         yield user
 
 
-def _unmarked(line: str) -> tuple[str, tuple[Label, ...]]:
+def unmarked(line: str) -> tuple[str, tuple[Label, ...]]:
+    """The message that a line stands for, and its labels."""
+    line = line.replace("\\n", "\n")
     text, labels, done = "", [], 0
     for found in _LABEL.finditer(line):
         kind, subject, marks, words = found.groups()

@@ -7,13 +7,13 @@ import gzip
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from conversations import Label, Turn, User
+from conversations import Label, Turn, User, unmarked
 
 from corecall.capture.own_words import own_sentences
 from corecall.text.terms import STOP_WORDS
@@ -25,7 +25,7 @@ Tags = dict[str, float]
 """The tags that a word may have. A weight below 1 makes one tolerated but not sought."""
 
 PASSING: Tags = {"passing": 1}
-_PASSING_OR_FACT: Tags = {"passing": 1, "fact": 0.3}
+_PASSING_OR_FACT: Tags = {"passing": 1, "fact": 0.5}
 _PREFERENCE: Tags = {"taste": 1, "rule": 1, "when": 1, "safety": 0.5, "fact": 0.1}
 _CORRECTION: Tags = {"fix": 1, "safety": 1, "rule": 0.5, "when": 0.5, "taste": 0.5}
 
@@ -33,6 +33,13 @@ _OF_ONESELF = re.compile(r"\b(?:i|we|my|our)\b", re.IGNORECASE)
 _PROTESTS = re.compile(r"\b(?:no|not|wrong|you|your|told|said|correction)\b", re.IGNORECASE)
 _QUOTED = re.compile(r"(?<!\w)(['\"`])([^\s'\"`]{1,24})\1(?!\w)")
 _LONGEST_PASSAGE = 450
+_ONE_AT_A_TIME = {
+    name: names.split("/")[0]
+    for names in """home/city job/work/employer car/van/truck phone bank manager/boss doctor/gp
+    laptop/computer commute/transport major/degree salary/pay hosting gym""".split()  # noqa: SIM905
+    for name in names.split("/")
+}
+"""The talk's names for subjects that have one value at a time."""
 
 
 class Piece(NamedTuple):
@@ -42,8 +49,6 @@ class Piece(NamedTuple):
     tags: Tags
     exact: bool = False
     leans: bool = False
-    source: str = ""
-    """The message that it is part of, as it was written."""
 
 
 Passage = list[Piece]
@@ -55,21 +60,15 @@ class Pair(NamedTuple):
     earlier: str
     later: str
     relation: int
-    subject: str
 
 
-def passages(
-    users: Sequence[User], others: Sequence[Passage], chance: Random, wanted: Callable[[str], bool]
-) -> list[Passage]:
-    """The wanted messages, some of them joined to the next or to a sentence from elsewhere."""
+def passages(users: Sequence[User], others: Sequence[Passage], chance: Random) -> list[Passage]:
+    """Every message once, some of them joined to the next or to a sentence from elsewhere."""
     messages = [part for user in users for turn in user.said for part in _parts(pieces(turn))]
     for other in others:
         messages.insert(chance.randrange(len(messages)), other)
     joined: list[Passage] = []
-    for unnamed in messages:
-        if not wanted(source := "".join(piece.text for piece in unnamed)):
-            continue
-        message = [piece._replace(source=source) for piece in unnamed]
+    for message in messages:
         last = joined[-1] if joined else []
         if last and chance.random() < 0.3 and _size(last + message) < _LONGEST_PASSAGE:
             gap = " " if last[-1].text.endswith((".", "!", "?")) else chance.choice((". ", "\n"))
@@ -103,7 +102,7 @@ def _parts(message: Passage) -> Iterator[Passage]:
 
 
 def sentences() -> Iterator[Passage]:
-    """The single sentences, whose labels are coarser than the talk's, and ignore facts."""
+    """The single sentences. Those sorted by kind have coarser labels, which ignore facts."""
     for line in _lines("passing"):
         yield [_one_off(line)]
     for line in _lines("preference"):
@@ -112,6 +111,8 @@ def sentences() -> Iterator[Passage]:
         yield [Piece(line, _CORRECTION | {"fact": 0.05 if _PROTESTS.search(line) else 1})]
     for line in _lines("task"):
         yield [Piece(line, {"task": 1})]
+    for line in 2 * _lines("messages"):  # Twice, since they are there to make up numbers.
+        yield pieces(Turn("user", "", *unmarked(line)))
     for kind, family in _families():
         for values in family:
             for n, wordings in enumerate(values):
@@ -146,6 +147,28 @@ def pairs(users: Sequence[User], chance: Random) -> list[Pair]:
     return found
 
 
+def subjects(users: Sequence[User], chance: Random) -> Iterator[list[tuple[str, object]]]:
+    """Each user's statements, and each family's, with the subject of each."""
+    for user in users:
+        said = [(turn, label) for turn, label in user.labels() if label.kind != "forget"]
+        yield [(_worded(turn, label, chance), label.subject) for turn, label in said]
+    shared = _values_by_subject(users)
+    for _ in range(len(users) // 8):  # Made-up users, with other users' homes, jobs and cars.
+        yield [
+            (text, subject)
+            for subject in chance.sample(sorted(shared), 8)
+            for *_, text in chance.sample(shared[subject], min(3, len(shared[subject])))
+        ]
+    for _, family in _families():
+        yield [
+            (text, n)
+            for n, values in enumerate(family)
+            for wordings in values
+            for text in wordings
+            if not text.startswith("~")
+        ]
+
+
 def _pairs_of(user: User, chance: Random) -> Iterator[Pair]:
     """Each statement with the earlier ones on its subject, and with lookalikes that are not."""
     said = [(label, _worded(turn, label, chance)) for turn, label in user.labels()]
@@ -155,9 +178,9 @@ def _pairs_of(user: User, chance: Random) -> Iterator[Pair]:
     for label, text in said:
         relation = ENDS if label.ends_earlier else ADDS
         for earlier in holding[label.subject][-2:]:
-            yield Pair(earlier, text, relation, label.subject)
+            yield Pair(earlier, text, relation)
             if relation == ADDS:
-                yield Pair(text, earlier, ADDS, label.subject)
+                yield Pair(text, earlier, ADDS)
             if other := _on_another_subject(label, earlier, text, nouns, chance):
                 yield other
         others = [
@@ -166,18 +189,18 @@ def _pairs_of(user: User, chance: Random) -> Iterator[Pair]:
             if other.subject != label.subject and other.kind != "done"
             if (other.kind == "task") == (label.kind in ("task", "done"))
         ]
-        for _, words in sorted(others, reverse=True)[: 1 + label.ends_earlier]:
-            yield Pair(words, text, UNRELATED, label.subject)
+        for _, words in sorted(others, reverse=True)[: 1 + 3 * label.ends_earlier]:
+            yield Pair(words, text, UNRELATED)
         if label.kind in ("rule", "when") and len(_QUOTED.findall(text)) == 1:
-            yield Pair(_QUOTED.sub(lambda _: _value(chance), text), text, ENDS, label.subject)
+            yield Pair(_QUOTED.sub(lambda _: _value(chance), text), text, ENDS)
             for earlier in holding[label.subject][-1:] if label.replaces else ():
                 if len(_QUOTED.findall(earlier)) == 1:  # The same value in other words is a repeat.
                     same = _QUOTED.sub(_QUOTED.search(text)[0].replace("\\", ""), earlier)
-                    yield Pair(text, same, ADDS, label.subject)
+                    yield Pair(text, same, ADDS)
         if label.kind in ("rule", "when") and chance.random() < 0.4:
             yield from filter(None, [_on_another_subject(label, text, text, nouns, chance)])
         if label.kind != "done" and chance.random() < 0.1:
-            yield Pair(text, _clipped(_mistyped(text, chance), chance), ADDS, label.subject)
+            yield Pair(text, _clipped(_mistyped(text, chance), chance), ADDS)
         holding[label.subject] = [text] if label.ends_earlier else [*holding[label.subject], text]
 
 
@@ -190,7 +213,7 @@ def _on_another_subject(
     in_both = len(noun) > 2 and named.search(earlier) and named.search(later)
     if label.kind not in ("rule", "when") or not in_both or other in (earlier + later).lower():
         return None
-    return Pair(named.sub(lambda _: other, earlier), later, UNRELATED, label.subject)
+    return Pair(named.sub(lambda _: other, earlier), later, UNRELATED)
 
 
 def _noun(label: Label) -> str:
@@ -212,7 +235,7 @@ def _with_passing_talk(user: User, chance: Random) -> Iterator[Pair]:
             text = turn.statement(label)
             likeness, like = max((_overlap(text, s) + chance.random() / 20, s) for s in passing)
             if likeness > (0.12 if label.kind == "task" else 0.2) and like not in text:
-                yield Pair(text, like, UNRELATED, label.subject)
+                yield Pair(text, like, UNRELATED)
 
 
 def _compatible(users: Sequence[User], chance: Random) -> Iterator[Pair]:
@@ -227,19 +250,30 @@ def _compatible(users: Sequence[User], chance: Random) -> Iterator[Pair]:
         others = (pair for pair in chance.sample(said, min(300, len(said))) if pair[1] != text)
         other, words = max(others, key=lambda pair: _likeness(label, text, *pair))
         if other.subject != label.subject:
-            yield Pair(words, text, UNRELATED, label.subject)
+            yield Pair(words, text, UNRELATED)
 
 
 def _across_users(users: Sequence[User], chance: Random) -> Iterator[Pair]:
-    """One user's move to a new home would end another's old home just as well."""
-    facts = [(user, *each) for user in users for each in user.labels() if each[1].kind == "fact"]
-    by_subject = defaultdict(list)
-    for user, turn, label in facts:
-        by_subject[label.subject].append((user, turn.statement(label)))
-    for user, turn, label in facts:
-        theirs = [text for other, text in by_subject[label.subject] if other is not user]
-        if label.replaces and len(theirs) >= 8:
-            yield Pair(chance.choice(theirs), turn.statement(label), ENDS, label.subject)
+    """One user's new home would end another's old home just as well, announced or not."""
+    for subject, values in _values_by_subject(users).items():
+        for user, label, text in values:
+            theirs = [words for other, _, words in values if other is not user]
+            draws = 2 if label.replaces else subject != "job"  # A trade and an employer both hold.
+            for earlier in chance.sample(theirs, min(draws, len(theirs))):
+                yield Pair(earlier, text, ENDS)
+
+
+def _values_by_subject(users: Sequence[User]) -> dict[str, list[tuple[User, Label, str]]]:
+    """The facts that give a first or a new value to a subject that most users have."""
+    found = defaultdict(list)
+    for user in users:
+        met = set()
+        for turn, label in user.labels():
+            if label.kind == "fact" and (label.replaces or label.subject not in met):
+                subject = _ONE_AT_A_TIME.get(label.subject)
+                found[subject].append((user, label, turn.statement(label)))
+            met.add(label.subject)
+    return {subject: values for subject, values in found.items() if subject}
 
 
 def _pairs_in(kind: str, family: Family, chance: Random) -> Iterator[Pair]:
@@ -247,19 +281,20 @@ def _pairs_in(kind: str, family: Family, chance: Random) -> Iterator[Pair]:
         return chance.choice([text for text in wordings if not text.startswith("~")])
 
     for values in family:
-        subject = values[0][0]
         for n, wordings in enumerate(values):
             for text in wordings:
                 words = text.removeprefix("~")
                 if n:
-                    yield Pair(pick(chance.choice(values[:n])), words, ENDS, subject)
-                if (same := pick(wordings)) != text and not (kind == "task" and n):
-                    yield Pair(same, words, ADDS, subject)
-                    yield from [Pair(words, same, ADDS, subject)] * (words == text)
+                    yield Pair(pick(chance.choice(values[:n])), words, ENDS)
+                if kind == "task" and text.startswith("~"):
+                    yield Pair(pick(wordings), words, UNRELATED)
+                elif (same := pick(wordings)) != text and not (kind == "task" and n):
+                    yield Pair(same, words, ADDS)
+                    yield from [Pair(words, same, ADDS)] * (words == text)
             others = [other for other in family if other is not values]
             for other in chance.sample(others, min(2, len(others))):
                 earlier = other[0] if kind == "task" else chance.choice(other)
-                yield Pair(pick(earlier), pick(wordings), UNRELATED, subject)
+                yield Pair(pick(earlier), pick(wordings), UNRELATED)
 
 
 def _families() -> Iterator[tuple[str, Family]]:

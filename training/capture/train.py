@@ -32,9 +32,11 @@ TOKENS_A_BATCH = 640
 RATE, HEAD_RATE = 1.5e-4, 1.5e-3
 LAYER_DECAY = 0.85  # Each layer learns this much slower than the one above it.
 PUBLIC_AN_EPOCH = {"longmemeval": 400, "tau_bench": 200}
-SENTENCE_SHARE = 0.6
+SENTENCE_SHARE = 0.6  # Of each kind of example, the share that an epoch draws.
 RARE_TAGS = ("task", "done", "forget")  # Their words count double.
-MASTERED_SHARE = 0.2
+SUBJECT_SHARE = 0.6
+SAME_SUBJECT = 0.5  # The cosine that parts statements on one subject from the rest.
+PAIR_SHARES = {examples.UNRELATED: 0.25, examples.ADDS: 0.5, examples.ENDS: 0.7}
 STEPS_A_CHECKPOINT = 100
 
 TOKENIZER = tokenizer()
@@ -42,15 +44,10 @@ TOKENIZER = tokenizer()
 Step = Callable[[Model], Tensor]
 """Gives the loss on one batch."""
 
-LAST_LOSS: dict[object, float] = {}
-"""Of each message and pair. Those that the model has mastered are drawn less often."""
-
 
 class Tagging(NamedTuple):
     tokens: Tokens
     targets: Tensor
-    sources: list[str]
-    """The message that each token is from."""
 
 
 class Relating(NamedTuple):
@@ -63,14 +60,13 @@ def word_targets(passage: Passage) -> Tagging:
     tokens, places = network.passage_tokens(TOKENIZER, "".join(piece.text for piece in passage))
     owners = [n for n, piece in enumerate(passage) for _ in piece.text]
     unlabelled = [0.0] * len(TAGS) + [-1, -1]
-    rows, sources, last = [unlabelled], [], None
+    rows, last = [unlabelled], None
     for start, _ in places[1:-1]:
         piece = passage[owners[start]]
-        sources.append(piece.source)
         marks = [owners[start] != last, piece.leans] if piece.exact else [-1, -1]
         rows.append([*(piece.tags.get(tag, 0) for tag in TAGS), *marks])
         last = owners[start]
-    return Tagging(tokens, torch.tensor([*rows, unlabelled], dtype=torch.float), sources)
+    return Tagging(tokens, torch.tensor([*rows, unlabelled], dtype=torch.float))
 
 
 def word_loss(batch: Sequence[Tagging], model: Model) -> Tensor:
@@ -81,12 +77,6 @@ def word_loss(batch: Sequence[Tagging], model: Model) -> Tensor:
     tags, scores = outputs.split([len(TAGS), 2], -1)
     real = allowed.sum(-1) > 0
     tagging = -(tags.log_softmax(-1)[real] + allowed[real].clamp(min=1e-9).log()).logsumexp(-1)
-    by_source = defaultdict(list)
-    for source, loss in zip(
-        (s for row in batch for s in row.sources), tagging.tolist(), strict=True
-    ):
-        by_source[source].append(loss)
-    LAST_LOSS.update({source: mean(losses) for source, losses in by_source.items()})
     known = real[..., None] & (marks >= 0)
     marking = functional.binary_cross_entropy_with_logits(
         scores[known], marks[known], reduction="sum", pos_weight=torch.tensor(3)
@@ -99,20 +89,22 @@ def relation_loss(batch: Sequence[Relating], model: Model) -> Tensor:
     ids, roles = padded([row.tokens for row in batch])
     scores = model.relation(model.encode(ids, roles), roles)
     wanted = torch.tensor([row.pair.relation for row in batch])
-    losses = functional.cross_entropy(scores, wanted, reduction="none")
-    LAST_LOSS.update(zip((row.pair for row in batch), losses.tolist(), strict=True))
-    return 0.6 * losses.mean()
+    return 0.6 * functional.cross_entropy(scores, wanted, label_smoothing=0.02)
 
 
-def subject_loss(batch: Sequence[Relating], model: Model) -> Tensor:
-    """Each later statement must pick out its own earlier one from those in the batch."""
-    pairs = [pair for _, pair in batch]
-    texts = [pair.earlier for pair in pairs] + [pair.later for pair in pairs]
-    ids, roles = padded([network.statement_tokens(TOKENIZER, text) for text in texts])
-    earlier, later = model.subject(model.encode(ids, roles), ids).chunk(2)
-    alike = torch.tensor([[a is not b and a.subject == b.subject for a in pairs] for b in pairs])
-    scores = (15 * later @ earlier.T).float().masked_fill(alike, -100)
-    return 0.3 * functional.cross_entropy(scores, torch.arange(len(pairs)))
+def subject_loss(said: Sequence[tuple[str, object]], model: Model) -> Tensor:
+    """Each of a user's statements must pick out those on its subject, or none if it is alone."""
+    rows = [(network.statement_tokens(TOKENIZER, text), subject) for text, subject in said]
+    rows.sort(key=lambda row: len(row[0].ids))
+    runs = (padded([tokens for tokens, _ in rows[n : n + 8]]) for n in range(0, len(rows), 8))
+    vectors = torch.cat([model.subject(model.encode(ids, roles), ids) for ids, roles in runs])
+    itself = torch.eye(len(rows), dtype=torch.bool)
+    same = torch.tensor([[a == b for _, a in rows] for _, b in rows]) & ~itself
+    scores = (15 * (vectors @ vectors.T - SAME_SUBJECT)).masked_fill(itself, -100)
+    none = torch.zeros(len(rows), 1)
+    strays = torch.cat([scores.masked_fill(same, -100), none], 1).logsumexp(1)
+    missed = functional.softplus(strays[:, None] - scores)[same]
+    return 0.25 * (strays.mean() + missed.sum() / max(len(missed), 1))
 
 
 def padded(batch: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
@@ -140,27 +132,23 @@ def batches(rows: list[tuple], chance: Random) -> Iterator[list[tuple]]:
 
 
 def epoch_steps(public: dict[str, list[Passage]], chance: Random) -> list[Step]:
-    def wanted(example: object, if_new: float = 1) -> bool:
-        loss = LAST_LOSS.get(example)
-        return chance.random() < (if_new if loss is None else MASTERED_SHARE + 2 * loss)
-
     users = conversations.users(held_out=False)
     others = [each for each in examples.sentences() if chance.random() < SENTENCE_SHARE]
     for name, passages in public.items():
         others += chance.sample(passages, min(PUBLIC_AN_EPOCH[name], len(passages)))
-    tagged = [word_targets(each) for each in examples.passages(users, others, chance, wanted)]
+    tagged = [word_targets(each) for each in examples.passages(users, others, chance)]
     judged = [
         Relating(
             network.pair_tokens(TOKENIZER, *examples.with_other_values(pair, chance)[:2]), pair
         )
         for pair in examples.pairs(users, chance)
-        if wanted(pair, if_new=0.8 if pair.relation else 0.35)
+        if chance.random() < PAIR_SHARES[pair.relation]
     ]
-    related = [row for row in judged if row.pair.relation and chance.random() < 0.5]
+    groups = [said for said in examples.subjects(users, chance) if len(said) >= 8]
     steps: list[Step] = [
         *(partial(word_loss, batch) for batch in batches(tagged, chance)),
         *(partial(relation_loss, batch) for batch in batches(judged, chance)),
-        *(partial(subject_loss, batch) for batch in batches(related, chance)),
+        *(partial(subject_loss, said) for said in groups if chance.random() < SUBJECT_SHARE),
     ]
     chance.shuffle(steps)
     return steps
@@ -193,10 +181,9 @@ def train(model: Model, public: dict[str, list[Passage]], args: argparse.Namespa
     """The rate climbs for the first 3% of the run, then falls to zero."""
     optimizer, done, deadline = optimizer_for(model), 0.0, time.monotonic() + 60 * args.minutes
     if resumed := next((p for p in (args.checkpoint, args.start_from) if p and p.exists()), None):
-        weights, moments, done, *losses = torch.load(resumed, weights_only=False)
+        weights, moments, done = torch.load(resumed)
         model.load_state_dict(weights)
         optimizer.load_state_dict(moments)
-        LAST_LOSS.update(*losses)
         done = done if resumed == args.checkpoint else 0
     for epoch in range(int(done), args.epochs):
         if epoch or args.start_from:  # The lowest layers settle early, and this saves a quarter.
@@ -210,7 +197,7 @@ def train(model: Model, public: dict[str, list[Passage]], args: argparse.Namespa
             recent[steps[n].func.__name__].append(learn(model, optimizer, steps[n], rate))
             out_of_time = time.monotonic() > deadline
             if out_of_time or (n + 1) % STEPS_A_CHECKPOINT == 0 or n + 1 == len(steps):
-                saved = (model.state_dict(), optimizer.state_dict(), done, LAST_LOSS)
+                saved = (model.state_dict(), optimizer.state_dict(), done)
                 torch.save(saved, args.checkpoint)
                 means = {name: round(mean(each), 3) for name, each in sorted(recent.items())}
                 print(time.strftime("%X"), f"{done:.2f} epochs: {means}", flush=True)
