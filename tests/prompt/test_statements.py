@@ -299,3 +299,12 @@ def test_a_request_for_work_gets_rules_that_sound_unlike_it(ada):
     ada.add([said(f"Draft a letter, number {n}.") for n in range(60)], capture=False)
     text = prompt(ada, "Draft a letter", 500).text
     assert all(rule.text in text for rule in rules)
+
+
+def test_a_bare_yes_is_weighed_by_the_turns_before_it(open_memory, tmp_path):
+    ada = open_memory(tmp_path / "m.db", captured_share=0).user("ada")
+    Tools(ada).call("remember", {"text": "Night trains give her headaches."})
+    ada.add([said("Hm."), replied("Shall I look up night trains?")], session="new", capture=False)
+    included = prompt(ada, "Yes please!", 1000).receipt.included
+    [line] = [each for each in included if each.part == "relevant"]
+    assert line.signals["keywords"] > 0
