@@ -367,7 +367,8 @@ class _Assembly:
             )
             cap, user = min(room, self.recall_cap), self.view.having(self.request.recall_labels)
             self.recalled = Recalled(user, query, cap, capped=cap == self.recall_cap)
-            weighed = weigh(retriever, self.view, query) if self.catalogue.captured else weighed
+            if self.catalogue.captured:
+                weighed = weigh(retriever, self.view, replace(query, budget=cap))
         blocks = self.statements.beside_recall(
             self._so_far(recent),
             weighed,
