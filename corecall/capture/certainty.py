@@ -13,14 +13,15 @@ from corecall.text.terms import terms
 
 # By tag. A false rule or request to forget costs most, and a false report least, since it must
 # also fit a task.
-SURE = {"fact": 0.5, "safety": 0.55, "taste": 0.55, "task": 0.6, "done": 0.15, "forget": 0.7}
+SURE = {"fact": 0.6, "safety": 0.55, "taste": 0.55, "task": 0.6, "done": 0.15, "forget": 0.7}
 SURE_OTHERWISE = 0.8
 SURE_IF_IMPERSONAL = {"fact": 0.92, "safety": 0.8}
 SURE_IF_NOT_TRACKED = 0.98
-SURE_IF_SAID_TO_LAST = 0.35
+SURE_FOR_A_RULE, SURE_IF_SAID_TO_LAST = 0.93, 0.55
 
 _SAYS_IT_LASTS = pattern(
-    r"""\b(?:(?<!am )always|never|from (?:now|here) on|(?:going|moving) forward|whenever|every time
+    r"""\b(?:(?<!am )(?<!is )(?<!as )(?<!can )always|never
+    |from (?:now|here) on|(?:going|moving) forward|whenever|every time
     |all (?:of )?(?:your|our|my)|you to start \w+ing)\b"""
 )
 _ABOUT_RULES = frozenset(
@@ -45,7 +46,9 @@ _LEAVES_A_STATE = pattern(
     |grew|lost|signed|hired|turned|went (?:back|freelance|vegan|part|full)|cancell?ed
     |replaced|migrated)\b"""
 )
-_COURTESY = pattern(r"\b(?:not hesitate|feel free|any questions|touch base|that is all for)\b")
+_COURTESY = pattern(
+    r"\b(?:hesitate|feel free|any questions|touch base|that is all for|update you)\b"
+)
 _ANNOUNCES = pattern(
     r"""\b(?:rule|convention|guideline|instruction|practice|standard)s? (?:that )?
     i (?:would like|want|need) (?:you|us) to \w+(?: from \w+ on(?: out)?| \w+ forward)?$"""
@@ -69,7 +72,7 @@ def needed(tag: str, clause: str, sentence: Sentence, message: str) -> float:
         return inf if only_asks else SURE[tag]
     if tag not in ("forget", "task") and _TAKES_BACK.match(plain(clause)):
         return inf
-    if tag in ("rule", "when") and _COURTESY.search(sentence.plain):
+    if tag not in ("task", "forget", "safety") and _COURTESY.search(sentence.plain):
         return inf
     if tag == "task" and not _TRACKED.search(message):
         return SURE_IF_NOT_TRACKED
@@ -77,8 +80,10 @@ def needed(tag: str, clause: str, sentence: Sentence, message: str) -> float:
         return inf
     if tag in SURE_IF_IMPERSONAL and not is_personal(sentence.text):
         return inf if tag == "fact" and _A_FIGURE.match(sentence.plain) else SURE_IF_IMPERSONAL[tag]
-    if tag in ("rule", "when") and _SAYS_IT_LASTS.search(sentence.plain):
-        return SURE_IF_SAID_TO_LAST
+    if tag in ("rule", "when"):
+        if is_empty(clause) or (clause.endswith("?") and not _SAYS_IT_LASTS.search(plain(clause))):
+            return inf
+        return SURE_IF_SAID_TO_LAST if _SAYS_IT_LASTS.search(sentence.plain) else SURE_FOR_A_RULE
     return SURE.get(tag, SURE_OTHERWISE)
 
 
