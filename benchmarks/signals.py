@@ -14,7 +14,7 @@ from unittest import mock
 
 from corecall import Memory, User
 from corecall.bench.data import DataSet
-from corecall.bench.histories import Question, plain
+from corecall.bench.histories import Question, letters_only
 from corecall.retrieval.arrays import Floats
 from corecall.retrieval.query import Query
 from corecall.retrieval.ranking import Ranking
@@ -30,7 +30,7 @@ def recalled(user: User, question: Question, budget: int, without: str) -> bool:
 
     with mock.patch.object(Ranking, "signals", ablated):
         context = user.context(question.text, budget=budget, session="new", now=question.at)
-    prompt = plain(context.text)
+    prompt = letters_only(context.text)
     return all(evidence in prompt for evidence in question.evidence)
 
 

@@ -27,7 +27,7 @@ class Session:
 
 @dataclass(frozen=True)
 class Question:
-    """`evidence` holds texts as `plain` writes them. A question with none cannot be scored."""
+    """`evidence` holds texts as `letters_only` writes them. With none, it cannot be scored."""
 
     text: str
     kind: str
@@ -63,7 +63,7 @@ def text_of(message: dict[str, Any]) -> str:
     return "\n".join(filter(None, (said.text, *(result.text for result in said.results))))
 
 
-def plain(text: str) -> str:
+def letters_only(text: str) -> str:
     """Letters and digits alone, so that no system loses by how it lays out or escapes a quote."""
     text = unicodedata.normalize("NFKC", _ESCAPED_BREAK.sub("", html.unescape(text)))
     return _NOT_ALPHANUMERIC.sub("", text.casefold())

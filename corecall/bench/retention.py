@@ -7,7 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from corecall.bench.advice import HISTORY_PER_BUDGET
-from corecall.bench.histories import History, Question, Session, day_after, plain, text_of
+from corecall.bench.histories import History, Question, Session, day_after, letters_only, text_of
 
 _GROUPS = json.loads(Path(__file__).with_name("statements.json").read_bytes())["groups"]
 _CHARS_PER_TOKEN = 4
@@ -26,7 +26,9 @@ def planted(history: History, group: int, budget: int) -> History:
         at = start - timedelta(days=len(_GROUPS[group]) - n)
         sessions.append(Session(f"{history.new_session}-{n}", at, _exchange(statement["turns"])))
         questions.append(
-            Question(statement["request"], statement["kind"], now, [plain(statement["keep"])])
+            Question(
+                statement["request"], statement["kind"], now, [letters_only(statement["keep"])]
+            )
         )
     return History(history.id, [*sessions, *talk], questions)
 

@@ -15,7 +15,7 @@ from corecall.bench import retention as statements
 from corecall.bench.answers import Examiner, Mark
 from corecall.bench.cache import Cache, CachedEmbedder, Journal, cache_folder, counter_identity
 from corecall.bench.data import DataSet
-from corecall.bench.histories import History, Question, plain, text_of
+from corecall.bench.histories import History, Question, letters_only, text_of
 from corecall.bench.report import Outcome, Report, summarize
 from corecall.bench.systems import (
     FULL,
@@ -215,8 +215,8 @@ class _Sweep:
 
 def _found(question: Question, prompt: Sequence[dict[str, Any]]) -> int:
     """A question that repeats its evidence earns nothing by that."""
-    text = "".join(plain(text_of(message)) for message in prompt)
-    asked = plain(question.text)
+    text = "".join(letters_only(text_of(message)) for message in prompt)
+    asked = letters_only(question.text)
     return sum(text.count(evidence) > asked.count(evidence) for evidence in question.evidence)
 
 

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from corecall import Memory
-from corecall.bench.histories import Session, plain, text_of
+from corecall.bench.histories import Session, letters_only, text_of
 from corecall.compression.tokens import Count
 from corecall.errors import InputError
 from corecall.handles.user import By
@@ -96,7 +96,7 @@ def as_messages(prompt: Prompt) -> Messages:
 def checked(prompt: Prompt, question: str) -> Messages:
     """No system saves tokens by leaving the question out."""
     messages = conversation.checked(as_messages(prompt))
-    if any(plain(question) in plain(text_of(message)) for message in messages):
+    if any(letters_only(question) in letters_only(text_of(message)) for message in messages):
         return messages
     return [*messages, *as_messages(question)]
 

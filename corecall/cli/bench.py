@@ -14,7 +14,7 @@ from click.core import ParameterSource
 from corecall import LLM, InputError, Memory
 from corecall.cli import options
 from corecall.cli.output import say
-from corecall.cli.progress import Meter
+from corecall.cli.progress import ProgressBar
 from corecall.prompt.request import Strategy
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ def bench(plot: Path | None, save: Path | None, as_json: bool, **given: Any) -> 
         if save and path and save.resolve() == Path(path).resolve():
             raise InputError(f"--save would overwrite {path}.")
 
-    with Meter() as meter:
+    with ProgressBar() as meter:
         report, tables = _measure(given, partial(meter.show, "measuring"))
     try:
         say(report.json() if as_json else tables)

@@ -18,7 +18,7 @@ from corecall.cli import options
 from corecall.cli.output import safe, say, without_password
 from corecall.cli.remember import add
 from corecall.coding import client, resident, settings
-from corecall.coding.events import Event
+from corecall.coding.events import HookEvent
 from corecall.coding.hooks import Hooks
 from corecall.errors import missing_extra
 from corecall.transfer.readers.identity import fingerprint
@@ -127,7 +127,7 @@ def _given(context: click.Context) -> dict[str, list[str]]:
     return found
 
 
-def _show(change: settings.Change) -> None:
+def _show(change: settings.FileChange) -> None:
     """Without the lines around it, which may hold the user's keys."""
     say(str(change.path), bold=True)
     before, after = change.before.splitlines(), change.after.splitlines()
@@ -160,7 +160,7 @@ def hook_resident(
 
 def store_words(data: bytes, db: str, for_add: Sequence[str]) -> None:
     """The same words at the same point in the host's log are a retry, and are stored once."""
-    event = Event.parse(data)
+    event = HookEvent.parse(data)
     role, text = ("user", event.users_words) if event.prompt else ("assistant", event.reply)
     if not text:
         return

@@ -12,7 +12,7 @@ import click
 from corecall import CorecallWarning, InputError, Memory, ModelError
 from corecall.cli import options
 from corecall.cli.output import print_json, say
-from corecall.cli.progress import Meter
+from corecall.cli.progress import ProgressBar
 from corecall.compression import tokens
 from corecall.handles.compaction import CompactionReport
 from corecall.handles.memory import engine_of
@@ -30,7 +30,10 @@ _HOURS = {"h": 1, "d": 24, "w": 7 * 24}
 @options.with_opener
 def reindex(opener: Callable[..., Memory], pending: bool) -> None:
     """Rebuild every view and index from the log, with --embedder if it is to change."""
-    with opener(create=False, background=False, reindex=not pending) as memory, Meter() as meter:
+    with (
+        opener(create=False, background=False, reindex=not pending) as memory,
+        ProgressBar() as meter,
+    ):
         if pending:
             indexes.rewind(engine_of(memory).store)
             wait_for_indexes(memory, meter)
@@ -39,7 +42,9 @@ def reindex(opener: Callable[..., Memory], pending: bool) -> None:
         say(f"{done} the world and {len(memory.users())} user(s).")
 
 
-def wait_for_indexes(memory: Memory, meter: Meter, users: Sequence[str] | None = None) -> None:
+def wait_for_indexes(
+    memory: Memory, meter: ProgressBar, users: Sequence[str] | None = None
+) -> None:
     """Finishes the background work. If that takes a while, shows how far these users' has got."""
     store = engine_of(memory).store
     names = store.streams() if users is None else map(user_stream, users)

@@ -7,7 +7,7 @@ from corecall.cli import options
 from corecall.cli.output import print_json, say, table, when
 from corecall.handles.owner import Owner
 from corecall.memory.records.base import Record
-from corecall.memory.records.values import plain
+from corecall.memory.records.values import as_prose
 
 _WIDTH = 100
 
@@ -70,4 +70,4 @@ def verify(memory: Memory, as_json: bool) -> None:
 
 def _gist(record: Record | None) -> str:
     fields = [getattr(record, name, None) for name in ("text", "title", "value", "status")]
-    return " - ".join(plain(field)[:_WIDTH] for field in fields if field is not None)
+    return " - ".join(as_prose(field)[:_WIDTH] for field in fields if field is not None)

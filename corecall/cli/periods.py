@@ -10,7 +10,7 @@ import click
 from corecall.cli.options import Command
 from corecall.errors import InputError
 from corecall.text.periods import Period, period
-from corecall.transfer.readers.reading import BrokenError, Options
+from corecall.transfer.readers.reading import BrokenError, ReadOptions
 from corecall.transfer.readers.times import Times, find_zone
 
 # The phrase reader finds a date within a sentence, so it would drop these and read the opposite.
@@ -93,7 +93,7 @@ def _written(text: str, option: str, zone: tzinfo) -> Period | None:
     number = text.strip().isdigit()
     if number and len(text.strip()) < 8:  # A year, and not a spreadsheet's count of days.
         return None
-    times = Times(Options(timezone=zone))
+    times = Times(ReadOptions(timezone=zone))
     try:
         at = times.read(text, option)
         times.date_order()

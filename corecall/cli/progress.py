@@ -6,7 +6,7 @@ import time
 import click
 
 
-class Meter:
+class ProgressBar:
     """Progress on standard error: one redrawn line in a terminal, an occasional line in a log."""
 
     def __init__(self) -> None:
@@ -16,7 +16,7 @@ class Meter:
         self._stage = ""
         self._began = (0.0, 0.0)  # When the stage was first shown, and its share done by then.
 
-    def __enter__(self) -> "Meter":
+    def __enter__(self) -> "ProgressBar":
         return self
 
     def __exit__(self, *error: object) -> None:

@@ -5,7 +5,7 @@ import click
 from corecall import Memory
 from corecall.cli import options
 from corecall.cli.output import one_line, print_json, say
-from corecall.cli.progress import Meter
+from corecall.cli.progress import ProgressBar
 from corecall.errors import NotFoundError
 
 
@@ -21,7 +21,7 @@ def recapture(memory: Memory, user: str | None, dry_run: bool, as_json: bool) ->
         raise NotFoundError(f"There is no user {user!r}.")
     reports = {}
     for id in everyone if user is None else [user]:
-        with Meter() as meter:
+        with ProgressBar() as meter:
             reports[id] = memory.user(id).recapture(dry_run=dry_run, progress=meter.show)
     if as_json:
         print_json(reports)

@@ -7,7 +7,7 @@ import click
 from corecall import User
 from corecall.cli import options
 from corecall.cli.output import print_json, say, table, when
-from corecall.memory.records.values import plain
+from corecall.memory.records.values import as_prose
 
 _ttl = click.option(
     "--ttl",
@@ -62,7 +62,7 @@ def get(user: User, key: str, session: str | None, as_json: bool) -> None:
     if as_json:
         print_json(value)
     else:
-        say(plain(value))
+        say(as_prose(value))
 
 
 @session_.command()
@@ -86,7 +86,7 @@ def show(user: User, session: str | None, as_json: bool) -> None:
     if as_json:
         print_json(entries)
     else:
-        rows = ((e.type, when(e.expires_at), e.key, plain(e.value)) for e in entries)
+        rows = ((e.type, when(e.expires_at), e.key, as_prose(e.value)) for e in entries)
         table(("type", "expires", "key", "value"), rows)
 
 

@@ -12,7 +12,7 @@ from corecall import Memory
 from corecall.cli import options
 from corecall.cli.indexes import wait_for_indexes
 from corecall.cli.output import one_line, print_json, say
-from corecall.cli.progress import Meter
+from corecall.cli.progress import ProgressBar
 from corecall.errors import InputError
 from corecall.memory.copy import copy as copy_store
 from corecall.memory.databases.location import connect
@@ -85,7 +85,7 @@ def import_(
     user = None if user is None else values.name(user, "user id")
     chosen = checked_options(session, timezone, date_order, columns, roles, skip_broken)
     source = sys.stdin.buffer if file == "-" else file
-    with Meter() as meter, text_files(source, encoding=encoding) as found:
+    with ProgressBar() as meter, text_files(source, encoding=encoding) as found:
         checked = check(found, chosen, user, meter.show)  # First, so a refusal leaves no store.
         if checked.nothing:
             raise InputError(checked.nothing)

@@ -9,7 +9,7 @@ from corecall.errors import InputError
 from corecall.transfer.readers.host_text import own_words
 
 
-class Event(BaseModel):
+class HookEvent(BaseModel):
     """`agent_id` is set when the event is a subagent's, and `source` when a session starts."""
 
     name: str = Field(alias="hook_event_name")

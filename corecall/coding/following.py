@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from corecall.coding.events import Event
+from corecall.coding.events import HookEvent
 from corecall.memory.databases.live_files import refuse_live
 from corecall.transfer.formats import log_reader
 from corecall.transfer.readers.agent_log import AgentLog
@@ -16,9 +16,9 @@ from corecall.transfer.readers.chats import result_text, tool_call
 from corecall.transfer.readers.identity import fingerprint
 from corecall.transfer.readers.reading import (
     MAX_RECORD,
-    Options,
     Reading,
     ReadMessage,
+    ReadOptions,
     decoded,
     mapping,
     words,
@@ -30,13 +30,13 @@ class Follower:
     """One session. After a restart it reads the logs from the top, and the store skips repeats."""
 
     def __init__(self, session: str) -> None:
-        self.reading = Reading(Options(session=session), lenient=True)
+        self.reading = Reading(ReadOptions(session=session), lenient=True)
         self._session = session
         self._tails: dict[str, _Tail] = {}
         self._unlogged = AgentLog(self.reading, Times(self.reading.options))
         self._waiting: list[ReadMessage] = []
 
-    def follow(self, event: Event) -> Iterator[ReadMessage]:
+    def follow(self, event: HookEvent) -> Iterator[ReadMessage]:
         """What is new since the last event."""
         tail = self._tail(event.transcript_path)
         reached = tail.offset
@@ -49,7 +49,7 @@ class Follower:
         is_live = tail.log and tail.log.session == self._session and tail.log.seen.said
         yield from self._announced(event, tail.log if is_live else None)
 
-    def _announced(self, event: Event, log: AgentLog | None) -> Iterator[ReadMessage]:
+    def _announced(self, event: HookEvent, log: AgentLog | None) -> Iterator[ReadMessage]:
         """A prompt waits for a live log, which alone can tell a scheduled one from a typed one.
 
         It is still waiting at the end of its turn only if the log has stopped growing.
@@ -67,7 +67,9 @@ class Follower:
         elif event.name == "PostToolUse" and is_behind:
             yield from self._tool_use(event)
 
-    def _words(self, role: str, text: str, event: Event, log: AgentLog | None) -> list[ReadMessage]:
+    def _words(
+        self, role: str, text: str, event: HookEvent, log: AgentLog | None
+    ) -> list[ReadMessage]:
         if not text:
             return []
         now = datetime.now(UTC)
@@ -76,7 +78,7 @@ class Follower:
             list(self._unlogged.words(role, text, now.isoformat()))  # It only counts them.
         return [(log or self._unlogged).announced(role, text, now)]
 
-    def _tool_use(self, event: Event) -> Iterator[ReadMessage]:
+    def _tool_use(self, event: HookEvent) -> Iterator[ReadMessage]:
         log, name, response = self._unlogged, event.tool_name or "tool", event.tool_response
         log.folder = log.folder or event.cwd or ""
         log.move(event.name, datetime.now(UTC).isoformat())

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from cachetools import LRUCache
 
 from corecall.coding.briefing import Briefing, forget_old_sessions
-from corecall.coding.events import Event
+from corecall.coding.events import HookEvent
 from corecall.coding.following import Follower
 from corecall.coding.notes import note_erasure
 from corecall.handles.owner import stream_of
@@ -30,7 +30,7 @@ class Hooks:
 
     def handle(self, data: bytes, send: Callable[[object], None]) -> None:
         """Calls `send` with the JSON for the host. If that fails, nothing counts as given."""
-        event = Event.parse(data)
+        event = HookEvent.parse(data)
         values.name(event.session, "session")
         self._store(event)
         if event.agent_id or not (event.name == "SessionStart" or event.users_words):
@@ -45,7 +45,7 @@ class Hooks:
         send({"hookSpecificOutput": output} if text else {})
         briefing.delivered()
 
-    def _store(self, event: Event) -> None:
+    def _store(self, event: HookEvent) -> None:
         # It is put back only on success, so after a failure the log is read again from its top.
         follower = self._followers.pop(event.session, None) or Follower(event.session)
         stream, reading = stream_of(self._user), follower.reading
@@ -60,7 +60,7 @@ class Hooks:
         if batches.messages:
             stream.engine.store.on_commit(stream.view().stream, before, batches.messages)
 
-    def _in_scope(self, event: Event) -> User:
+    def _in_scope(self, event: HookEvent) -> User:
         """A session stays in the scope that it began in, wherever the agent has gone since."""
         stream = stream_of(self._user)
         first = stream.view().everywhere().read(Message, parent=session_id(event.session), limit=1)

@@ -63,7 +63,7 @@ HOSTS = {"claude-code": _claude_code, "codex": _codex}
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     """A file's text, laid out alike before and after. Empty text stands for no file."""
 
     path: Path
@@ -89,7 +89,9 @@ class Change:
             Path(partial).unlink(missing_ok=True)
 
 
-def changes(host: Host, shared: Sequence[str] | None, for_hook: Sequence[str] = ()) -> list[Change]:
+def changes(
+    host: Host, shared: Sequence[str] | None, for_hook: Sequence[str] = ()
+) -> list[FileChange]:
     """`shared` are the arguments of both the server and the hook. With None, both are removed."""
     hook = None if shared is None else _shell([*CORECALL, "hook", *shared, *for_hook])
     arguments = None if shared is None else [*_OUR_SERVER, *shared]
@@ -145,7 +147,7 @@ def _set_server(settings: _Settings, arguments: list[str] | None, host: Host) ->
         settings[host.servers_key] = servers | {SERVER: wanted}
 
 
-def _edited(path: Path, edit: Callable[[_Settings], None]) -> Change:
+def _edited(path: Path, edit: Callable[[_Settings], None]) -> FileChange:
     is_toml = path.suffix == ".toml"
     try:
         text = path.read_bytes().decode("utf-8-sig") if path.exists() else ""
@@ -160,7 +162,9 @@ def _edited(path: Path, edit: Callable[[_Settings], None]) -> Change:
         sides = plain, plain if new == old else _as_toml(plain, new, path)
     else:
         sides = _as_json(plain, old), _as_json(plain, new)
-    return Change(path, *(side.replace("\n", "\r\n") if plain != text else side for side in sides))
+    return FileChange(
+        path, *(side.replace("\n", "\r\n") if plain != text else side for side in sides)
+    )
 
 
 def _as_json(text: str, settings: _Settings) -> str:

@@ -140,7 +140,7 @@ class TaskHandle:
     def result(self, value: object) -> None:
         """Adds any JSON value. It is kept as `.data`, and shown and searched as `.text`."""
         value = values.json_copy(value, "result")
-        text = plain if (plain := values.plain(value)).strip() else values.dump(value)
+        text = plain if (plain := values.as_prose(value)).strip() else values.dump(value)
         with self._stream.write() as draft:
             draft.put(self._part(draft, Result, text).changed({"data": value}))
 

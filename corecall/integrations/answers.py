@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from pydantic_core import to_jsonable_python
 
 from corecall.errors import CorecallWarning, InputError
-from corecall.integrations.replies import format_of, plain, whole
+from corecall.integrations.replies import as_json, format_of, whole
 from corecall.integrations.streams import STREAMED, StreamedReply
 from corecall.memory.records.content import Json, quotes_memory, read
 
@@ -52,7 +52,7 @@ def messages(answer: object) -> list[Json]:
     if (text := _attribute(answer)) is not None and not hasattr(answer, "role"):
         return _said(text)
     try:
-        body = to_jsonable_python(plain(answer), inf_nan_mode="strings")
+        body = to_jsonable_python(as_json(answer), inf_nan_mode="strings")
     except ValueError as error:
         raise InputError(
             f"The reply cannot be stored. Return text, messages or JSON. {error}"
@@ -122,7 +122,7 @@ class _Pieces:
 
     def feed(self, piece: object) -> None:
         with self._recorder.guard():
-            body = plain(piece)
+            body = as_json(piece)
             if isinstance(body, dict) and (format := format_of(body)):
                 self._reply = self._reply or STREAMED[format]()
                 self._reply.feed(body)

@@ -19,7 +19,7 @@ from pydantic import BaseModel
 from corecall.handles.options import Options
 from corecall.handles.user import User
 from corecall.integrations.calls import ModelCall
-from corecall.integrations.replies import plain
+from corecall.integrations.replies import as_json
 from corecall.memory.records.content import Json
 from corecall.prompt.formats import Format
 
@@ -98,8 +98,10 @@ class _Call:
 
     def __init__(self, user: User, settings: Options, options: Any, format: Format) -> None:
         body = dict(options.json_data)
-        body |= plain({key: body[key] for key in _READ if key in body})
-        body |= plain({k: v for k, v in (options.extra_json or {}).items() if k == "cache_control"})
+        body |= as_json({key: body[key] for key in _READ if key in body})
+        body |= as_json(
+            {k: v for k, v in (options.extra_json or {}).items() if k == "cache_control"}
+        )
         self._call = ModelCall(user, body, format, settings)
         self.options = copy.copy(options)
         self.options.json_data = self._call.request
@@ -108,7 +110,7 @@ class _Call:
 
     def finish(self, result: Any) -> None:
         raw = getattr(result, "http_response", None)
-        body = plain(result) if raw is None else _parsed(raw.content)
+        body = as_json(result) if raw is None else _parsed(raw.content)
         self._call.finish(body if isinstance(body, dict) else {})
 
     def tap(

@@ -15,7 +15,7 @@ from corecall.handles.user import User
 from corecall.integrations import answers
 from corecall.integrations.calls import marks_of
 from corecall.integrations.instructions import system_message
-from corecall.integrations.replies import objects, plain
+from corecall.integrations.replies import as_json, objects
 from corecall.memory.records.content import Json
 
 
@@ -76,7 +76,7 @@ class FunctionCall:
             raise InputError("For LangChain's messages, use corecall.integrations.langchain.")
         self._original = request
         self.request: Any = request
-        sent = plain(request)
+        sent = as_json(request)
         marks = marks_of({"messages": sent}, "chat")
         self._exchange = Exchange(stream_of(user), sent, options, marks=marks)
         self._prompt: list[Json] = []

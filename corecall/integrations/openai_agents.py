@@ -12,7 +12,7 @@ from corecall.handles.options import Now, OnError, OnReceipt, Options, Zone
 from corecall.handles.owner import stream_of
 from corecall.handles.stream import DEFAULT_BUDGET
 from corecall.integrations import binding
-from corecall.integrations.replies import plain
+from corecall.integrations.replies import as_json
 from corecall.memory.records.content import Json
 from corecall.prompt.request import Strategy
 
@@ -90,7 +90,7 @@ class MemoryHooks(RunHooks[Any]):
         """Stores the model's reply."""
         if self._exchange is None:
             raise InputError("The prompt had no memory. Pass run_config=hooks.run_config() too.")
-        await asyncio.to_thread(self._exchange.record, plain(response.to_input_items()))
+        await asyncio.to_thread(self._exchange.record, as_json(response.to_input_items()))
 
     async def on_tool_end(self, context: Any, agent: Agent[Any], tool: Any, result: object) -> None:
         """Keeps a function tool's result, in case the run ends with no further model call."""
@@ -115,7 +115,7 @@ class MemoryHooks(RunHooks[Any]):
         self._exchange = await asyncio.to_thread(
             Exchange,
             stream_of(self._user),
-            plain(given.input),
+            as_json(given.input),
             self._options,
             format="responses",
             system=given.instructions,

@@ -17,7 +17,7 @@ _ABSENT = frozenset(["Omit", "NotGiven"])
 ENDED = ("completed", "incomplete")  # An incomplete response ran to its token limit.
 
 
-def plain(value: object) -> Any:
+def as_json(value: object) -> Any:
     """What the official clients would send for a value that they accept in place of JSON."""
     if isinstance(value, BaseModel):
         fields = type(value).model_fields
@@ -28,12 +28,12 @@ def plain(value: object) -> Any:
             if name in given or name not in fields
         }
     if isinstance(value, Mapping):
-        return {k: plain(v) for k, v in value.items() if type(v).__name__ not in _ABSENT}
+        return {k: as_json(v) for k, v in value.items() if type(v).__name__ not in _ABSENT}
     if isinstance(value, Path):
         refuse_live(value)
         return base64.b64encode(value.read_bytes()).decode()
     return (
-        [plain(inner) for inner in value] if isinstance(value, list | tuple | Iterator) else value
+        [as_json(inner) for inner in value] if isinstance(value, list | tuple | Iterator) else value
     )
 
 

@@ -7,7 +7,7 @@ from corecall.compression.tokens import Count, shorten
 from corecall.memory.changes.statements import State
 from corecall.memory.records.base import Item, Note, Record
 from corecall.memory.records.tasks import Constraint, Failure, Plan, Result, Subtask, Task
-from corecall.memory.records.values import plain
+from corecall.memory.records.values import as_prose
 from corecall.memory.view import View
 from corecall.prompt.blocks import Block, Candidate, pack
 from corecall.prompt.receipt import entry
@@ -80,7 +80,7 @@ def _keyed(item: Item) -> str:
 
 def _note_text(note: Note, budget: int, count: Count) -> str:
     label = f"{note.key}: " if note.key else ""
-    return shorten(f"- {label}{plain(note.value)}", budget, count)
+    return shorten(f"- {label}{as_prose(note.value)}", budget, count)
 
 
 def _with_progress(view: View, tasks: Sequence[Task]) -> list[Task]:

@@ -54,7 +54,7 @@ class Stray(NamedTuple):
 
 
 @dataclass(slots=True)
-class Group:
+class StepGroup:
     """The messages of one step. `answers` has the result for each call, by the call's place.
 
     A group with an `update` is a further result of a call that was still running.
@@ -73,7 +73,7 @@ class Group:
         return list({message.id: message for message in (*self.said, *answering)}.values())
 
 
-def group(messages: Sequence[Message]) -> tuple[list[Group], list[Stray]]:
+def group(messages: Sequence[Message]) -> tuple[list[StepGroup], list[Stray]]:
     """The groups, and everything that no provider would accept."""
     grouping = _Grouping()
     for message in messages:
@@ -84,7 +84,7 @@ def group(messages: Sequence[Message]) -> tuple[list[Group], list[Stray]]:
 
 
 def sendable_steps(
-    messages: Sequence[Message], ready: Callable[[Group], Step | None]
+    messages: Sequence[Message], ready: Callable[[StepGroup], Step | None]
 ) -> tuple[list[Step], list[Stray]]:
     """The step that `ready` makes of each group, and all that gave none."""
     groups, strays = group(messages)
@@ -104,9 +104,9 @@ class _Grouping:
     """
 
     def __init__(self) -> None:
-        self.groups: list[Group] = []
+        self.groups: list[StepGroup] = []
         self.strays: list[Stray] = []
-        self._waiting: dict[str, tuple[Group, list[int]]] = {}
+        self._waiting: dict[str, tuple[StepGroup, list[int]]] = {}
         self._running: set[str] = set()
 
     def add(self, message: Message) -> None:
@@ -118,11 +118,11 @@ class _Grouping:
         elif content.role == "assistant" and self.groups and _continues(self.groups[-1], message):
             self.groups[-1].said.append(message)
         elif content.role != "tool":
-            self.groups.append(Group([message], [], {}))
+            self.groups.append(StepGroup([message], [], {}))
         for call in content.calls:
             self._ask(call, self.groups[-1])
 
-    def _ask(self, call: ToolCall, reply: Group) -> None:
+    def _ask(self, call: ToolCall, reply: StepGroup) -> None:
         earlier, places = self._waiting.get(call.id, (None, []))
         self._waiting[call.id] = (reply, [*(places if earlier is reply else ()), len(reply.calls)])
         reply.calls.append(call)
@@ -132,14 +132,14 @@ class _Grouping:
         if reply and places:
             reply.answers[places.pop(0)] = (result, message)
         elif result.call_id in self._running:
-            self.groups.append(Group([message], [], {}, update=result))
+            self.groups.append(StepGroup([message], [], {}, update=result))
         else:
             self.strays.append(Stray(message, "a tool result without its call"))
         if result.native and result.native.get("status") == "running":
             self._running.add(result.call_id)
 
 
-def _continues(last: Group, message: Message) -> bool:
+def _continues(last: StepGroup, message: Message) -> bool:
     """The Responses API writes one reply as several items: reasoning, messages, then calls."""
     previous = last.said[-1]
     if previous.content.role != "assistant" or last.answers:
@@ -150,7 +150,7 @@ def _continues(last: Group, message: Message) -> bool:
     return is_item and not last.calls
 
 
-def step_of(each: Group) -> Step:
+def step_of(each: StepGroup) -> Step:
     """Without the calls that have no result."""
     if each.update:
         return _update(each.update, each.said[0])

@@ -12,7 +12,7 @@ from corecall.memory.records.values import dump, to_micros
 from corecall.memory.view import View
 from corecall.process.shared_cache import SharedCache
 from corecall.prompt.adapting import adapt
-from corecall.prompt.steps import Group, Step, Stray, sendable_steps, step_of
+from corecall.prompt.steps import Step, StepGroup, Stray, sendable_steps, step_of
 
 _MOST_BYTES = 48 * 1024 * 1024
 _BYTES_PER_MESSAGE = 3000  # Of the objects around its text.
@@ -74,7 +74,7 @@ class SessionReader:
         """Ready to stand among the earlier turns of a prompt."""
         known, used = self._known.steps | self._used.steps, {}
 
-        def ready(each: Group) -> Step | None:
+        def ready(each: StepGroup) -> Step | None:
             # A step holds its messages, so their identities stay theirs while it is kept.
             key = (id(each.update), *map(id, each.messages))
             if step := known.get(key) or adapt(step_of(each), self._format, current=False):

@@ -13,7 +13,7 @@ from corecall.server.metrics import Metrics
 from corecall.server.responses import RefusedError, log
 
 
-class Call:
+class ProxiedCall:
     """`request` is the body to send upstream. Making one and `finish` wait for the store."""
 
     def __init__(

@@ -14,7 +14,7 @@ from corecall.handles.options import Options
 from corecall.memory.records import values
 from corecall.memory.records.content import Json
 from corecall.prompt.formats import Format
-from corecall.server.call import Call
+from corecall.server.call import ProxiedCall
 from corecall.server.callers import permitted_user, writing
 from corecall.server.events import json_object
 from corecall.server.model_requests import (
@@ -119,7 +119,7 @@ class Proxy:
 
     async def _begin(
         self, request: Request, user: User, body: Json, format: Format, wishes: Wishes
-    ) -> Call | None:
+    ) -> ProxiedCall | None:
         """None if its turn to write never came, and it may go on without memory."""
         metrics = request.app.state.metrics
         with about("corecall"):
@@ -128,7 +128,9 @@ class Proxy:
         try:
             async with writing(request, user):
                 with about("input" if format == "responses" else "messages"):
-                    return await run_in_threadpool(Call, user, body, format, options, metrics)
+                    return await run_in_threadpool(
+                        ProxiedCall, user, body, format, options, metrics
+                    )
         except StoreError as error:
             if options.on_error == "raise":
                 raise
@@ -162,7 +164,7 @@ class Proxy:
             yield
 
 
-def _passed_on(answer: httpx.Response, format: Format, call: Call | None) -> Response:
+def _passed_on(answer: httpx.Response, format: Format, call: ProxiedCall | None) -> Response:
     if is_stream(answer):
         return with_headers(Relay(answer, format, call), answer)
     return with_headers(Response(answer.content, answer.status_code), answer)

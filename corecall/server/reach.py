@@ -24,23 +24,23 @@ Extent = Literal["scope", "user", "world", "store"]
 """
 
 
-class Reach(NamedTuple):
+class RouteReach(NamedTuple):
     extent: Extent
     writes: bool
 
 
-_UNMARKED = Reach("store", writes=True)
+_UNMARKED = RouteReach("store", writes=True)
 
 
 def reads(extent: Extent) -> Callable[[F], F]:
-    return _marks(Reach(extent, writes=False))
+    return _marks(RouteReach(extent, writes=False))
 
 
 def writes(extent: Extent) -> Callable[[F], F]:
-    return _marks(Reach(extent, writes=True))
+    return _marks(RouteReach(extent, writes=True))
 
 
-def reach_of(request: Request) -> Reach:
+def reach_of(request: Request) -> RouteReach:
     return getattr(request.scope["endpoint"], "reach", _UNMARKED)
 
 
@@ -58,7 +58,7 @@ async def check_reach(request: Request) -> None:
         raise RefusedError(403, "This covers every scope, and the token is limited to some.")
 
 
-def _marks(reach: Reach) -> Callable[[F], F]:
+def _marks(reach: RouteReach) -> Callable[[F], F]:
     def mark(route: F) -> F:
         vars(route)["reach"] = reach
         return route

@@ -10,7 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from corecall import CorecallError
 from corecall.prompt.formats import Format
-from corecall.server.call import Call
+from corecall.server.call import ProxiedCall
 from corecall.server.events import event_data, is_last, is_whole, whole_events
 from corecall.server.responses import failure, log
 from corecall.server.upstream import unreachable
@@ -19,7 +19,7 @@ from corecall.server.upstream import unreachable
 class Relay(StreamingResponse):
     """The reply is stored before its last event leaves, so the caller's next request finds it."""
 
-    def __init__(self, answer: httpx.Response, format: Format, call: Call | None) -> None:
+    def __init__(self, answer: httpx.Response, format: Format, call: ProxiedCall | None) -> None:
         self._answer, self._format = answer, format
         super().__init__(self._events(call), answer.status_code)
 
@@ -30,7 +30,7 @@ class Relay(StreamingResponse):
             with anyio.CancelScope(shield=True):
                 await self._answer.aclose()
 
-    async def _events(self, call: Call | None) -> AsyncIterator[bytes]:
+    async def _events(self, call: ProxiedCall | None) -> AsyncIterator[bytes]:
         batches = whole_events(self._answer.aiter_bytes())
         try:
             async for events in batches if call is None else self._stored(batches, call):
@@ -44,7 +44,7 @@ class Relay(StreamingResponse):
             yield self._error(503, str(error))
 
     async def _stored(
-        self, batches: AsyncIterator[list[bytes]], call: Call
+        self, batches: AsyncIterator[list[bytes]], call: ProxiedCall
     ) -> AsyncIterator[list[bytes]]:
         """The same events, and an error if they stop without a word, as if the reply were whole."""
         said_so = False

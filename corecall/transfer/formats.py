@@ -14,7 +14,7 @@ from corecall.transfer.readers.claude import claude_chat
 from corecall.transfer.readers.claude_code import ClaudeCodeLog, is_claude_code
 from corecall.transfer.readers.codex import CodexLog, is_codex
 from corecall.transfer.readers.deepseek import deepseek_chat, is_deepseek
-from corecall.transfer.readers.files import Found, TextFile
+from corecall.transfer.readers.files import FoundFile, TextFile
 from corecall.transfer.readers.identity import Identities
 from corecall.transfer.readers.json_values import LongList, Value, json_values
 from corecall.transfer.readers.librechat import is_librechat, librechat_chat
@@ -57,7 +57,7 @@ _CHATS: list[tuple[str, Callable[[_Record], bool], Callable[[_Record, Reading], 
 
 
 def read_files(
-    found: Found, reading: Reading, times: Times, advance: Callable[[int], None]
+    found: FoundFile, reading: Reading, times: Times, advance: Callable[[int], None]
 ) -> Iterator[Read]:
     """Yield what the files hold, in order, telling `advance` of the bytes read."""
     if found.others:

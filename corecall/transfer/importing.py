@@ -13,13 +13,13 @@ from corecall.memory.changes import conversation
 from corecall.memory.records import values
 from corecall.memory.store import user_stream
 from corecall.transfer.formats import Read, read_files
-from corecall.transfer.readers.files import Found, text_files
+from corecall.transfer.readers.files import FoundFile, text_files
 from corecall.transfer.readers.names import check_names
 from corecall.transfer.readers.reading import (
     BrokenError,
-    Options,
     Reading,
     ReadMessage,
+    ReadOptions,
     ReadStatement,
     quoted,
 )
@@ -92,10 +92,10 @@ def checked_options(
     columns: Mapping[str, str] | None,
     roles: Mapping[str, str] | None,
     skip_broken: bool,
-) -> Options:
+) -> ReadOptions:
     if date_order is not None:
         values.choice(date_order, "date order", DATE_ORDERS)
-    options = Options(
+    options = ReadOptions(
         session=None if session is None else values.name(session, "session"),
         timezone=find_zone(timezone),
         date_order=date_order,
@@ -114,8 +114,8 @@ class Checked:
     `nothing` says why there is nothing to store, if that is so.
     """
 
-    found: Found
-    options: Options
+    found: FoundFile
+    options: ReadOptions
     user: str | None
     alias: str | None
     progress: Progress | None
@@ -153,7 +153,9 @@ class Checked:
 _NO_USER = BrokenError("the file does not say whose message this is", "Give the user with --user")
 
 
-def check(found: Found, options: Options, user: str | None, progress: Progress | None) -> Checked:
+def check(
+    found: FoundFile, options: ReadOptions, user: str | None, progress: Progress | None
+) -> Checked:
     """Reads the files through, raising whatever storing them would."""
     reading, times = Reading(options), Times(options)
     named: dict[str, None] = {}
@@ -213,7 +215,7 @@ def _check_entry(entry: ReadMessage) -> None:
         values.json_copy(entry.metadata, "title")
 
 
-def _meter(stage: str, found: Found, progress: Progress | None) -> Callable[[int], None]:
+def _meter(stage: str, found: FoundFile, progress: Progress | None) -> Callable[[int], None]:
     total, done = sum(file.size for file in found.files), 0
 
     def advance(size: int) -> None:

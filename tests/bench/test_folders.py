@@ -4,7 +4,7 @@ import pytest
 
 from corecall import InputError
 from corecall.bench.data import DataSet
-from corecall.bench.histories import plain
+from corecall.bench.histories import letters_only
 from tests.bench.samples import write
 
 
@@ -25,7 +25,10 @@ def test_a_beam_folder(tmp_path):
     [history] = data = DataSet(tmp_path, None)
     [question] = history.questions
     assert (question.kind, data.unscorable) == ("knowledge-update", 1)
-    assert question.evidence == [plain("The kiln is hired."), plain("We bought the kiln.")]
+    assert question.evidence == [
+        letters_only("The kiln is hired."),
+        letters_only("We bought the kiln."),
+    ]
     assert [str(session.at.date()) for session in history.sessions] == ["2024-05-03"] * 2
     with pytest.raises(InputError, match="Give its folder"):
         DataSet(chat, None)
@@ -53,4 +56,4 @@ def test_a_memorycode_folder_asks_for_the_rule_in_force(tmp_path):
     [question] = history.questions
     assert [m["role"] for m in history.sessions[0].messages] == ["assistant", "user", "assistant"]
     assert (question.text, question.kind) == ("Write a schema for a library.", "changed-rule")
-    assert question.evidence == [plain("table names start with tb_")]
+    assert question.evidence == [letters_only("table names start with tb_")]

@@ -8,7 +8,7 @@ from corecall.cli import progress
 def test_the_time_left_follows_the_pace_of_the_present_stage(monkeypatch, capsys):
     clock = SimpleNamespace(monotonic=lambda: seconds)
     monkeypatch.setattr(progress, "time", clock)
-    meter = progress.Meter()
+    meter = progress.ProgressBar()
     for moment in [(0, "read", 0), (10, "read", 50), (20, "embed", 40), (80, "embed", 50)]:
         seconds, stage, done = moment
         meter.show(stage, done, 100)

@@ -17,7 +17,7 @@ from corecall.capture.due import due_date
 from corecall.cli.periods import _bounds
 from corecall.memory.records import values
 from corecall.text.periods import periods
-from corecall.transfer.readers.reading import BrokenError, Options
+from corecall.transfer.readers.reading import BrokenError, ReadOptions
 from corecall.transfer.readers.times import Times, find_zone
 
 REFUSALS = (CorecallError, BrokenError)  # An import reports the second with its place in the file.
@@ -37,7 +37,7 @@ SHAPES = """2024-02-N|1000-01-01TN:00+N:00|9000-12-31 23:N-N
 
 
 def imported(text, now):
-    times = Times(Options(timezone=now.tzinfo))
+    times = Times(ReadOptions(timezone=now.tzinfo))
     if at := times.read(text, "here"):
         values.to_micros(at)
     times.date_order()

@@ -7,7 +7,7 @@ import pytest
 
 from corecall import InputError, Memory
 from corecall.bench.data import DataSet
-from corecall.integrations.replies import plain
+from corecall.integrations.replies import as_json
 from corecall.server.tokens import read_tokens
 from corecall.transfer import export_user, import_file
 from tests.fakes import python, said
@@ -19,7 +19,7 @@ USES = {
     "store": lambda memory, path: Memory(path if path.name != "memory.db" else f"{path}-wal"),
     "benchmark": lambda memory, path: list(DataSet(path, None)),
     "tokens": lambda memory, path: read_tokens(path),
-    "attachment": lambda memory, path: plain({"data": path}),
+    "attachment": lambda memory, path: as_json({"data": path}),
 }
 # Another process can leave WAL mode only if no other has the store open.
 IS_LOCKED = """

@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 
 from corecall.handles.options import Options
-from corecall.server.call import Call
+from corecall.server.call import ProxiedCall
 from corecall.server.metrics import Metrics
 from tests.fakes import called, replied, returned, said
 from tests.prompt.rules import check_chat
@@ -16,7 +16,9 @@ def run_turn(user, session, past, question, *, rng, numbers, fails):
     """The turn's messages. If it `fails`, its last model call has no reply."""
     turn = [question]
     for steps_left in reversed(range(rng.randint(1, 3))):
-        call = Call(user, {"messages": past + turn}, "chat", Options(session=session), Metrics())
+        call = ProxiedCall(
+            user, {"messages": past + turn}, "chat", Options(session=session), Metrics()
+        )
         prompt = call.request["messages"]
         check_chat(prompt)
         assert prompt[-len(turn) :] == turn

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from corecall.transfer.formats import read_files
 from corecall.transfer.readers.files import text_files
-from corecall.transfer.readers.reading import Options, Reading
+from corecall.transfer.readers.reading import Reading, ReadOptions
 from corecall.transfer.readers.times import Times
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
 
 def read(path, encoding=None, **options):
-    reading = Reading(Options(**options))
+    reading = Reading(ReadOptions(**options))
     with text_files(path, encoding=encoding) as files:
         return list(read_files(files, reading, Times(reading.options), lambda _: None)), reading
 

@@ -21,7 +21,7 @@ from scipy.optimize import minimize
 
 from corecall import Memory, User
 from corecall.bench.data import DataSet
-from corecall.bench.histories import History, Question, plain
+from corecall.bench.histories import History, Question, letters_only
 from corecall.handles.owner import stream_of
 from corecall.memory.records.base import Message
 from corecall.retrieval import ranking
@@ -66,7 +66,7 @@ def cases(memory: Memory, data: DataSet) -> Iterator[Case]:
         stream = stream_of(user := stored(memory, history))
         view = stream.view()
         messages = sorted(view.walk(Message), key=lambda message: message.version)
-        texts = [plain(message.searchable) for message in messages if message.searchable]
+        texts = [letters_only(message.searchable) for message in messages if message.searchable]
         for question in history.questions:
             needed = np.array([text in question.evidence for text in texts])
             query = Query(question.text, question.at, budget=BUDGETS[0])
@@ -112,7 +112,9 @@ def recalled(case: Case, weights: Weights) -> list[bool]:
     question = case.question
     with mock.patch.object(ranking, "fitted", lambda: weights):
         prompts = [
-            plain(case.user.context(question.text, budget=b, session="?", now=question.at).text)
+            letters_only(
+                case.user.context(question.text, budget=b, session="?", now=question.at).text
+            )
             for b in BUDGETS
         ]
     return [all(evidence in prompt for evidence in question.evidence) for prompt in prompts]

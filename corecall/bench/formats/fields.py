@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from corecall.bench.histories import Session, plain
+from corecall.bench.histories import Session, letters_only
 from corecall.errors import InputError
 from corecall.memory.records import content, values
 
@@ -46,7 +46,7 @@ def checked_session(name: str, at: datetime, messages: Sequence[Any], place: str
 
 
 def evidence_of(texts: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(filter(None, map(plain, texts))))
+    return list(dict.fromkeys(filter(None, map(letters_only, texts))))
 
 
 def answer_text(value: object) -> str | None:

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from corecall.bench.formats.fields import Name, Text, Texts, Time, checked_session, evidence_of
-from corecall.bench.histories import History, Question, Session, day_after, plain, text_of
+from corecall.bench.histories import History, Question, Session, day_after, letters_only, text_of
 from corecall.errors import InputError
 
 
@@ -54,7 +54,7 @@ class OwnHistory(BaseModel):
                 texts[label] = text_of(message)
 
         ordered = list(sessions.values())
-        said = " ".join(plain(text_of(m)) for session in ordered for m in session.messages)
+        said = " ".join(letters_only(text_of(m)) for session in ordered for m in session.messages)
         questions = []
         for n, asked in enumerate(self.questions):
             if asked.session is not None and asked.session not in sessions:
@@ -72,7 +72,7 @@ def _own_evidence(asked: _OwnQuestion, texts: dict[str, str], said: str, place: 
         if label not in texts:
             raise InputError(f"{place}.evidence: no message has the id {reprlib.repr(label)}.")
     for quote in asked.quotes:
-        if plain(quote) not in said:
+        if letters_only(quote) not in said:
             raise InputError(f"{place}.quotes: no message says {reprlib.repr(quote)}.")
     if evidence := evidence_of(
         [*(texts[label.strip()] for label in asked.evidence), *asked.quotes]

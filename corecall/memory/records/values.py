@@ -138,7 +138,7 @@ def json_copy(value: object, what: str) -> Any:
     return json.loads(written)
 
 
-def plain(value: object) -> str:
+def as_prose(value: object) -> str:
     """A JSON value as a line of prose, which costs fewer tokens than its syntax."""
     if isinstance(value, dict):
         return "; ".join(f"{key}: {_nested(inner)}" for key, inner in value.items())
@@ -148,7 +148,7 @@ def plain(value: object) -> str:
 
 
 def _nested(value: object) -> str:
-    return f"({plain(value)})" if isinstance(value, dict | list) else plain(value)
+    return f"({as_prose(value)})" if isinstance(value, dict | list) else as_prose(value)
 
 
 def _check_shape(value: object, what: str, depth: int) -> None:

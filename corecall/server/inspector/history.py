@@ -42,7 +42,7 @@ class Filters(Body):
     until: Time | None = None
 
 
-class Place(Body):
+class PlaceInSession(Body):
     """Unlike an offset, a place stays put while messages arrive or are forgotten."""
 
     at: Time
@@ -50,7 +50,7 @@ class Place(Body):
 
 
 class Browsing(Filters):
-    cursor: Place | None = None
+    cursor: PlaceInSession | None = None
     newest_first: bool = False
 
 
@@ -59,7 +59,7 @@ class Search(Filters, Paged):
     all_scopes: bool = False
 
 
-class Reading(Body):
+class ReadRequest(Body):
     """`query` and `start` are those of the hit that led to the message."""
 
     id: str
@@ -87,7 +87,7 @@ def list_messages(user: ShownUser, body: Browsing) -> Json:
 
 @router.post("/message")
 @reads("scope")
-def one_message(user: ShownUser, body: Reading) -> Json:
+def one_message(user: ShownUser, body: ReadRequest) -> Json:
     """With its place, from which to page either way. It may have been taken out since."""
     view = stream_of(user).view()
     if not isinstance(message := last_known(view, body.id), Message):

@@ -30,7 +30,7 @@ class Removed(Paged):
     group: Literal["statements", "messages"]
 
 
-class Forgetting(Paged):
+class ForgetRequest(Paged):
     """A record, or else a whole session. `sources` are messages to be forgotten with it."""
 
     id: Name | None = None
@@ -73,7 +73,7 @@ def list_withheld(user: ShownUser, body: Paged) -> Json:
 
 @router.post("/losses")
 @reads("scope")
-def list_losses(user: NamedUser, body: Forgetting) -> Json:
+def list_losses(user: NamedUser, body: ForgetRequest) -> Json:
     """What a reader would not expect to lose comes before a conversation's own messages."""
     if body.id is None:
         losses = user.session(body.session).forget(dry_run=True)

@@ -93,7 +93,7 @@ def wording(record: Record) -> str:
         case TaskPart():
             text = record.text
         case Note():
-            text = values.plain({record.key: record.value} if record.key else record.value)
+            text = values.as_prose({record.key: record.value} if record.key else record.value)
         case Summary():
             text = f"{record.size} messages of {record.session}"
         case _:

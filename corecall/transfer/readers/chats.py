@@ -29,7 +29,7 @@ FILES_LEFT_OUT = "images, recordings and files left out"
 _CLOCK_SKEW = timedelta(minutes=1)
 
 
-class Turn(NamedTuple):
+class ChatTurn(NamedTuple):
     """What one speaker said. The speaker and the time are as the file wrote them."""
 
     id: str
@@ -42,7 +42,7 @@ class Chat(NamedTuple):
     session: str
     title: object
     started: object
-    turns: Sequence[Turn]
+    turns: Sequence[ChatTurn]
 
 
 def read_chat(chat: Chat, place: str, reading: Reading, times: Times) -> Iterator[ReadMessage]:
@@ -166,7 +166,7 @@ def result_text(content: object) -> str:
     )
 
 
-def _messages(turn: Turn, reading: Reading) -> list[dict[str, Any]]:
+def _messages(turn: ChatTurn, reading: Reading) -> list[dict[str, Any]]:
     role, key = find_role(turn.speaker, reading.options.roles), turn.id
     messages: list[dict[str, Any]] = []
     waiting: list[str] = []

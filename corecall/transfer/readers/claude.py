@@ -7,7 +7,7 @@ from typing import Any
 from corecall.transfer.readers.chats import (
     Block,
     Chat,
-    Turn,
+    ChatTurn,
     document,
     file_block,
     shown_branch,
@@ -25,7 +25,7 @@ _WRITTEN = ("content", "file_text", "new_str")
 def claude_chat(data: dict[str, Any], reading: Reading) -> Chat:
     sources = _current_branch(data, reading)
     turns = [
-        Turn(
+        ChatTurn(
             id=words(source.get("uuid")) or fingerprint(number, source).hex(),
             speaker=source.get("sender") or source.get("role"),
             time=source.get("created_at"),

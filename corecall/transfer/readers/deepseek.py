@@ -6,7 +6,7 @@ from typing import Any
 from corecall.transfer.readers.chats import (
     Block,
     Chat,
-    Turn,
+    ChatTurn,
     file_block,
     shown_branch,
     text_block,
@@ -33,11 +33,11 @@ def deepseek_chat(data: dict[str, Any], reading: Reading) -> Chat:
     return Chat(session, data.get("title"), data.get("inserted_at"), turns)
 
 
-def _turn(id: str, message: dict[str, Any], reading: Reading) -> Turn:
+def _turn(id: str, message: dict[str, Any], reading: Reading) -> ChatTurn:
     fragments = [mapping(fragment) for fragment in items(message.get("fragments"))]
     asks = any(fragment.get("type") in ("REQUEST", "FILE") for fragment in fragments)
     blocks = [block for fragment in [*fragments, message] for block in _blocks(fragment, reading)]
-    return Turn(id, "user" if asks else "assistant", message.get("inserted_at"), blocks)
+    return ChatTurn(id, "user" if asks else "assistant", message.get("inserted_at"), blocks)
 
 
 def _blocks(fragment: dict[str, Any], reading: Reading) -> Iterator[Block]:

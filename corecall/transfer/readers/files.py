@@ -85,7 +85,7 @@ class TextFile:
         )
 
 
-class Found(NamedTuple):
+class FoundFile(NamedTuple):
     """The files to read in what `name` names, and how many `others` lie beside them."""
 
     name: str
@@ -96,7 +96,7 @@ class Found(NamedTuple):
 @contextmanager
 def text_files(
     source: str | os.PathLike[str] | BinaryIO, *, encoding: str | None
-) -> Iterator[Found]:
+) -> Iterator[FoundFile]:
     """Open a path or a stream as the files in it that hold conversations."""
     _check_encoding(encoding)
     with ExitStack() as stack:
@@ -110,16 +110,16 @@ def text_files(
         yield found
 
 
-def _in_file(path: Path, name: str, encoding: str | None, stack: ExitStack) -> Found:
+def _in_file(path: Path, name: str, encoding: str | None, stack: ExitStack) -> FoundFile:
     size = path.stat().st_size
     if archive := _open_zip(path, name):
         return _in_zips(
             _unwrapped(stack.enter_context(archive), size, name, stack), size, name, encoding
         )
-    return Found(name, [TextFile(name, size, partial(io.FileIO, path), encoding)])
+    return FoundFile(name, [TextFile(name, size, partial(io.FileIO, path), encoding)])
 
 
-def _in_folder(folder: Path, name: str, encoding: str | None, stack: ExitStack) -> Found:
+def _in_folder(folder: Path, name: str, encoding: str | None, stack: ExitStack) -> FoundFile:
     chosen, others = choosing.in_folder(folder)
     files = []
     for path in chosen:
@@ -132,7 +132,7 @@ def _in_folder(folder: Path, name: str, encoding: str | None, stack: ExitStack) 
             others += found.others
     if not files:
         raise choosing.nothing_in(name)
-    return Found(name, files, others)
+    return FoundFile(name, files, others)
 
 
 def _rereadable(source: str | os.PathLike[str] | BinaryIO, stack: ExitStack) -> Path:
@@ -200,7 +200,7 @@ def _unwrapped(
 
 def _in_zips(
     archives: dict[str, zipfile.ZipFile], size: int, name: str, encoding: str | None
-) -> Found:
+) -> FoundFile:
     members = [
         (label, archive, archive.getinfo(member))
         for label, archive in archives.items()
@@ -214,7 +214,7 @@ def _in_zips(
         for label, archive, m in members
     ]
     held = sum(not m.is_dir() for archive in archives.values() for m in archive.infolist())
-    return Found(name, files, held - len(files))
+    return FoundFile(name, files, held - len(files))
 
 
 def _choose_in(archive: zipfile.ZipFile, name: str, *, among_several: bool) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 from corecall.transfer.readers.chats import (
     Block,
     Chat,
-    Turn,
+    ChatTurn,
     file_block,
     shown_branch,
     text_block,
@@ -44,12 +44,12 @@ def _flattened(data: dict[str, Any]) -> Iterator[dict[str, Any]]:
         waiting += reversed(items(message.get("children")))
 
 
-def _turn(id: str, message: dict[str, Any], reading: Reading) -> Turn:
+def _turn(id: str, message: dict[str, Any], reading: Reading) -> ChatTurn:
     parts = [block for part in items(message.get("content")) for block in _blocks(mapping(part))]
     files = [file_block(mapping(f).get("filename"), reading) for f in items(message.get("files"))]
     speaker = "user" if message.get("isCreatedByUser") else "assistant"
     blocks = [*(parts or [text_block(message.get("text"))]), *files]
-    return Turn(id, speaker, message.get("createdAt"), blocks)
+    return ChatTurn(id, speaker, message.get("createdAt"), blocks)
 
 
 def _blocks(part: dict[str, Any]) -> list[Block]:

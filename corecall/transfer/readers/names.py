@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import product
 
 from corecall.errors import InputError
-from corecall.transfer.readers.reading import BrokenError, Options, quoted
+from corecall.transfer.readers.reading import BrokenError, ReadOptions, quoted
 
 # Where a file has several names for one field, the earliest here wins.
 FIELDS = {
@@ -60,7 +60,7 @@ def _folded(name: str) -> str:
     return _PUNCTUATION.sub("", unicodedata.normalize("NFKC", name).casefold())
 
 
-def check_names(options: Options) -> None:
+def check_names(options: ReadOptions) -> None:
     """Refuse a `columns` or `roles` option that names no field or role."""
     for field in options.columns:
         if field not in FIELDS | EXCHANGE:

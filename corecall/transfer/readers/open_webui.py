@@ -8,7 +8,7 @@ from typing import Any
 from corecall.transfer.readers.chats import (
     Block,
     Chat,
-    Turn,
+    ChatTurn,
     file_block,
     result_text,
     shown_branch,
@@ -46,7 +46,7 @@ def open_webui_chat(data: dict[str, Any], reading: Reading) -> Chat:
         for number, message in enumerate(map(mapping, items(chat.get("messages"))))
     }
     turns = [
-        Turn(id, message.get("role"), message.get("timestamp"), list(_blocks(message, reading)))
+        ChatTurn(id, message.get("role"), message.get("timestamp"), list(_blocks(message, reading)))
         for id, message in (shown or listed).items()
     ]
     session = words(data.get("id")) or f"open-webui-{fingerprint(turns[:1]).hex()}"

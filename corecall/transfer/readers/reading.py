@@ -73,7 +73,7 @@ class BrokenError(Exception):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class ReadOptions:
     """How to read what a file leaves open."""
 
     session: str | None = None
@@ -93,7 +93,7 @@ class Reading:
     is set within a coding agent's log, whose last line may be half written.
     """
 
-    options: Options = field(default_factory=Options)
+    options: ReadOptions = field(default_factory=ReadOptions)
     formats: set[str] = field(default_factory=set)
     skipped: Counter[str] = field(default_factory=Counter)
     notes: Counter[str] = field(default_factory=Counter)

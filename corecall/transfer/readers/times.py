@@ -10,7 +10,7 @@ from dateutil import parser
 
 from corecall.errors import InputError
 from corecall.memory.records.values import storable
-from corecall.transfer.readers.reading import BrokenError, Options, quoted
+from corecall.transfer.readers.reading import BrokenError, ReadOptions, quoted
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
@@ -63,7 +63,7 @@ class Times:
     `date_order` says which order its other dates prove, and the file must be read again in that.
     """
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: ReadOptions) -> None:
         self._zone = options.timezone
         self._order = options.date_order
         self._possible = set(DATE_ORDERS)

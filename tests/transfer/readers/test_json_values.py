@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from corecall.errors import InputError
 from corecall.transfer.readers import json_values as module
-from corecall.transfer.readers.reading import Options, Reading
+from corecall.transfer.readers.reading import Reading, ReadOptions
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(),
@@ -63,7 +63,7 @@ def test_broken_json_names_the_place(text, problem):
 
 
 def test_skipping_a_broken_line_loses_no_other():
-    reading = Reading(Options(skip_broken=True))
+    reading = Reading(ReadOptions(skip_broken=True))
     text = '{"a": 1}\n{"a": "cut\n{"a": 3}\n{"a":\n{"a": 5}\nwords\n{"a": 7}'
     assert [value.data["a"] for value in values(text, reading=reading)] == [1, 3, 5, 7]
     assert [problem[:9] for problem in reading.problems] == ["f, line 2", "f, line 4", "f, line 6"]

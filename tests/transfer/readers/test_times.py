@@ -3,12 +3,12 @@ from datetime import UTC, datetime
 import pytest
 
 from corecall.errors import InputError
-from corecall.transfer.readers.reading import BrokenError, Options
+from corecall.transfer.readers.reading import BrokenError, ReadOptions
 from corecall.transfer.readers.times import Times, find_zone
 
 
 def read(value, **options):
-    return Times(Options(**options)).read(value, "here")
+    return Times(ReadOptions(**options)).read(value, "here")
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_an_abbreviation_of_several_zones_needs_the_option():
 
 
 def order_of(*values):
-    times = Times(Options())
+    times = Times(ReadOptions())
     for line, value in enumerate(values, 1):
         times.read(value, f"line {line}")
     return times.date_order()
