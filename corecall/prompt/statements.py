@@ -35,7 +35,8 @@ STANDING_SHARES = dict(zip(Tier, (0.4, 0.22, 0.22, 0.1, 0.06, 0.06), strict=True
 # Facts and tastes have no share of the first tokens, which do more good if the question picks.
 FIRST_TOKENS = 700
 STANDING_DOUBT = 0.25  # A statement with more doubt waits for a question that it bears on.
-PLAIN_SHARE = 0.15  # If all the sure statements fit in this share, all of them stand.
+FEW_SHARE = 0.1  # If the sure statements' lines fit in this share, all of them may stand.
+PLAIN_SHARE = 0.15  # Their room then, with headings. Every tier has it if nothing is ranked.
 
 # What is added to a statement's score. A rule applies to a request however unlike it sounds.
 HEAD_STARTS = dict(zip(Tier, (0.2, 0.22, 0.05, 0.14, 0.08, 0.15), strict=True))
@@ -194,7 +195,7 @@ class Statements:
                 yield _Wanted([line for line in lines if line.doubt <= STANDING_DOUBT], most)
             else:
                 yield _Wanted(lines, max(most, plain))
-        if all(total <= plain for total in accumulate(line.tokens for line in sure)):
+        if all(total <= budget * FEW_SHARE for total in accumulate(line.tokens for line in sure)):
             yield _Wanted(sure, plain)
 
     def _begin(self, seen: _Seen, room: int, wanted: Iterable[_Wanted] = ()) -> StatedBlock:
