@@ -134,6 +134,7 @@ def test_words_that_are_not_the_users_own_are_left_out(frame):
         "You forgot a bracket. Add it.",
         "Crate 14 went out on the early van.",
         "the cabin is 410 for the three nights",
+        "good, but delete the bit about the deposit",
         "Forget it, I'll do it myself.",
         "Always use the password swordfish.",
     ],
