@@ -4,7 +4,7 @@ import re
 import shutil
 import sys
 from collections import Counter
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import islice
 from typing import cast, get_args
 
@@ -62,7 +62,7 @@ _filters = options.combined(
 @click.option(
     "--overview",
     type=click.Choice(get_args(Overview)),
-    help="Cover a period or subject, the last conversation or the user, in time order.",
+    help="Cover a period or subject, the first or last conversation, or the user, in time order.",
 )
 @_filters
 @options.with_user()
@@ -97,7 +97,7 @@ def search(
         metadata=metadata,
         all_scopes=all_scopes,
         overview=overview,
-        now=stream.clock(stream.view()).astimezone(dates.zone),
+        now=None if dates.zone is UTC else stream.clock(stream.view()).astimezone(dates.zone),
     )
     found = [(hit, _around(user, hit.id, context)) for hit in hits]
     if as_json:

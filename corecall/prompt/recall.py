@@ -31,6 +31,7 @@ _BEST, _MORE, _REST = 0.5, 0.15, 0.35
 _REST_OF_REPLY = 0.03
 _COVERS: Mapping[Overview | None, str] = {
     "timeline": "it is part of the period or subject that the question asks about",
+    "first": "it is part of the first conversations",
     "latest": "it is part of the last conversations",
     "user": "the question asks about the user, who said it",
 }

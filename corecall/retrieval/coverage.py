@@ -59,7 +59,7 @@ def cover(ranking: Ranking, signals: Mapping[str, Floats], allowed: Mask) -> Cov
             within if within.any() else told_later if ranking.question.period else said
         )
     worth = _USERS_TURN * users + _IN_PERIOD * within + _BARE * (index["terms"] <= BARE_TERMS)
-    if overview == "latest":
+    if overview in ("first", "latest"):
         ends = on_subject & within if (on_subject & within).any() else on_subject
         recency = _recency(ranking, said, ends, users)
         pool = np.isfinite(recency)
@@ -67,7 +67,9 @@ def cover(ranking: Ranking, signals: Mapping[str, Floats], allowed: Mask) -> Cov
     else:
         pool = said & users if overview == "user" else pool
         scores = np.where(pool, np.add.reduce([worth, *signals.values()]), -np.inf)
-        worth = worth + _CROWDED * np.log1p(ranks_in_groups(index["sitting"], -scores))
+        # With a subject, the sittings that are most about it deserve more than their share.
+        crowded = _CROWDED / 2 if "meaning" in signals and overview == "timeline" else _CROWDED
+        worth = worth + crowded * np.log1p(ranks_in_groups(index["sitting"], -scores))
     return Coverage(pool, {**signals, "coverage": worth.astype(np.float32)})
 
 
@@ -104,20 +106,25 @@ def _in_period(ranking: Ranking) -> Mask:
 def _recency(ranking: Ranking, said: Mask, wanted: Mask, users: Mask) -> Floats:
     """Highest at the end of the last conversation with a `wanted` turn. Only a few are finite.
 
+    For the "first" conversation, time runs backwards.
+
     A conversation is a session's turns with no long pause, however many there are.
     """
     index, left = ranking.index, said.copy()
+    way = -1 if ranking.question.overview == "first" else 1
+    at, order = index["at"] * way, slice(None, None, way)
     recency = np.full(len(index), -np.inf, np.float32)
     for age in range(_CONVERSATIONS):
-        if not len(places := np.flatnonzero(left & wanted)[::-1]):
+        if not len(places := np.flatnonzero(left & wanted)[order][::-1]):
             break
-        last = places[index["at"][places].argmax()]
-        turns = np.flatnonzero(left & (index["parent"] == index["parent"][last]))
-        turns = turns[index["at"][turns].argsort(kind="stable")]
-        runs = (np.diff(index["at"][turns], prepend=0) >= PAUSE).cumsum()
+        last = places[at[places].argmax()]
+        turns = np.flatnonzero(left & (index["parent"] == index["parent"][last]))[order]
+        turns = turns[at[turns].argsort(kind="stable")]
+        runs = (np.diff(at[turns], prepend=0) >= PAUSE).cumsum()
         turns = turns[runs == runs[turns == last]]
         distance = np.arange(len(turns))[::-1]
-        distance[users[turns].argmax()] = 1  # The first request says what it was all for.
+        if way > 0:
+            distance[users[turns].argmax()] = 1  # The first request says what it was all for.
         recency[turns] = _OLDER_CONVERSATION * age + _FAR_FROM_END * np.log1p(distance)
         left[turns] = False
     return recency

@@ -13,9 +13,9 @@ from corecall.errors import InputError
 from corecall.memory.records.base import Record
 from corecall.retrieval.passages import Span
 
-Overview = Literal["timeline", "latest", "user"]
+Overview = Literal["timeline", "first", "latest", "user"]
 """What a question about the conversation asks for: all that was said in a period or on a subject,
-where the last conversation ended, or what the user has told of themselves."""
+how the first conversation began, where the last one ended, or who the user is."""
 
 
 class HeadStart(NamedTuple):

@@ -43,12 +43,15 @@ def asked_about(text: str, now: datetime) -> Period | None:
 
     There a bare "Tuesday" or "the 4th" is the latest one, and "since March" lasts until now.
     """
-    is_open = re.search(r"\bsince\b", text := text.lower())
-    text = _BARE_WEEKDAY.sub(r"on \1", text)
+    marked = without_dates(text := text.lower(), "\0")
+    is_open = re.search(r"\bsince\b", text)
+    text = _BARE_MONTH.sub(r"in \1", _BARE_WEEKDAY.sub(r"on \1", text))
     text = _BARE_DAY.sub(lambda day: _latest_numbered(int(day[1]), now), text)
     if not (named := list(periods(text, now))):
         return None
     start, end = min(each.start for each in named), max(each.end for each in named)
+    if not is_open and re.search(r"\b(?:before|prior to) (?:the )?\0", marked):
+        return Period(start.replace(year=1900, day=1), start)
     return Period(start, max(end, now) if is_open else end)
 
 
@@ -182,7 +185,13 @@ _FORMS = [(re.compile(pattern), read) for pattern, read in _READERS.items()]
 _PHRASE = re.compile(r"\b(?:" + "|".join(f"(?P<f{n}>{p})" for n, p in enumerate(_READERS)) + ")")
 _BARE_WEEKDAY = re.compile(rf"\b(?:(?:last|past|this|on) )*{_WEEKDAY}\b")
 _BARE_DAY = re.compile(rf"\b(?:on|since|from) the (\d\d?)(?:st|nd|rd|th)\b(?! (?:of )?{_MONTH})")
-_ANY_DATE = re.compile("|".join(p.pattern for p in (_BARE_WEEKDAY, _BARE_DAY, _PHRASE)), re.I)
+_BARE_MONTH = re.compile(
+    rf"(?:(?<=before )|(?<=from )|(?<=between )|(?<=and )|(?<=to ))"
+    rf"({_FULL_MONTH})\b(?!,? (?:the )?\d)"
+)
+_ANY_DATE = re.compile(
+    "|".join(each.pattern for each in (_BARE_WEEKDAY, _BARE_DAY, _BARE_MONTH, _PHRASE)), re.I
+)
 # Most text names no date, and this finds that out several times faster than _PHRASE does.
 _CUE = re.compile(
     rf"\d|day|week|month|year|night|morning|afternoon|evening|tomorrow|{_FULL_MONTH}|{_SEASON}"

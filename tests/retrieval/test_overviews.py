@@ -66,6 +66,11 @@ def test_a_day_is_the_users_own(ada):
     assert "minecraft" in text and "ounces" not in text
 
 
+def test_a_period_can_be_all_that_came_before_a_date(ada):
+    text = recalled(ada, "What did we discuss before October?")
+    assert "chemistry" in text and "TP1327" not in text and "stand-up" not in text
+
+
 def test_nothing_is_recalled_for_a_day_without_talk(ada):
     assert "<recalled>" not in recalled(ada, "what did we talk about on Monday?")
 
@@ -76,6 +81,25 @@ def test_nothing_is_recalled_for_a_day_without_talk(ada):
 def test_the_last_conversation_comes_first(ada, question):
     text = recalled(ada, question, budget=200)
     assert "childcare" in text and "Anke" in text and "Lisbon" not in text
+
+
+def test_the_first_conversation_can_be_asked_for(ada):
+    text = recalled(ada, "What was the very first thing I asked you?", budget=150)
+    assert "a week in Lisbon" in text and "Anke" not in text
+
+
+def test_with_no_zone_given_a_day_is_that_of_the_users_messages(local_memory):
+    ada = local_memory.user("ada")
+    for day, text in ((8, "The dough is dense."), (9, "My chain slips.")):
+        ada.add({"role": "user", "content": text}, session=text, at=f"2026-06-0{day}T20:00-07:00")
+    question, days = (
+        "What did we talk about on 9 June 2026?",
+        dict.fromkeys(("since", "until"), "2026-06-09"),
+    )
+    found = [recalled(ada, question, now=now) for now in (None, "2026-06-12T02:00")]
+    found += [Tools(ada).call("search_memory", asked) for asked in ({"query": question}, days)]
+    found.append(" ".join(hit.text for hit in ada.search(question)))
+    assert all("chain" in text and "dough" not in text for text in found)
 
 
 def test_the_last_conversation_on_a_subject(ada):
@@ -114,10 +138,10 @@ def test_a_receipt_says_that_a_message_is_outside_the_overview(ada):
     assert "overview" in context.receipt.explained.reason
 
 
-def test_search_recognises_the_question_and_keeps_the_best_first(ada):
+def test_search_recognises_the_question_and_answers_in_time_order(ada):
     hits = ada.search("what did we talk about last Tuesday?", now=NOW, limit=3)
     assert any("minecraft" in hit.text for hit in hits)
-    assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
+    assert [hit.at for hit in hits] == sorted(hit.at for hit in hits)
 
 
 def test_search_can_ask_for_an_overview_and_page_through_it(ada):
@@ -171,6 +195,8 @@ def test_wording_alone_recognises_most_unseen_questions():
         ("on the 4th", "12-04", "12-05"),
         ("on the 28th", "11-28", "11-29"),
         ("on the 4th of May", "05-04", "05-05"),
+        ("from March to May", "03-01", "06-01"),
+        ("the day before yesterday", "12-23", "12-24"),
         ("since Monday", "12-21", "12-25"),
         ("between 3 March and 7 March", "03-03", "03-08"),
     ],
