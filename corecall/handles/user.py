@@ -23,6 +23,7 @@ from corecall.memory.records.content import Role
 from corecall.memory.records.tasks import TASK_PARTS
 from corecall.memory.records.values import When
 from corecall.memory.store import user_stream
+from corecall.prompt import dates
 from corecall.prompt.formats import Format
 from corecall.prompt.prompt import Context
 from corecall.prompt.request import Strategy
@@ -181,8 +182,9 @@ class User(CoreState):
     ) -> list[Hit]:
         """Messages and parts of tasks, best first. The filters are those of `history`.
 
-        With `overview`, the hits cover a "timeline", the "latest" conversation or the "user", and
-        each page is in time order. `query` then gives a subject or a period, and may be empty.
+        With `overview`, the hits cover a "timeline", the "first" or "latest" conversation or the
+        "user", and `query` gives a subject or a period, or is empty. A query's wording can ask for
+        the same. Each page of an overview is in time order.
         """
         values.choice(by, "kind of search", get_args(By))
         if overview is not None:
@@ -192,7 +194,7 @@ class User(CoreState):
         view = self._stream.filtered(metadata, all_scopes)
         asked = Query(
             text=values.string(query, "query"),
-            now=values.optional_moment(now) or self._stream.clock(view),
+            now=dates.local(view, values.optional_moment(now), self._stream.clock(view)),
             kinds=_SEARCHED,
             session=None if session is None else self._stream.stored_session(session),
             role=_role(role),
@@ -204,7 +206,7 @@ class User(CoreState):
         )
         depth = values.whole(offset, "offset", least=0) + values.whole(limit, "limit")
         matches = self._stream.engine.search(view, asked, limit=depth)[offset:]
-        hits = map(hit, in_time_order(matches) if overview else matches)
+        hits = map(hit, in_time_order(matches) if matches and matches[0].overview else matches)
         threads = self._stream.threads(view)
         return [replace(each, outdated=threads.outdated(each.id)) for each in hits]
 

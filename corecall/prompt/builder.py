@@ -359,7 +359,7 @@ class _Assembly:
             said = (step.text for step in reversed(recent) if step.messages and step.text)
             query = Query(
                 text=self.turn[0].text,
-                now=self.request.now or self.turn[0].at,
+                now=dates.local(self.view, self.request.now, self.turn[0].at),
                 previous=list(islice(said, _FOLLOW_UP_TURNS))[::-1],
                 kinds=RECALLED_KINDS,
                 exclude=frozenset(self.shown),

@@ -30,6 +30,18 @@ def present(view: View, question: Message, now: datetime | None, clock: datetime
     return "\n".join(lines)
 
 
+def local(view: View, now: datetime | None, clock: datetime) -> datetime:
+    """The present in the zone where the user's days begin and end, to read "on Tuesday" by.
+
+    UTC stands for a zone that is not known, and the newest message's is then the better guess.
+    A `now` that the caller gave keeps its date.
+    """
+    if (moment := now or clock).utcoffset() or moment.tzinfo is not UTC:
+        return moment
+    zone = next((m.at.tzinfo for m in view.read(Message, newest_first=True, limit=1)), UTC)
+    return now.replace(tzinfo=zone) if now else clock.astimezone(zone)
+
+
 def pause(start: datetime, end: datetime, zone: tzinfo | None) -> str:
     """Empty unless it is long. It says nothing of the present, so later prompts repeat it."""
     days = _days(start, end, zone)

@@ -76,16 +76,17 @@ def weigh(retriever: Retriever, view: View, query: Query) -> Weighed:
         # Until a statement has its vector, its keywords stand in for it.
         closeness = np.where(near.known[places], near.closeness[places], np.sqrt(share) / 2)
         scores = closeness.clip(min=0) + KEYWORD_WEIGHT * share  # None is less than unrelated.
-        if about_user := overviews.asked_for(question, probe) == "user":
+        if (overview := overviews.asked_for(question, probe)) == "user":
             scores = scores.clip(min=_ON_THE_USER)
         if question.speakers:  # Others' statements are not about the person who is named.
             scores[~np.isin(index["speaker"][places], question.speakers)] = -np.inf
         top = best(scores, _MOST)
         versions = index["version"][places[top]].tolist()
+    looks_up = bool(overview or question.speakers) or _looks_up(question.whole.lower())
     return Weighed(
         dict(zip(versions, scores[top].tolist(), strict=True)),
         dict(zip(versions, (KEYWORD_WEIGHT * share[top]).tolist(), strict=True)),
-        looks_up=not about_user and (bool(question.speakers) or _looks_up(question.whole.lower())),
+        looks_up=looks_up and overview != "user",
     )
 
 

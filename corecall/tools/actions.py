@@ -19,6 +19,7 @@ from corecall.memory.records.base import Item, Message, Record, Statement
 from corecall.memory.records.tasks import Task, TaskStatus, checked_due
 from corecall.memory.store import MODEL, WORLD
 from corecall.memory.view import View
+from corecall.prompt import dates
 from corecall.retrieval.query import Match, Overview, Query, in_time_order
 from corecall.text.secrets import has_secret
 from corecall.tools import pages
@@ -32,7 +33,7 @@ MAX_HITS = 20
 _WHOLE = 400  # A record shorter than this is shown whole.
 _LEAD_IN = 50
 
-_OVERVIEWS = "Cover a subject or dates, the last conversation, or the user, in time order."
+_OVERVIEWS = "Cover a subject or dates, the first or last conversation, or the user, in time order."
 
 Id = Annotated[str, Field(description="An id from search_memory or list_memory.")]
 Words = Annotated[str, Field(description="One short statement that makes sense alone.")]
@@ -47,7 +48,7 @@ class Actions:
 
     def search_memory(
         self,
-        query: Annotated[str, Field(description="A question, or words to look for.")],
+        query: Annotated[str, Field(description="A question, or words to look for.")] = "",
         limit: Annotated[int, Field(ge=1, le=MAX_HITS)] = 8,
         since: Annotated[str | None, Field(description="The first day, as 2026-03-14.")] = None,
         until: Annotated[str | None, Field(description="The last day.")] = None,
@@ -58,13 +59,16 @@ class Actions:
         With dates and an empty query, it lists what was said on those days.
         """
         stream = stream_of(self._user)
-        view, start, end = stream.view(), values.optional_moment(since or None), _end_of(until)
+        now = dates.local(view := stream.view(), None, datetime.now(UTC))
+        start, end = values.optional_moment(since or None), _end_of(until)
+        # A model's dates are the user's days.
+        start, end = (at and dates.local(view, at, now) for at in (start, end))
         if start and end and start >= end:
             raise InputError("`since` is after `until`.")
         if not (overview or start or end):
             values.text(query, "query")
         overview = overview or (None if query.strip() else "timeline")
-        asked = Query(query, datetime.now(UTC), since=start, until=end, overview=overview)
+        asked = Query(query, now, since=start, until=end, overview=overview)
         found = stream.engine.search(view, asked, limit=limit)
         if found and found[0].overview:
             found = in_time_order(found)
