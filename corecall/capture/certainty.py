@@ -16,7 +16,7 @@ from corecall.text.terms import terms
 SURE = {"fact": 0.6, "safety": 0.55, "taste": 0.55, "task": 0.6, "done": 0.15, "forget": 0.7}
 SURE_OTHERWISE = 0.8
 SURE_IF_IMPERSONAL = {"fact": 0.92, "safety": 0.8}
-SURE_WITHOUT_A_CUE = 0.98
+SURE_IF_NOT_TRACKED = 0.98
 SURE_FOR_A_RULE, SURE_IF_SAID_TO_LAST = 0.93, 0.55
 
 _SAYS_IT_LASTS = pattern(
@@ -79,9 +79,9 @@ def needed(tag: str, clause: str, sentence: Sentence, message: str) -> float:
     if tag not in ("task", "forget", "safety") and _COURTESY.search(sentence.plain):
         return inf
     if tag == "forget" and not _OF_MEMORY.search(plain(message)):
-        return SURE_WITHOUT_A_CUE
+        return inf
     if tag == "task" and not _TRACKED.search(message):
-        return SURE_WITHOUT_A_CUE
+        return SURE_IF_NOT_TRACKED
     if tag == "fact" and is_an_event(clause):
         return inf
     if tag in SURE_IF_IMPERSONAL and not is_personal(sentence.text):
