@@ -183,8 +183,8 @@ class User(CoreState):
         """Messages and parts of tasks, best first. The filters are those of `history`.
 
         With `overview`, the hits cover a "timeline", the "first" or "latest" conversation or the
-        "user", and `query` gives a subject or a period, or is empty. A query's wording can ask for
-        the same. Each page of an overview is in time order.
+        "user", and `query` gives a subject or a period, or is empty. Each page is then in time
+        order. A query's wording can ask for the same hits, which stay best first.
         """
         values.choice(by, "kind of search", get_args(By))
         if overview is not None:
@@ -206,7 +206,7 @@ class User(CoreState):
         )
         depth = values.whole(offset, "offset", least=0) + values.whole(limit, "limit")
         matches = self._stream.engine.search(view, asked, limit=depth)[offset:]
-        hits = map(hit, in_time_order(matches) if matches and matches[0].overview else matches)
+        hits = map(hit, in_time_order(matches) if overview else matches)
         threads = self._stream.threads(view)
         return [replace(each, outdated=threads.outdated(each.id)) for each in hits]
 

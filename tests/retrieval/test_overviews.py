@@ -138,10 +138,10 @@ def test_a_receipt_says_that_a_message_is_outside_the_overview(ada):
     assert "overview" in context.receipt.explained.reason
 
 
-def test_search_recognises_the_question_and_answers_in_time_order(ada):
+def test_search_recognises_the_question_and_still_answers_best_first(ada):
     hits = ada.search("what did we talk about last Tuesday?", now=NOW, limit=3)
     assert any("minecraft" in hit.text for hit in hits)
-    assert [hit.at for hit in hits] == sorted(hit.at for hit in hits)
+    assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
 
 
 def test_search_can_ask_for_an_overview_and_page_through_it(ada):
