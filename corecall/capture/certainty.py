@@ -63,7 +63,10 @@ _PROTEST = pattern(
     r"\b(?:no|not|never|wrong|you|your|actually|correction|told|said|meant|mistake|again|spelled)\b"
 )
 _OF_MEMORY = pattern(
-    r"\b(?:forg[eo]t|remember|memory|keep|save|stor(?:e|ed)|retain|h[oa](?:ld|ng) on|told you)"
+    r"""\b(?:forg[eo]t|remember|memory|keep|save|stor(?:e|ed)|retain|h[oa](?:ld|ng) on|told you
+    |(?:the|your) records?|your (?:notes|mind|head)|on (?:my )?file
+    |erase|wipe|purge|scrub|un ?(?:sa[iy]|hear|know)
+    |i (?:just |never )?(?:said|mentioned)|should not have|secret|private|confidential)"""
 )
 """Without one of these, "delete that" is more likely about the draft in hand."""
 _TAKES_BACK = pattern(r"(?:please )?(?:forget|delete|erase)\b[^,]*$")

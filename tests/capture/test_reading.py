@@ -136,6 +136,8 @@ def test_words_that_are_not_the_users_own_are_left_out(frame):
         "the cabin is 410 for the three nights",
         "good, but delete the bit about the deposit",
         "Forget it, I'll do it myself.",
+        "remove that record from the csv",
+        "scrub the last line of the poem",
         "Always use the password swordfish.",
     ],
 )
@@ -215,6 +217,8 @@ def test_repetitive_input_does_not_hang():
         ("You've got it wrong, my cousin is the pilot.", "correction", "rule"),
         ("Jot down that I need to buy a ladder.", "task", None),
         ("please don't keep any of that, it was private", "forget", None),
+        ("Please take that off your records.", "forget", None),
+        ("oops I should not have mentioned that, erase it", "forget", None),
     ],
 )
 def test_the_reader_tells_kinds_apart(text, kind, importance):
