@@ -30,7 +30,7 @@ from tests.counting_run import Ask, counting
 from tests.fakes import ToyEmbedder, called, count_words, replied, returned, said
 from tests.servers import PostgresServer, sql
 
-RELEASED = 1
+RELEASED = 2
 FORGOTTEN = {"messages": said("The safe's code word is marzipan."), "session": "a", "ids": ["gone"]}
 
 
