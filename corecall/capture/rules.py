@@ -77,6 +77,7 @@ _INSTRUCTION = pattern(
     |call|address|suggest|recommend|mention|ask|run|explain|put|send|book|schedule|commit|push) \w
     |(?:use|answer|reply|respond|write|keep|give|call me|(?:can|could|would) you)
      .{2,200}\b(?:from now on|going forward)\b
+    |(?:use|write|answer|reply) [^,]{2,60} (?:, (?:and )?|and )never \w
     |(?:do not|never) call me \w+(?: !)?$|my pronouns are \w"""
 )
 _SAFETY = pattern(

@@ -40,7 +40,9 @@ def restore(user: User, id: str) -> None:
 
 
 @click.command("on-forget")
-@click.argument("choice", required=False, type=click.Choice(get_args(OnForget)))
+@click.argument(
+    "choice", metavar="[withhold|erase]", required=False, type=click.Choice(get_args(OnForget))
+)
 @options.with_memory()
 def on_forget(memory: Memory, choice: OnForget | None) -> None:
     """Show or set what the store does when a user says "forget that"."""

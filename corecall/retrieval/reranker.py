@@ -69,6 +69,8 @@ class CrossEncoder:
 
     def _opinions(self, question: str, matches: Sequence[Match]) -> list[float]:
         model = self._model.get()
+        from torch.nn import Identity  # Loading the model has checked that PyTorch is there.
+
         opinions: list[float] = []
         began = time.monotonic()
         for done, start in enumerate(range(0, len(matches), _BATCH)):
@@ -76,7 +78,7 @@ class CrossEncoder:
                 break
             pairs = [(question, _best_passage(match)) for match in matches[start : start + _BATCH]]
             # Raw logits, since a sigmoid would flatten every poor match to the same 0.
-            logits = model.predict(pairs, activation_fn=lambda x: x, show_progress_bar=False)
+            logits = model.predict(pairs, activation_fn=Identity(), show_progress_bar=False)
             opinions += logits.tolist()
         if not all(map(math.isfinite, opinions)):
             raise ModelError("The reranker returned NaN or infinity.")

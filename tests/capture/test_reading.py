@@ -42,6 +42,7 @@ def captured(text):
         ("correction", "I told you last time, always use snake_case"),
         ("correction", "No, always use tabs in makefiles, never spaces."),
         ("correction", "Stop apologising."),
+        ("correction", "No, use kebab-case, never underscores."),
         ("fact", "Remember that the bins go out on Tuesdays."),
         ("fact", "Remember that the key is with Mrs Okafor at no. 12"),
         ("task", "add 'fix the login test' to my list, due 3/20"),

@@ -152,7 +152,9 @@ def test_pydantic_ai_follows_the_same_rule(model, signer, ada, run):
 
 def test_langchain_follows_the_same_rule(signer, ada):
     class Claude(BaseChatModel):
-        _llm_type = "signer"
+        @property
+        def _llm_type(self):
+            return "signer"
 
         def bind_tools(self, tools, **options):
             return self
