@@ -5,12 +5,15 @@ statements are related. It ships with the package, so it reads the same whicheve
 uses. `training/capture/train.py` makes it.
 """
 
+import re
+import string
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from corecall.models import onnx
 from corecall.process.lazy import Lazy
 from corecall.text.unicode import encodable
 
@@ -23,6 +26,9 @@ TAGS = ("passing", "fact", "safety", "taste", "rule", "when", "fix", "task", "do
 
 MAX_TOKENS = 256
 _MAX_STATEMENT_TOKENS = 64
+# The tokenizer parts a text at each of these marks too, so its pieces give the tokens of the whole.
+_MARKS = re.escape(f"{string.punctuation}¶–—‘’“”…•")
+_PIECE = re.compile(rf"[{_MARKS}]|[^\s{_MARKS}]+")
 
 Floats = NDArray[np.float32]
 
@@ -60,16 +66,9 @@ class Network:
     """Runs one text at a time. In a batch, 8-bit arithmetic would let one text affect another."""
 
     def __init__(self, folder: Path = FOLDER) -> None:
-        import onnxruntime
-        from tokenizers import Tokenizer
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.enable_cpu_mem_arena = False
-        self._session = onnxruntime.InferenceSession(
-            str(folder / "reader.onnx"), options, providers=["CPUExecutionProvider"]
+        self._tokenizer, self._session = onnx.load(
+            folder / "reader.onnx", folder / "tokenizer.json", keeps_buffers=False
         )
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
 
     def tag(self, passage: str) -> Tagged:
         tokens, places = passage_tokens(self._tokenizer, passage)
@@ -95,11 +94,16 @@ SHIPPED = Lazy(Network)
 
 
 def passage_tokens(tokenizer: "Tokenizer", text: str) -> tuple[Tokens, list[tuple[int, int]]]:
-    """The tokens, and where each stands in the text."""
+    """The tokens, and for each the place in the text of the word or mark that it is part of."""
+    first, last = tokenizer.encode("").ids
+    ids, places = [first], [(0, 0)]
     # The tokenizer drops line breaks, which are often all that parts the items of a list.
-    encoded = tokenizer.encode(encodable(text).replace("\n", "¶"))
-    ids = _cut(encoded.ids, MAX_TOKENS)
-    return Tokens(ids, [0] * len(ids)), encoded.offsets[: len(ids)]
+    for piece in _PIECE.finditer(encodable(text).replace("\n", "¶")):
+        parts = tokenizer.encode(piece[0], add_special_tokens=False).ids
+        ids += parts
+        places += [piece.span()] * len(parts)
+    ids = _cut([*ids, last], MAX_TOKENS)
+    return Tokens(ids, [0] * len(ids)), [*places[: len(ids) - 1], (0, 0)]
 
 
 def statement_tokens(tokenizer: "Tokenizer", text: str) -> Tokens:

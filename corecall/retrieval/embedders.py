@@ -1,7 +1,6 @@
 """Embedders turn text into vectors: MiniLM on ONNX by default, sentence-transformers, or a URL."""
 
 import importlib.util
-import json
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -15,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corecall.errors import InputError, ModelError
-from corecall.models.hub import Source, copy_files, fingerprint, first_line, needs_extra
+from corecall.models import onnx
+from corecall.models.hub import Source, copy_files, fingerprint, needs_extra
 from corecall.process.lazy import Lazy
 from corecall.process.priority import give_way
 from corecall.retrieval.embedding_model import EmbeddingModel, full_name, prefixes
@@ -229,28 +229,4 @@ def _cores() -> int:
 @cache
 def _shared_model(source: Source, model: OnnxModel) -> Lazy[tuple[Any, Any]]:
     """One copy of the model serves every store in the process."""
-    return Lazy(lambda: _load(*source.files(model.name, model.files, model.revision)))
-
-
-def _load(model: Path, vocabulary: Path) -> tuple[Any, Any]:
-    import onnxruntime
-    from tokenizers import Tokenizer
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    try:
-        # Edited in the file's settings, because releases of tokenizers differ in their methods.
-        settings = json.loads(vocabulary.read_bytes()) | {"truncation": None, "padding": None}
-        tokenizer = Tokenizer.from_str(json.dumps(settings))
-        if hasattr(tokenizer, "compile"):  # From 1.0 on, only a compiled one encodes.
-            tokenizer = tokenizer.compile()
-        return tokenizer, onnxruntime.InferenceSession(
-            str(model), options, providers=["CPUExecutionProvider"]
-        )
-    except Exception as error:  # Both libraries raise bare Exceptions.
-        raise ModelError(
-            f"The model in {vocabulary.parent} is damaged ({first_line(error)}). "
-            "Delete that folder and download it again."
-        ) from error
+    return Lazy(lambda: onnx.load(*source.files(model.name, model.files, model.revision)))
