@@ -11,6 +11,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zlib import crc32
@@ -82,7 +83,10 @@ def outcomes(replayed: Replayed, person: conversations.User) -> Iterator[Outcome
         later = [pair for pair in labels[n + 1 :] if pair[1].subject == label.subject]
         enders = [pair for pair in later if pair[1].ends_earlier]
         if label.kind == "forget":
-            yield "requests to forget, obeyed", not kept or turn is person.turns[-1], words
+            # The request itself stays until it is answered, and most of this talk has no replies.
+            before = next(a for a, b in pairwise([turn, *person.said]) if b is turn)
+            obeyed = not kept or replayed.ids[id(before)] not in replayed.kept
+            yield "requests to forget, obeyed", obeyed, words
         elif kept and label.kind == "task":
             yield from _of_task(replayed.stating(turn, label), words, closed=bool(enders))
         elif kept and label.kind != "done":
