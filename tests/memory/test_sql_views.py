@@ -3,7 +3,10 @@ from contextlib import closing
 
 import pytest
 
+from corecall.handles.owner import stream_of
 from corecall.memory.databases.sqlite_views import SQL_VIEWS
+from corecall.memory.records.base import Item
+from corecall.memory.records.tasks import Task
 from tests.fakes import called, replied, returned, said
 
 
@@ -52,3 +55,14 @@ def test_views_show_what_holds_now(local_memory, select):
     assert select("SELECT key, text FROM knowledge") == [("office", "Lyon")]
     assert len(select("SELECT * FROM log WHERE user = 'ada'")) == ada.version
     assert not any("secret" in str(select(f"SELECT * FROM {name}")) for name in SQL_VIEWS)
+
+
+def test_what_is_only_possible_is_not_listed_as_core_state(local_memory, select):
+    ada = local_memory.user("ada")
+    ada.prefer("editor", "vim")
+    with stream_of(ada).write() as draft:
+        guess = {"origin": "captured", "sure": False, "at": draft.now()}
+        draft.put(Item(type="fact", text="I might move.", **guess))
+        draft.put(Task(title="Call the dentist sometime", **guess))
+    assert select("SELECT text FROM core_items") == [("vim",)]
+    assert select("SELECT title FROM tasks") == []

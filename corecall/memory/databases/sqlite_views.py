@@ -32,6 +32,7 @@ def _holding(kind: str) -> str:
 _STREAM = f"json_extract({_json('n.body')}, '$')"
 _USER = f"CASE WHEN {_STREAM} GLOB 'user:*' THEN substr({_STREAM}, 6) END AS user"
 _AT = f"{_utc('r.at')} AS at"
+_SURE = f"{_field('sure')} IS NOT 0"  # An older payload lacks the field, and is sure.
 # A message's words are a string, or sit in parts and tool results at these keys.
 _TEXT = f"""(
     SELECT group_concat(t.value, char(10)) FROM json_tree({_field("body")}) t
@@ -67,11 +68,11 @@ SQL_VIEWS: dict[str, str] = {
         SELECT {_USER}, {_field("type")} AS type, {_field("key")} AS key, {_field("text")} AS text,
             {_field("origin")} AS origin, {_AT}, r.id, {_field("scope")} AS scope,
             {_field("sources")} AS sources
-        {_holding("item")} WHERE {_field("superseded_by")} IS NULL""",
+        {_holding("item")} WHERE {_field("superseded_by")} IS NULL AND {_SURE}""",
     "tasks": f"""
         SELECT {_USER}, {_field("title")} AS title, {_field("status")} AS status,
             {_field("origin")} AS origin, {_AT}, r.id, {_field("scope")} AS scope
-        {_holding("task")}""",
+        {_holding("task")} WHERE {_SURE}""",
     "knowledge": f"""
         SELECT {_field("key")} AS key, {_field("text")} AS text, {_field("source")} AS source,
             {_AT}, {_field("scope")} AS scope
