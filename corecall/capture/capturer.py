@@ -156,7 +156,7 @@ class Capturer:
         try:
             return by_llm.ask(llm, chunk, known=_captured([*near, *items]), tasks=_captured(tasks))
         except ModelError as error:
-            problem = f"{error} Capture used its built-in classifier instead."
+            problem = f"{error} Capture used its built-in reader instead."
             warnings.warn(problem, CorecallWarning, stacklevel=1)
         messages = {each.message.id: each.message for each in chunk}.values()
         return [

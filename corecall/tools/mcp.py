@@ -68,7 +68,7 @@ def create_server(user: User, *, budget: int, hooked: bool = False) -> Server[An
         )
 
     async def list_resources(request: _Request, params: object) -> types.ListResourcesResult:
-        about = "The user's preferences, corrections and active tasks."
+        about = "The user's preferences, corrections, facts and active tasks."
         state = types.Resource(
             uri=STATE_URI, name="state", description=about, mime_type="text/plain"
         )
@@ -105,7 +105,7 @@ def _context_tool(user: User, most: int) -> Tool:
         query: Annotated[str, Field(description="The user's request, or its subject.")],
         budget: Annotated[int, Field(ge=1, description=f"In tokens, up to {most}.")] = most,
     ) -> str:
-        """The user's preferences, corrections and tasks, and history relevant to a request."""
+        """The user's preferences, corrections, facts and tasks, and history for a request."""
         asked = values.text(query, "query")
         prompt = user.context(asked, budget=min(budget, most), session=_NO_SESSION)
         blocks = prompt.messages[:-1]  # The last is the query.

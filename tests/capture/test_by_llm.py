@@ -112,7 +112,7 @@ def test_a_long_message_is_sent_in_chunks(chat):
 )
 def test_on_any_failure_the_reader_serves(chat, reply, options):
     chat.say(BUILT_IN_FINDS)
-    with pytest.warns(CorecallWarning, match="built-in classifier"):
+    with pytest.warns(CorecallWarning, match="built-in reader"):
         run(chat, reply, **options)
     assert [item.extractor for item in chat.items] == ["reader/1"]
 
