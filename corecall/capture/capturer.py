@@ -60,7 +60,8 @@ class Capturer:
     def step(self, view: View, after: int) -> int:
         """Captures from one batch of what follows version `after`, and returns where it got to."""
         readings, position = self.read(view, after)
-        only_reports = all(each.kind in REPORTS for r in readings for each in r.findings)
+        found = (each for reading in readings for each in reading.findings)
+        only_reports = all(each.kind in REPORTS and not each.may_be_news for each in found)
         if only_reports and not view.read(Task, parent=CURRENT, limit=1):
             return position  # So a new process need not work out the user's subjects for nothing.
         if readings:

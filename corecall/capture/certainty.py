@@ -13,9 +13,9 @@ from corecall.text.terms import terms
 
 # By tag. A false rule or request to forget costs most, and a false report least, since it must
 # also fit a task.
-SURE = {"fact": 0.6, "safety": 0.55, "taste": 0.55, "task": 0.6, "done": 0.15, "forget": 0.7}
+SURE = {"fact": 0.6, "safety": 0.35, "taste": 0.55, "task": 0.6, "done": 0.15, "forget": 0.7}
 SURE_OTHERWISE = 0.8
-SURE_IF_IMPERSONAL = {"fact": 0.92, "safety": 0.8}
+SURE_IF_IMPERSONAL = {"fact": 0.92, "safety": 0.55}
 SURE_IF_NOT_TRACKED = 0.98
 SURE_FOR_A_RULE, SURE_IF_SAID_TO_LAST = 0.93, 0.55
 

@@ -12,7 +12,7 @@ Outcome = Literal["done", "cancelled"]
 
 CLOSES = 0.5
 """The chance of fitting a report that it takes to close a task."""
-PLAIN_REPORT = 0.5
+PLAIN_REPORT = 0.35
 """The reader's confidence above which words are a report, whichever task they are about."""
 _CLEAR_LEAD = 0.15
 

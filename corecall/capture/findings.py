@@ -53,6 +53,11 @@ class Finding:
     def end(self) -> int:
         return self.start + len(self.text)
 
+    @property
+    def may_be_news(self) -> bool:
+        """Whether it is the reader's report, which could be of a change and not of a task."""
+        return self.kind == "done" and self.confidence is not None
+
     def overlaps(self, other: "Finding | Place") -> bool:
         return self.start < other.end and other.start < self.end
 

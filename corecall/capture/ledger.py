@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from itertools import pairwise
+from typing import cast
 
 from corecall.capture import completion
 from corecall.capture.findings import REPORTS, Finding, Links, Place
@@ -34,10 +36,12 @@ class Ledger:
             entered: list[tuple[Finding, Item | None]] = []
             start = len(self._draft.changes)
             for finding in findings:
+                stated: Finding | None = finding
                 if finding.kind in REPORTS:
-                    self._close_reported(message, finding)
-                elif finding.kind != "forget" and not any(map(finding.overlaps, closed)):
-                    entered.append((finding, self._enter_statement(message, finding, unclaimed)))
+                    of_a_task = self._close_reported(message, finding)
+                    stated = None if of_a_task else self._as_news(message, finding)
+                if stated and stated.kind != "forget" and not any(map(stated.overlaps, closed)):
+                    entered.append((stated, self._enter_statement(message, stated, unclaimed)))
             self._keep_together(message, entered, self._draft.changes[start:])
             for place, held in unclaimed.items():
                 blocked = any(f.overlaps(place) and any(map(f.overlaps, closed)) for f in findings)
@@ -162,16 +166,26 @@ class Ledger:
         elif not self._draft.get(Task, task.id):
             self._draft.put(task, "captured")
 
-    def _close_reported(self, message: Message, report: Finding) -> None:
+    def _close_reported(self, message: Message, report: Finding) -> bool:
+        """Returns whether the report is of any task."""
         if message.capture != "all" or not report.sure:
-            return
+            return False
         chances = self._judge.reported(self._draft, report, message)
         open_to_it = [pair for pair in chances if self._may_close(pair[0], message, report)]
-        for task in completion.meant(report.text, open_to_it):
+        for task in (meant := completion.meant(report.text, open_to_it)):
             if message.id not in task.sources:
                 sources = (*task.sources, message.id)
                 changes = {"status": report.kind, "at": message.at, "sources": sources}
                 self._draft.put(task.changed(changes), report.kind)
+        return bool(meant)
+
+    def _as_news(self, message: Message, report: Finding) -> Finding | None:
+        """News such as "I've gone off coffee" reads like a report, but bears on an item."""
+        if not report.may_be_news:
+            return None
+        news = replace(report, kind="fact", importance="fact", sure=False)
+        among = partial(self._may_thread, new=(item := news.record(message)), message=message)
+        return news if self._judge.related(self._draft, cast(Item, item), None, among) else None
 
     def _may_close(self, task: Task, message: Message, report: Finding) -> bool:
         if task.status != "active" or message.id in task.sources[1:]:

@@ -17,7 +17,7 @@ from corecall.text.spelling import plain
 
 VERSION = "reader/1"
 
-POSSIBLE = 0.2
+POSSIBLE = 0.15
 """The chance of lasting that makes a clause a possible statement."""
 
 _MEANINGS: dict[str, tuple[Kind, Importance | None]] = {
@@ -102,8 +102,8 @@ def read(network: Network, message: str, sentences: Sequence[Sentence]) -> list[
     findings = [_with_its_opening(each, findings, sentences) for each in findings]
     conditions = [each for finding in findings for each in _condition(network, finding)]
     # "I sold the car" is a fact, and may also close a task.
-    facts = (each for each in findings if each.kind == "fact")
-    reports = [Finding("done", each.text, each.start, VERSION) for each in facts if _is_past(each)]
+    told = (each for each in findings if each.importance and _is_past(each))
+    reports = [Finding("done", each.text, each.start, VERSION) for each in told]
     findings = [_under_its_heading(finding, findings, message) for finding in findings]
     return findings + conditions + reports
 

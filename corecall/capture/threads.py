@@ -39,15 +39,16 @@ class Bar(NamedTuple):
 # To end a statement wrongly hides it, while to follow one wrongly costs a line of the prompt, so
 # the first takes far more certainty. Most facts have one value at a time, and most tastes do not.
 ENDS = {"fact": Bar(0.4, 0.3), "taste": Bar(0.6, 0.5), "safety": Bar(0.8, 0.45)}
-ENDS_OTHERWISE = Bar(0.5, 0.45)
-UNANNOUNCED = Bar(0.8, 0.6)
+ENDS_OTHERWISE = Bar(0.45, 0.45)
+UNANNOUNCED = Bar(0.6, 0.5)
 FOLLOWS = Bar(0.1, 0.45)
 """Either is enough for this one."""
 REPEATS = 0.6
 _ENDS_THOUGH_POSSIBLE = 0.8
-_NEAR = 0.15
+_NEAR = 0.08
 """The cosine below which two subjects are not worth comparing."""
-_AS_NEAR = 0.1
+_AS_NEAR, _WORTH_ASKING = 0.1, 0.25
+"""How far a cosine may be behind the nearest statement's."""
 _COMPARED = 4
 _NEWEST = 30
 
@@ -111,9 +112,11 @@ class Careful:
         found: Related = [pair for pair in _named(draft, links) if among(pair[0])] if links else []
         for held, cosine in nearest:
             verdict = _by_wording(held, new)
-            # A new value has one subject, so only the nearest statements can be on it.
-            if not (verdict or links) and cosine >= nearest[0][1] - _AS_NEAR:
+            behind = nearest[0][1] - cosine
+            if not (verdict or links) and behind <= _WORTH_ASKING:
                 verdict = self._verdict(held, new, cosine)
+                # A new value has one subject, so it ends only the nearest statements.
+                verdict = "follows" if verdict == "ends" and behind > _AS_NEAR else verdict
             found += [(held, verdict)] if verdict else []
         return found
 
@@ -135,6 +138,10 @@ class Careful:
             return _spoken_of(draft, message, report)
         words = f"{report.before} {report.text}" if report.before else report.text
         tasks = [task for task, _ in self.nearest(draft, Task, words)] + _closed_by(draft, message)
+        # A task that has all of the report's words is a rival, however far its subject seems.
+        said = completion.errand(report.text)
+        tasks += [t for t in _newest(draft, Task) if said <= completion.errand(t.title)][:_COMPARED]
+        tasks = list({task.id: task for task in tasks}.values())
         chances = ((task, self._relate(wording(task), words).ends) for task in tasks)
         return [(task, completion.fit(report, task, chance)) for task, chance in chances]
 

@@ -8,6 +8,7 @@ from datetime import timedelta
 import pytest
 
 from corecall.capture import network, reader
+from corecall.capture.findings import Finding
 from corecall.capture.ledger import Ledger
 from corecall.capture.subjects import Subjects
 from corecall.capture.threads import Careful
@@ -178,3 +179,15 @@ def test_a_models_note_joins_the_users_thread(local_memory):
     user.add({"role": "user", "content": "Sold the Zoe, I drive a Honda Jazz these days."})
     local_memory.flush()
     assert user.state().preferences == []
+
+
+def test_a_report_that_closes_no_task_is_kept_only_if_it_bears_on_an_item(chat):
+    chat.tell("I drive a blue Skoda.")
+    for text in ("The gutters are cleared.", "The Skoda has been sold."):
+        message = chat.say(text, capture="none")
+        report = Finding("done", text, 0, reader.VERSION, confidence=0.9)
+        with chat.write() as draft:
+            Ledger(draft, chat.capturer.judge(chat.view)).enter(message, [report])
+    car, sale = chat.view.read(Item)
+    assert sale.text == "The Skoda has been sold."
+    assert sale.id in (car.superseded_by, *car.followed_by)
