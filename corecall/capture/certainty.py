@@ -17,7 +17,7 @@ SURE = {"fact": 0.6, "safety": 0.35, "taste": 0.55, "task": 0.6, "done": 0.15, "
 SURE_OTHERWISE = 0.8
 SURE_IF_IMPERSONAL = {"fact": 0.92, "safety": 0.55}
 SURE_IF_NOT_TRACKED = 0.98
-SURE_FOR_A_RULE, SURE_IF_SAID_TO_LAST = 0.93, 0.55
+SURE_FOR_A_RULE, SURE_IF_SAID_TO_LAST = 0.93, 0.4
 
 _SAYS_IT_LASTS = pattern(
     r"""\b(?:(?<!am )(?<!is )(?<!as )(?<!can )always|never
@@ -53,6 +53,13 @@ _ANNOUNCES = pattern(
     r"""\b(?:rule|convention|guideline|instruction|practice|standard)s? (?:that )?
     i (?:would like|want|need) (?:you|us) to \w+(?: from \w+ on(?: out)?| \w+ forward)?$"""
 )
+_INSISTS = pattern(
+    r"""\b(?:(?:this|these|that|those) (?:\w+ )?(?:convention|practice|standard|guideline|rule)s?
+    |(?:apply|follow|adopt|implement|incorporate) (?:this|these)(?= (?:in|into|to|from|going)\b))
+    \b(?! (?:of|that|where|is|:))"""
+)
+"""It points back at a rule, which is a statement of its own."""
+_GIVES_A_VALUE = pattern(r"""[:`"“]|(?<!\w)['‘]|\b(?:always|never) (?!follow|apply)""")
 _MAY_LAST = pattern(r"\b(?:(?:want|like|need) you to|prefer|avoid|ensure|important|importance)\b")
 _TRACKED = pattern(
     r"""(?i)\b(?:remind|remember|forg[eo]t|list|to.?do|task|track|note|jot|(?:need|have|has|got) to
@@ -103,7 +110,9 @@ def may_correct(sentence: Sentence) -> bool:
 
 def is_empty(text: str) -> bool:
     """Whether it only announces a rule or insists on one, as "do this from now on" does."""
-    return _ABOUT_RULES.issuperset(terms(plain(text))) or bool(_ANNOUNCES.search(plain(text)))
+    words = plain(text)
+    insists = _INSISTS.search(words) and not _GIVES_A_VALUE.search(text)
+    return _ABOUT_RULES.issuperset(terms(words)) or bool(insists or _ANNOUNCES.search(words))
 
 
 def sounds_lasting(sentence: Sentence) -> bool:

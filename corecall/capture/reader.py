@@ -42,6 +42,9 @@ _AND = ("and", "n", "&")
 _JOINS = frozenset(
     (*_AND, "but", "cuz", "so", "also", "plus", "because", "since", "as", "oh", "btw")
 )
+_ASKING = frozenset(
+    ("how", "what", "what's", "can", "could", "do", "does", "is", "should", "would")
+)
 _GIVES_A_REASON = frozenset(("because", "since", "as", "especially", "but", "-", "–", "—"))
 _CONDITION = re.compile(r"(?i)(?:\w+, )?(?:when|whenever|if|for|in)\b[^,]*,")
 _HINT = re.compile(
@@ -54,6 +57,7 @@ _POINTS_BACK = re.compile(r"(?i)\b(?:it|them|those|these|that|this|one)\b")
 _TREATS = re.compile(
     r"\b(?:for|because of|on account of) (my ((?:[\w'-]+ ){0,3}[\w'-]+))(?:$|[,.;!])"
 )
+_ALLERGY = re.compile(r"(?i)allerg(?:y|ies|ic)|anaphyla|intoleran|\bco?eliac")
 _LATIN = re.compile(r"[A-Za-z]")
 
 
@@ -112,7 +116,7 @@ def importance(network: Network, statement: str) -> Importance | None:
     """For words that are already known to last."""
     chances = network.tag(statement).tags.sum(axis=0)
     items = ("fact", "safety", "taste", "rule", "when")
-    return _MEANINGS[max(items, key=lambda tag: chances[TAGS.index(tag)])][1]
+    return _MEANINGS[_likeliest(statement, chances, items)][1]
 
 
 _Place = tuple[re.Match[str], Sentence]
@@ -226,7 +230,9 @@ def _widened(words: Sequence[_Word], cores: Sequence[range]) -> Iterator[range]:
         reach = _REACH_IN_PROSE if words[start].in_prose else _REACH
         for n in range(core.start, max(floor, core.start - reach) - 1, -1):
             if n == 0 or words[n - 1].ends_clause or words[n - 1].text.lower() in _JOINS:
-                start = n
+                # In "How do I clean my wool rug?" it is the rug that lasts, not the question.
+                asks = words[n].text.lower() in _ASKING and words[start].tag == "fact"
+                start = core.start if asks else n
                 break
         for n in range(core.stop, min(following.start, core.stop + reach) + 1):
             if words[n - 1].ends_clause:
@@ -258,7 +264,8 @@ def _finding(
     text = message[start : clause[-1].end].rstrip(",;:")
     strongest = sorted(core, key=lambda word: -word.lasting)[: max(3, 2 * len(core) // 3)]
     chances = np.mean([word.tags for word in strongest], axis=0)
-    tag = _likeliest(chances, any(map(certainty.may_correct, sentences)))
+    may_correct = any(map(certainty.may_correct, sentences))
+    tag = _likeliest(text, chances, [tag for tag in _MEANINGS if may_correct or tag != "fix"])
     kind, importance = _MEANINGS[tag]
     confidence = float(chances[TAGS.index(tag)] if kind in ("done", "forget") else 1 - chances[0])
     sure = confidence >= certainty.needed(tag, text, sentence, message)
@@ -276,10 +283,10 @@ def _finding(
     return Finding(kind, text, start, VERSION, importance, sure, confidence, before)
 
 
-def _likeliest(chances: Floats, may_correct: bool) -> str:
+def _likeliest(text: str, chances: Floats, tags: Sequence[str]) -> str:
     """Health counts double, since it must not be crowded out of a prompt as a mere fact may be."""
-    tags = (tag for tag in _MEANINGS if may_correct or tag != "fix")
-    return max(tags, key=lambda tag: chances[TAGS.index(tag)] * (1 + (tag == "safety")))
+    tag = max(tags, key=lambda tag: chances[TAGS.index(tag)] * (1 + (tag == "safety")))
+    return "safety" if tag in ("taste", "fact") and _ALLERGY.search(text) else tag
 
 
 def _before(sentence: Sentence, sentences: Sequence[Sentence]) -> str | None:

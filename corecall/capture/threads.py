@@ -45,12 +45,15 @@ FOLLOWS = Bar(0.1, 0.45)
 """Either is enough for this one."""
 REPEATS = 0.6
 _ENDS_THOUGH_POSSIBLE = 0.8
+_SAME_SUBJECT = 0.8
+_LIFTS_A_RULE = 0.95
 _NEAR = 0.08
 """The cosine below which two subjects are not worth comparing."""
 _AS_NEAR, _WORTH_ASKING = 0.1, 0.25
 """How far a cosine may be behind the nearest statement's."""
 _COMPARED = 4
 _NEWEST = 30
+_RULES = ("rule", "conditional rule")
 
 _DENIAL = pattern(r"\b(?:not|no|never|stop|without|avoid|hate|dislike)\b")
 _SEVERAL = pattern(r"(?i)\b(?:and|or|plus)\b|&")
@@ -165,11 +168,10 @@ class Careful:
         earlier, later = (held, new) if held.at <= new.at else (new, held)
         bar = ENDS.get(earlier.importance or "", ENDS_OTHERWISE)
         chance = bar.chance if later.sure else _ENDS_THOUGH_POSSIBLE
-        if (
-            relation.ends >= chance
-            and cosine >= bar.cosine
-            and _may_end(earlier, later, relation.ends, cosine)
-        ):
+        ends = relation.ends
+        if cosine >= _SAME_SUBJECT and _names_as_wrong(later.text, earlier.text):
+            ends = 1
+        if ends >= chance and cosine >= bar.cosine and _may_end(earlier, later, ends, cosine):
             return "ends"
         if relation.ends >= bar.chance:
             return "follows"
@@ -197,11 +199,22 @@ def _may_end(earlier: Item, later: Item, chance: float, cosine: float) -> bool:
         return True
     if _AS_WELL.search(plain(later.text)):
         return False
+    if earlier.importance in _RULES and later.importance not in _RULES and chance < _LIFTS_A_RULE:
+        return False  # What the user has done or likes seldom lifts an instruction.
     if is_fact:  # The model has seen little talk that is not about the speaker.
         return shares_a_word or certainty.is_personal(earlier.text) or not later.sources
     return _gives_a_new_value(
         earlier.text, later.text, chance >= UNANNOUNCED.chance and cosine >= UNANNOUNCED.cosine
     )
+
+
+def _names_as_wrong(later: str, earlier: str) -> bool:
+    """As "German, not French" does, whatever the model thinks of two statements so alike."""
+    *before, denied = _DENIAL.split(plain(later))
+    # "You never cite sources" is a complaint that the rule was broken.
+    if not before or "you" in before[-1].split() or _denies(earlier):
+        return False
+    return bool(terms(denied)) and set(terms(denied)) <= set(terms(earlier))
 
 
 def _gives_a_new_value(earlier: str, later: str, very_likely: bool) -> bool:

@@ -241,3 +241,19 @@ def test_a_statement_keeps_the_sentence_that_it_needs():
 
 def test_another_script_is_left_to_an_llm():
     assert not captured("Я живу в Москве. 我不吃辣。")
+
+
+def test_insisting_on_a_rule_is_not_another_rule():
+    rule = "Always end test files with '_spec'."
+    found = captured(f"{rule} Please stick to this naming convention in every repo from now on.")
+    assert [each.text for each in found] == [rule]
+    assert captured("From now on, follow this rule: no semicolons in JavaScript.")
+
+
+def test_a_fact_inside_a_question_is_kept_without_the_question():
+    found = captured("How often should I service the brakes on my 2016 Subaru Outback?")
+    assert [each.text for each in found] == ["my 2016 Subaru Outback?"]
+
+
+def test_an_allergy_is_never_a_mere_taste():
+    assert reader.importance(network.SHIPPED.get(), "I'm allergic to soy.") == "safety"

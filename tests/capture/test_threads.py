@@ -191,3 +191,8 @@ def test_a_report_that_closes_no_task_is_kept_only_if_it_bears_on_an_item(chat):
     car, sale = chat.view.read(Item)
     assert sale.text == "The Skoda has been sold."
     assert sale.id in (car.superseded_by, *car.followed_by)
+
+
+def test_what_the_user_has_never_done_does_not_lift_a_rule(outcome):
+    rule = "Always explain the tax terms when I ask about my pension."
+    assert outcome(rule, "I've never opened a pension or paid any tax on one.") != "superseded"

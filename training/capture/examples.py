@@ -19,7 +19,8 @@ from corecall.capture.own_words import own_sentences
 from corecall.text.terms import STOP_WORDS
 
 SENTENCES = Path(__file__).parent.parent / "sentences"
-UNRELATED, ADDS, ENDS = range(3)
+UNRELATED, ADDS, ENDS, BOTH_HOLD = range(4)
+"""The last is either of the first two."""
 
 Tags = dict[str, float]
 """The tags that a word may have. A weight below 1 makes one tolerated but not sought."""
@@ -32,6 +33,9 @@ _CORRECTION: Tags = {"fix": 1, "safety": 1, "rule": 0.5, "when": 0.5, "taste": 0
 _OF_ONESELF = re.compile(r"\b(?:i|we|my|our)\b", re.IGNORECASE)
 _PROTESTS = re.compile(r"\b(?:no|not|wrong|you|your|told|said|correction)\b", re.IGNORECASE)
 _QUOTED = re.compile(r"(?<!\w)(['\"`])([^\s'\"`]{1,24})\1(?!\w)")
+_CHANGES = re.compile(
+    r"(?i)\b(?:instead|switched|changed|moved|no longer|any ?more|actually|now)\b"
+)
 _LONGEST_PASSAGE = 450
 _ONE_AT_A_TIME = {
     name: names.split("/")[0]
@@ -130,6 +134,28 @@ def longmemeval(path: Path) -> list[Passage]:
     }
     own = (" ".join(sentence.text for sentence in own_sentences(text)[:3]) for text in said)
     return [[_one_off(text)] for text in own if 0 < len(text) < 250]
+
+
+def longmemeval_pairs(path: Path, chance: Random) -> list[Pair]:
+    """A user's clauses within one session stay on a subject, and hardly ever end one another.
+
+    The talk has few such pairs. Sessions that hold a question's evidence are left out.
+    """
+    sessions = {
+        id: [turn["content"] for turn in turns if turn["role"] == "user"]
+        for item in _json(path)
+        for id, turns in zip(item["haystack_session_ids"], item["haystack_sessions"], strict=True)
+        if not id.startswith(("sharegpt_", "ultrachat_", "answer_"))
+    }
+    found = []
+    for said in sessions.values():
+        parts = (re.split(chance.choice((r"(?<=[.!?]) ", r"(?<=[.!?]) |, ")), t) for t in said)
+        clauses = [c for each in parts for c in each if len(c) > 20 and _OF_ONESELF.search(c)]
+        for n, later in enumerate(clauses):
+            if n and not _CHANGES.search(later):
+                earlier = max(clauses[:n], key=lambda c: _overlap(c, later) + chance.random() / 10)
+                found.append(Pair(earlier, later, BOTH_HOLD))
+    return found
 
 
 def tau_bench(path: Path) -> list[Passage]:

@@ -32,6 +32,7 @@ TOKENS_A_BATCH = 640
 RATE, HEAD_RATE = 1.5e-4, 1.5e-3
 LAYER_DECAY = 0.85  # Each layer learns this much slower than the one above it.
 PUBLIC_AN_EPOCH = {"longmemeval": 400, "tau_bench": 200}
+PUBLIC_PAIRS_AN_EPOCH = 1200
 SENTENCE_SHARE = 0.6  # Of each kind of example, the share that an epoch draws.
 RARE_TAGS = ("task", "done", "forget")  # Their words count double.
 SUBJECT_SHARE = 0.6
@@ -48,6 +49,13 @@ Step = Callable[[Model], Tensor]
 class Tagging(NamedTuple):
     tokens: Tokens
     targets: Tensor
+
+
+class Public(NamedTuple):
+    """The examples from published files."""
+
+    passages: dict[str, list[Passage]]
+    pairs: list[Pair]
 
 
 class Relating(NamedTuple):
@@ -88,7 +96,9 @@ def word_loss(batch: Sequence[Tagging], model: Model) -> Tensor:
 def relation_loss(batch: Sequence[Relating], model: Model) -> Tensor:
     ids, roles = padded([row.tokens for row in batch])
     scores = model.relation(model.encode(ids, roles), roles)
+    likelier = scores[:, : examples.ENDS].argmax(-1)
     wanted = torch.tensor([row.pair.relation for row in batch])
+    wanted = torch.where(wanted == examples.BOTH_HOLD, likelier, wanted)
     return 0.6 * functional.cross_entropy(scores, wanted, label_smoothing=0.02)
 
 
@@ -131,18 +141,19 @@ def batches(rows: list[tuple], chance: Random) -> Iterator[list[tuple]]:
                 batch = []
 
 
-def epoch_steps(public: dict[str, list[Passage]], chance: Random) -> list[Step]:
+def epoch_steps(public: Public, chance: Random) -> list[Step]:
     users = conversations.users(held_out=False)
     others = [each for each in examples.sentences() if chance.random() < SENTENCE_SHARE]
-    for name, passages in public.items():
+    for name, passages in public.passages.items():
         others += chance.sample(passages, min(PUBLIC_AN_EPOCH[name], len(passages)))
     tagged = [word_targets(each) for each in examples.passages(users, others, chance)]
+    pairs = [p for p in examples.pairs(users, chance) if chance.random() < PAIR_SHARES[p.relation]]
+    pairs += chance.sample(public.pairs, min(PUBLIC_PAIRS_AN_EPOCH, len(public.pairs)))
     judged = [
         Relating(
             network.pair_tokens(TOKENIZER, *examples.with_other_values(pair, chance)[:2]), pair
         )
-        for pair in examples.pairs(users, chance)
-        if chance.random() < PAIR_SHARES[pair.relation]
+        for pair in pairs
     ]
     groups = [said for said in examples.subjects(users, chance) if len(said) >= 8]
     steps: list[Step] = [
@@ -177,7 +188,7 @@ def learn(model: Model, optimizer: torch.optim.Optimizer, step: Step, rate: floa
     return loss.item()
 
 
-def train(model: Model, public: dict[str, list[Passage]], args: argparse.Namespace) -> None:
+def train(model: Model, public: Public, args: argparse.Namespace) -> None:
     """The rate climbs for the first 3% of the run, then falls to zero."""
     optimizer, done, deadline = optimizer_for(model), 0.0, time.monotonic() + 60 * args.minutes
     if resumed := next((p for p in (args.checkpoint, args.start_from) if p and p.exists()), None):
@@ -218,7 +229,10 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=network.FOLDER)
     args = parser.parse_args()
     paths = {name: getattr(args, name) for name in PUBLIC_AN_EPOCH}
-    public = {name: getattr(examples, name)(path) for name, path in paths.items() if path}
+    public = Public(
+        {name: getattr(examples, name)(path) for name, path in paths.items() if path},
+        examples.longmemeval_pairs(args.longmemeval, Random(args.seed)) if args.longmemeval else [],
+    )
 
     torch.manual_seed(0)
     model = Model().train()
