@@ -66,6 +66,8 @@ _TRACKED = pattern(
     |gotta|must|due|deadline|by|before|add|put)|[:\n]"""
 )
 """Without one of these, an order is more likely for the assistant to carry out now."""
+_OF_OTHERS = pattern(r"(?:they|he|she) (?:ha(?:ve|s)|needs?|must|should)\b")
+_REMINDS = pattern(r"(?i)\b(?:remind|remember|forget|list|track)")
 _PROTEST = pattern(
     r"\b(?:no|not|never|wrong|you|your|actually|correction|told|said|meant|mistake|again|spelled)\b"
 )
@@ -89,6 +91,8 @@ def needed(tag: str, clause: str, sentence: Sentence, message: str) -> float:
     if tag not in ("task", "forget", "safety") and _COURTESY.search(sentence.plain):
         return inf
     if tag == "forget" and not _OF_MEMORY.search(plain(message)):
+        return inf
+    if tag == "task" and _OF_OTHERS.match(plain(clause)) and not _REMINDS.search(message):
         return inf
     if tag == "task" and not _TRACKED.search(message):
         return SURE_IF_NOT_TRACKED

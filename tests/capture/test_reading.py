@@ -257,3 +257,9 @@ def test_a_fact_inside_a_question_is_kept_without_the_question():
 
 def test_an_allergy_is_never_a_mere_taste():
     assert reader.importance(network.SHIPPED.get(), "I'm allergic to soy.") == "safety"
+
+
+def test_what_others_have_to_do_is_no_task_unless_a_reminder_is_asked_for():
+    said = "They have to be in the new warehouse by the end of the year."
+    assert "task" not in [each.kind for each in captured(said)]
+    assert "task" in [each.kind for each in captured(f"{said} Remind me to check in November.")]
