@@ -39,7 +39,7 @@ FEW_SHARE = 0.1  # If the sure statements' lines fit in this share, all of them 
 PLAIN_SHARE = 0.15  # Their room then, with headings. Every tier has it if nothing is ranked.
 
 # What is added to a statement's score. A rule applies to a request however unlike it sounds.
-HEAD_STARTS = dict(zip(Tier, (0.2, 0.22, 0.05, 0.14, 0.08, 0.15), strict=True))
+HEAD_STARTS = dict(zip(Tier, (0.2, 0.22, 0.05, 0.12, 0.16, 0.15), strict=True))
 DOUBT_WEIGHT = 0.25
 
 
