@@ -56,10 +56,10 @@ _ANNOUNCES = pattern(
 _INSISTS = pattern(
     r"""\b(?:(?:this|these|that|those) (?:\w+ )?(?:convention|practice|standard|guideline|rule)s?
     |(?:apply|follow|adopt|implement|incorporate) (?:this|these)(?= (?:in|into|to|from|going)\b))
-    \b(?! (?:of|that|where|is|:))"""
+    \b(?! (?:of|that|where|is|[:,]))"""
 )
 """It points back at a rule, which is a statement of its own."""
-_GIVES_A_VALUE = pattern(r"""[:`"“]|(?<!\w)['‘]|\b(?:always|never) (?!follow|apply)""")
+_GIVES_A_VALUE = pattern(r"""[:`"“]|(?<!\w)['‘]""")
 _MAY_LAST = pattern(r"\b(?:(?:want|like|need) you to|prefer|avoid|ensure|important|importance)\b")
 _TRACKED = pattern(
     r"""(?i)\b(?:remind|remember|forg[eo]t|list|to.?do|task|track|note|jot|(?:need|have|has|got) to
@@ -115,7 +115,8 @@ def may_correct(sentence: Sentence) -> bool:
 def is_empty(text: str) -> bool:
     """Whether it only announces a rule or insists on one, as "do this from now on" does."""
     words = plain(text)
-    insists = _INSISTS.search(words) and not _GIVES_A_VALUE.search(text)
+    little_else = len(set(terms(_INSISTS.sub("", words))) - _ABOUT_RULES) <= 3
+    insists = _INSISTS.search(words) and little_else and not _GIVES_A_VALUE.search(text)
     return _ABOUT_RULES.issuperset(terms(words)) or bool(insists or _ANNOUNCES.search(words))
 
 

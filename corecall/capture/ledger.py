@@ -17,6 +17,9 @@ from corecall.memory.draft import Change, Draft
 from corecall.memory.records.base import ENDED, Item, Message, Statement
 from corecall.memory.records.tasks import Task
 
+_NEWS = 0.3
+"""Too little confidence to end an item. "The MOT is done" may only follow "I drive a Skoda"."""
+
 
 class Ledger:
     def __init__(self, draft: Draft, judge: Judge) -> None:
@@ -183,7 +186,7 @@ class Ledger:
         """News such as "I've gone off coffee" reads like a report, but bears on an item."""
         if not report.may_be_news:
             return None
-        news = replace(report, kind="fact", importance="fact", sure=False)
+        news = replace(report, kind="fact", importance="fact", sure=False, confidence=_NEWS)
         among = partial(self._may_thread, new=(item := news.record(message)), message=message)
         return news if self._judge.related(self._draft, cast(Item, item), None, among) else None
 

@@ -67,7 +67,10 @@ class Network:
 
     def __init__(self, folder: Path = FOLDER) -> None:
         self._tokenizer, self._session = onnx.load(
-            folder / "reader.onnx", folder / "tokenizer.json", keeps_buffers=False
+            folder / "reader.onnx",
+            folder / "tokenizer.json",
+            remedy="Install Corecall again.",
+            keeps_buffers=False,
         )
 
     def tag(self, passage: str) -> Tagged:

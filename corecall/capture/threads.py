@@ -63,6 +63,15 @@ _CHANGE = pattern(
     |(?<!from )(?<!for )(?<=. )now(?! ,)
     |scrap|scratch|stop|switch|swap|replac|changed|correction)"""
 )
+_IS_NOT = pattern(r"\b(am|is|are) (?:not|no longer)\b")
+_AFTER_ALL = pattern(r" (?:after all|any ?more|now)$")
+_CONTRAST = pattern(r"(?:,|\band|\bbut) (?:not|never) (.+)")
+_RELIEF = pattern(
+    r"""\d|\b(?:not (?!(?:stop|miss|skip|forget|go|eat|have))|no longer|off|outgr|clear|finished
+    |done with|ended|over|gone|quit|reduc|increas|doubl|halv|cut|upped|lower|rais|born|had the)"""
+)
+"""A sign that a condition or a medicine has ended, or that a dose is new."""
+_KEEPS_ON = pattern(r"\b(?:not|never) stop")
 _AS_WELL = pattern(r"\b(?:i|we) also\b|\b(?:too|as well)$")
 _ENDS_OF = [
     pattern(r"(?i)\b(?:(?:start|begin)(?! \w+ing\b)|prefix)"),
@@ -133,7 +142,7 @@ class Careful:
 
     def reported(self, draft: Draft, report: Finding, message: Message) -> list[tuple[Task, float]]:
         if not self._subjects.has_any(Task):
-            return []
+            return [(task, 1) for task in _closed_by(draft, message)]
         if report.links:
             tasks = _holding(draft, Task)
             return [(task, 1) for task in tasks if same_words(task.title, report.links.ends)]
@@ -169,7 +178,10 @@ class Careful:
         bar = ENDS.get(earlier.importance or "", ENDS_OTHERWISE)
         chance = bar.chance if later.sure else _ENDS_THOUGH_POSSIBLE
         ends = relation.ends
-        if cosine >= _SAME_SUBJECT and _names_as_wrong(later.text, earlier.text):
+        alike = cosine >= _SAME_SUBJECT and earlier.importance != "safety"
+        if _negates(later.text, earlier.text) or (
+            alike and _names_as_wrong(later.text, earlier.text)
+        ):
             ends = 1
         if ends >= chance and cosine >= bar.cosine and _may_end(earlier, later, ends, cosine):
             return "ends"
@@ -194,7 +206,9 @@ def _may_end(earlier: Item, later: Item, chance: float, cosine: float) -> bool:
     shares_a_word = not set(terms(earlier.text)).isdisjoint(terms(later.text))
     if earlier.importance == "safety":
         # Outgrowing one of two allergies must not take the other with it.
-        return shares_a_word and not _SEVERAL.search(earlier.text)
+        words = _KEEPS_ON.sub("", plain(later.text))
+        says_so = _CHANGE.search(words) or _RELIEF.search(words)
+        return bool(shares_a_word and says_so) and not _SEVERAL.search(earlier.text)
     if _CHANGE.search(plain(later.text)) and shares_a_word:
         return True
     if _AS_WELL.search(plain(later.text)):
@@ -208,13 +222,17 @@ def _may_end(earlier: Item, later: Item, chance: float, cosine: float) -> bool:
     )
 
 
+def _negates(later: str, earlier: str) -> bool:
+    """As "I'm not allergic to soy after all" does: the very same words, with a "not"."""
+    rest, count = _IS_NOT.subn(r"\1", _AFTER_ALL.sub("", rules.bare(later)))
+    return count == 1 and rest == rules.bare(earlier)
+
+
 def _names_as_wrong(later: str, earlier: str) -> bool:
     """As "German, not French" does, whatever the model thinks of two statements so alike."""
-    *before, denied = _DENIAL.split(plain(later))
-    # "You never cite sources" is a complaint that the rule was broken.
-    if not before or "you" in before[-1].split() or _denies(earlier):
-        return False
-    return bool(terms(denied)) and set(terms(denied)) <= set(terms(earlier))
+    contrast = _CONTRAST.search(plain(later))
+    wrong = set(terms(contrast[1])) if contrast else set()
+    return bool(wrong) and not _denies(earlier) and wrong <= set(terms(earlier))
 
 
 def _gives_a_new_value(earlier: str, later: str, very_likely: bool) -> bool:

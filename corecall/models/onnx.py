@@ -7,8 +7,12 @@ from typing import Any
 from corecall.errors import ModelError
 from corecall.models.hub import first_line
 
+_DOWNLOAD = "Delete that folder and download it again."
 
-def load(model: Path, vocabulary: Path, *, keeps_buffers: bool = True) -> tuple[Any, Any]:
+
+def load(
+    model: Path, vocabulary: Path, *, remedy: str = _DOWNLOAD, keeps_buffers: bool = True
+) -> tuple[Any, Any]:
     """The tokenizer, which neither pads nor cuts, and a session that runs on one thread.
 
     Rely only on the `ids` of an encoding: from 1.0 on, tokenizers gives no offsets.
@@ -32,6 +36,5 @@ def load(model: Path, vocabulary: Path, *, keeps_buffers: bool = True) -> tuple[
         )
     except Exception as error:  # Both libraries raise bare Exceptions.
         raise ModelError(
-            f"The model in {vocabulary.parent} is damaged ({first_line(error)}). "
-            "Delete that folder and download it again."
+            f"The model in {vocabulary.parent} is damaged ({first_line(error)}). {remedy}"
         ) from error

@@ -1,6 +1,7 @@
 import pytest
 
-from corecall.capture.network import FOLDER, MAX_TOKENS, passage_tokens
+from corecall.capture.network import FOLDER, MAX_TOKENS, Network, passage_tokens
+from corecall.errors import ModelError
 from corecall.models import onnx
 
 
@@ -35,3 +36,8 @@ def test_a_long_passage_is_cut_and_still_closed(tokenizer):
     tokens, places = passage_tokens(tokenizer, "a " * 1000)
     assert len(tokens.ids) == len(places) == MAX_TOKENS
     assert tokens.ids[-1] == tokenizer.encode("").ids[-1]
+
+
+def test_a_damaged_reader_says_to_install_again(tmp_path):
+    with pytest.raises(ModelError, match="Install Corecall again"):
+        Network(tmp_path)

@@ -248,6 +248,8 @@ def test_insisting_on_a_rule_is_not_another_rule():
     found = captured(f"{rule} Please stick to this naming convention in every repo from now on.")
     assert [each.text for each in found] == [rule]
     assert captured("From now on, follow this rule: no semicolons in JavaScript.")
+    assert captured("From now on follow this rule, use tabs for indentation.")
+    assert captured("Use tabs for indentation in all my code as this convention matters to me.")
 
 
 def test_a_fact_inside_a_question_is_kept_without_the_question():

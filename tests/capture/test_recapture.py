@@ -118,3 +118,14 @@ def test_the_command_reports_for_each_user(tmp_path):
     assert json.loads(done.stdout)["ada"]["dry_run"] is True
     assert "ada: 0 added" in CliRunner().invoke(recapture, db).stdout
     assert "no user 'bo'" in str(CliRunner().invoke(recapture, [*db, "--user", "bo"]).exception)
+
+
+def test_a_report_that_closed_its_task_does_not_become_a_statement(user):
+    said = ("I have a dog called Max.", "Remind me to book the vet for Max.")
+    for text in (*said, "Booked the vet for Max."):
+        user.add({"role": "user", "content": text})
+    user.recapture()
+    before = user.version
+    user.recapture()
+    assert user.version == before
+    assert [fact.text for fact in user.state().facts] == [said[0]]
