@@ -115,9 +115,12 @@ def may_correct(sentence: Sentence) -> bool:
 def is_empty(text: str) -> bool:
     """Whether it only announces a rule or insists on one, as "do this from now on" does."""
     words = plain(text)
-    little_else = len(set(terms(_INSISTS.sub("", words))) - _ABOUT_RULES) <= 3
-    insists = _INSISTS.search(words) and little_else and not _GIVES_A_VALUE.search(text)
-    return _ABOUT_RULES.issuperset(terms(words)) or bool(insists or _ANNOUNCES.search(words))
+    if _ABOUT_RULES.issuperset(terms(words)) or _ANNOUNCES.search(words):
+        return True
+    rest, insists = _INSISTS.subn("", words)
+    if not insists or _GIVES_A_VALUE.search(text):
+        return False
+    return len(set(terms(rest)) - _ABOUT_RULES) <= 3
 
 
 def sounds_lasting(sentence: Sentence) -> bool:

@@ -142,7 +142,7 @@ def test_lookalikes_both_hold(outcome):
 
 
 @pytest.mark.parametrize(
-    ("rule", "complaint"),
+    ("lasting", "remark"),
     [
         ("Never use emojis.", "You keep using emojis."),
         ("Never use emojis.", "Why are you using emojis again?"),
@@ -150,11 +150,19 @@ def test_lookalikes_both_hold(outcome):
         ("Always use metric.", "You're still using imperial."),
         ("Always cite sources.", "You never cite sources."),
         ("Always answer in French.", "Ugh, you answered in English again."),
+        ("I'm allergic to peanuts.", "I have to avoid peanuts."),
+        ("I carry an EpiPen.", "I never go out without my EpiPen."),
+        ("I take metformin for diabetes.", "I picked up the metformin."),
+        ("I take warfarin 5mg daily.", "I can't stop taking warfarin."),
+        ("I take lisinopril every morning.", "I took my lisinopril."),
+        ("I drive a blue Skoda.", "The Skoda's MOT is done."),
+        ("My dentist is Dr Patel.", "Dentist is booked."),
+        ("I have a dog called Max.", "Booked the vet for Max."),
     ],
 )
-def test_a_complaint_that_a_rule_was_broken_does_not_lift_it(chat, rule, complaint):
-    chat.tell(rule, complaint)
-    assert rule in chat.texts
+def test_a_complaint_or_a_routine_remark_ends_nothing(chat, lasting, remark):
+    chat.tell(lasting, remark)
+    assert lasting in chat.texts
 
 
 def test_one_event_does_not_replace_another(chat):
@@ -196,21 +204,3 @@ def test_a_report_that_closes_no_task_is_kept_only_if_it_bears_on_an_item(chat):
 def test_what_the_user_has_never_done_does_not_lift_a_rule(outcome):
     rule = "Always explain the tax terms when I ask about my pension."
     assert outcome(rule, "I've never opened a pension or paid any tax on one.") != "superseded"
-
-
-@pytest.mark.parametrize(
-    ("lasting", "remark"),
-    [
-        ("I'm allergic to peanuts.", "I have to avoid peanuts."),
-        ("I carry an EpiPen.", "I never go out without my EpiPen."),
-        ("I take metformin for diabetes.", "I picked up the metformin."),
-        ("I take warfarin 5mg daily.", "I can't stop taking warfarin."),
-        ("I take lisinopril every morning.", "I took my lisinopril."),
-        ("I drive a blue Skoda.", "The Skoda's MOT is done."),
-        ("My dentist is Dr Patel.", "Dentist is booked."),
-        ("I have a dog called Max.", "Booked the vet for Max."),
-    ],
-)
-def test_a_routine_remark_ends_nothing(chat, lasting, remark):
-    chat.tell(lasting, remark)
-    assert lasting in chat.texts
