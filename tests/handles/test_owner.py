@@ -127,12 +127,12 @@ def test_a_task_from_a_batch_can_be_read_afterwards(user):
 
 
 def test_the_past_at_a_time_is_that_time_and_not_the_last_write(memory, user):
-    user.session().set("host", "db2", ttl=timedelta(microseconds=1))
+    user.session().set("host", "standby", ttl=timedelta(microseconds=1))
     memory.world.set("wifi", "The wifi network is Alpha.")
     then = datetime.now(UTC)
     memory.world.set("wifi", "The wifi network is Beta.")
     text = user.as_of(then).context("Which wifi network?").text
-    assert "Alpha" in text and "db2" not in text
+    assert "Alpha" in text and "standby" not in text
 
 
 def test_a_scopes_log_has_nothing_of_another_scope(memory):

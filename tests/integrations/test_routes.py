@@ -81,7 +81,7 @@ def test_a_request_has_its_own_metadata_clock_and_receipt(ask, model, ada):
         **clock,
     )
     sent = prompt(model.requests[0])
-    assert "Today: Thu 2030-05-02" in sent and "200" in sent and "100" not in sent
+    assert "Today: Thu 2030-05-02" in sent and "locker 200" in sent and "locker 100" not in sent
     assert [receipt.budget for receipt in receipts] == [600]
     times = [m.at.isoformat() for m in ada.history(session="default", metadata=wanted)]
     assert times == ["2030-05-02T08:30:00+09:00"] * 2

@@ -53,7 +53,7 @@ def test_it_shows_no_secret_no_thinking_and_nothing_out_of_reach(ada, local_memo
     assert key not in page
     assert page.count("</recalled>") == 1
     [thought, gone] = ada.add([replied("<think>Perhaps 9090.</think>8443."), said("Private.")])
-    assert "9090" not in opened(ada, id=thought)
+    assert "Perhaps" not in opened(ada, id=thought)
     ada.add([called("c2"), returned("c2", opened(ada, id=gone))])
     Tools(ada).call("forget", {"id": gone})
     for id in (gone, "c2"):

@@ -234,7 +234,7 @@ def test_the_profile_is_in_order_and_what_waits_can_be_decided(visit, ada):
     for title, due in (("Soon", "2090-01-01"), ("Some day", None), ("Late", "2020-01-01")):
         ada.add_task(title, due=due)
     withhold(ada, "I earn 61,000.", "pay")
-    withhold(ada, "My code is 4821.", "door")
+    withhold(ada, "My door code is zanzibar.", "door")
     page = visit("user=ada", timezone_id="America/Los_Angeles")
 
     def listed(section):
@@ -247,9 +247,10 @@ def test_the_profile_is_in_order_and_what_waits_can_be_decided(visit, ada):
     press(item(page, "row"), "Confirm")
     expect(listed("Facts")).to_contain_text(["nuts", "Leeds", "row"])
 
-    press(page.locator(".exchange", has_text="4821"), "Erase")
+    press(page.locator(".exchange", has_text="zanzibar"), "Erase")
     confirm(page, "Erase")
     expect(page.locator(".exchange")).to_have_count(1)
     press(page.locator(".exchange", has_text="61,000"), "Restore")
     expect(page.get_by_label("Withheld")).to_have_count(0)
-    assert "4821" not in str(ada.log()) and ada.history(session="pay")[0].text == "I earn 61,000."
+    assert "zanzibar" not in str(ada.log())
+    assert ada.history(session="pay")[0].text == "I earn 61,000."
