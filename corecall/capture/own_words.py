@@ -49,7 +49,9 @@ _QUOTATION = re.compile(
 )
 _INCHES = re.compile(r"(?<=\d)\"")
 _SENTENCE_END = re.compile(r"[.!?…](?=\s)|[。！？\n]")
-_ABBREVIATION = re.compile(r"\b(?:[A-Z]|e\.g|i\.e|[Dd]r|Mrs?|Ms|Mx|Prof|St|vs|etc|approx|U\.S)\.$")
+LEADS_ON = re.compile(r"\b(?:e\.g|i\.e|[Dd]r|Mrs?|Ms|Mx|Prof|St|vs|approx)\.$")
+"""An abbreviation that belongs with the next word."""
+_ABBREVIATION = re.compile(rf"{LEADS_ON.pattern}|\b(?:[A-Z]|etc)\.$")
 _NUMBERED = re.compile(r"(?i).*\b(?:no|nr|apt|ext|vol|rm)\. \d")
 _BULLET = re.compile(r"\s*(?:(?:[-*•]|\d{1,2}[.)])\s+)?")
 _CODE = re.compile(r"[{}]|==|=>|\);|\w\(.*\)[;:]$|^(?:#|//|/\*|\[|\||\$ )|\t|^\w+ = ")

@@ -10,7 +10,7 @@ import numpy as np
 from corecall.capture import certainty, completion
 from corecall.capture.findings import Finding, Kind
 from corecall.capture.network import TAGS, Floats, Network
-from corecall.capture.own_words import Sentence, masked
+from corecall.capture.own_words import LEADS_ON, Sentence, masked
 from corecall.memory.records.base import Importance
 from corecall.text.secrets import has_secret
 from corecall.text.spelling import plain
@@ -89,7 +89,8 @@ class _Word:
 
     @property
     def ends_clause(self) -> bool:
-        return self.end == self.sentence.end or bool(_ENDS_CLAUSE.search(self.text))
+        marked = _ENDS_CLAUSE.search(self.text) and not LEADS_ON.search(self.text)
+        return self.end == self.sentence.end or bool(marked)
 
 
 def read(network: Network, message: str, sentences: Sequence[Sentence]) -> list[Finding]:

@@ -18,6 +18,7 @@ from corecall.text.spelling import pattern, plain
 
 VERSION = "rules/2"
 _LONGEST = 240
+_AGREED = 0.8  # The least confidence in what the rules and a closer reading both find.
 
 _FILLER = pattern(
     r"""(?:(?:ok|oh|hey|hi|hello|also|and|but|so|well|btw|fyi|please|just so you know|by the way
@@ -187,11 +188,12 @@ def _agreed(quick: Finding, careful: Finding, *, alone: bool) -> Finding:
     """A reading that only trims a few words is not worth a change to the statement."""
     same = alone and len(careful.text) >= 0.6 * len(quick.text) and not careful.links
     both = replace(careful, text=quick.text, start=quick.start) if same else careful
+    both = replace(both, sure=True, confidence=both.confidence and max(both.confidence, _AGREED))
     if quick.kind == "fact" or careful.links or not alone:
-        return replace(both, sure=True)
+        return both
     closer = careful.importance in ("safety", "conditional rule") and quick.importance != "safety"
     importance = careful.importance if closer else quick.importance
-    return replace(both, kind=quick.kind, importance=importance, sure=True)
+    return replace(both, kind=quick.kind, importance=importance)
 
 
 def _is_firm(finding: Finding) -> bool:

@@ -67,8 +67,9 @@ _IS_NOT = pattern(r"\b(am|is|are) (?:not|no longer)\b")
 _AFTER_ALL = pattern(r" (?:after all|any ?more|now)$")
 _CONTRAST = pattern(r"(?:,|\band|\bbut) (?:not|never) (.+)")
 _RELIEF = pattern(
-    r"""\d|\b(?:not (?!(?:stop|miss|skip|forget|go|eat|have))|no longer|off|outgr|clear|finished
-    |done with|ended|over|gone|quit|reduc|increas|doubl|halv|cut|upped|lower|rais|born|had the)"""
+    r"""\d ?(?:mc?g|ml|iu|units?|milligrams?|tablets?|pills?|puffs?)\b|\b(?:to|on|dose is) \d
+    |\b(?:off|over|gone|quit|cut)\b|\b(?:not (?!(?:stop|miss|skip|forget|go|eat|have))|no longer
+    |outgr|clear|finished|done with|ended|reduc|increas|doubl|halv|upped|lower|rais|born|had the)"""
 )
 """A sign that a condition or a medicine has ended, or that a dose is new."""
 _KEEPS_ON = pattern(r"\b(?:not|never) stop")

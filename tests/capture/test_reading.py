@@ -1,10 +1,12 @@
 import itertools
 import random
+from dataclasses import replace
 
 import pytest
 
 from corecall.capture import network, reader, rules
 from corecall.capture.own_words import own_sentences
+from corecall.prompt.statements import STANDING_DOUBT
 from corecall.text.secrets import has_secret
 
 SAID = "I can't eat gluten."
@@ -265,3 +267,15 @@ def test_what_others_have_to_do_is_no_task_unless_a_reminder_is_asked_for():
     said = "They have to be in the new warehouse by the end of the year."
     assert "task" not in [each.kind for each in captured(said)]
     assert "task" in [each.kind for each in captured(f"{said} Remind me to check in November.")]
+
+
+def test_a_title_stays_with_its_name():
+    found = captured("Help me write to the clinic. I see Dr. Okoro about my asthma every month.")
+    assert [each.text for each in found] == ["I see Dr. Okoro about my asthma every month."]
+
+
+def test_what_the_rules_and_the_reader_both_find_is_not_left_in_doubt():
+    [by_rule] = rules.find(own_sentences("I prefer trains."))
+    by_reader = replace(by_rule, extractor=reader.VERSION, sure=False, confidence=0.15)
+    [agreed] = rules.reviewed([by_rule], [by_reader], doubting=True)
+    assert agreed.sure and 1 - agreed.confidence <= STANDING_DOUBT

@@ -155,6 +155,8 @@ def test_lookalikes_both_hold(outcome):
         ("I take metformin for diabetes.", "I picked up the metformin."),
         ("I take warfarin 5mg daily.", "I can't stop taking warfarin."),
         ("I take lisinopril every morning.", "I took my lisinopril."),
+        ("I take sertraline 50mg every morning.", "I take my sertraline at 8 on weekends."),
+        ("I take sertraline 50mg every morning.", "I get my sertraline from the office pharmacy."),
         ("I drive a blue Skoda.", "The Skoda's MOT is done."),
         ("My dentist is Dr Patel.", "Dentist is booked."),
         ("I have a dog called Max.", "Booked the vet for Max."),
@@ -163,6 +165,11 @@ def test_lookalikes_both_hold(outcome):
 def test_a_complaint_or_a_routine_remark_ends_nothing(chat, lasting, remark):
     chat.tell(lasting, remark)
     assert lasting in chat.texts
+
+
+@pytest.mark.parametrize("news", ["My sertraline is 100mg.", "doc put my sertraline up to 75"])
+def test_a_new_dose_ends_the_old(outcome, news):
+    assert outcome("I take sertraline 50mg every morning.", news) == "superseded"
 
 
 def test_one_event_does_not_replace_another(chat):
