@@ -19,6 +19,7 @@ REFUSED = -128
 """Fills the row of a text that the embedder will not take. No real vector holds this value."""
 
 _SHORT = 250  # Characters. In any script, these fit a model of 512 tokens.
+_TRIES = (None, None, _SHORT, _SHORT)  # How much of a text that fails is sent at each try.
 _BLEND = np.array([[1, 0.7]], np.float32)  # A follow-up, and the turns before it.
 
 # Some models give any two texts a cosine of 0.7. These show what "unrelated" looks like.
@@ -34,7 +35,7 @@ _UNRELATED = (
 _ahead = Lazy(lambda: ThreadPoolExecutor(1, "corecall-question"))
 
 
-class _MalformedError(ModelError):
+class MalformedError(ModelError):
     """The embedder answered, but not with vectors."""
 
 
@@ -59,24 +60,24 @@ class Encoder:
         name = self._embedder.name
         try:
             vectors = np.asarray(self._embedder.embed(texts, query=query), np.float32)
-        except ModelError:
+        except (ModelError, KeyboardInterrupt, SystemExit):
             raise
-        except Exception as error:  # The embedder may be the application's own.
+        except BaseException as error:  # The application's own embedder may raise CancelledError.
             raise ModelError(f"The embedder {name} failed: {first_line(error)}.") from error
         if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size:
-            raise _MalformedError(
+            raise MalformedError(
                 f"The embedder {name} must return one row for each text, but gave the shape "
                 f"{vectors.shape} for {len(texts)}."
             )
         if not np.isfinite(vectors).all():
-            raise _MalformedError(f"The embedder {name} returned NaN or infinity.")
+            raise MalformedError(f"The embedder {name} returned NaN or infinity.")
         return vectors
 
     def passages(self, texts: Sequence[str]) -> NDArray[np.int8] | None:
         """A row for each text. An embedder that never gives vectors is a bug, and so an error."""
         try:
             return self._without_refused(texts)
-        except _MalformedError:
+        except MalformedError:
             raise
         except ModelError as error:
             self._warn_of_outage(error)
@@ -132,23 +133,40 @@ class Encoder:
     def _without_refused(self, texts: Sequence[str]) -> NDArray[np.int8]:
         """Halves a batch that fails until the texts to blame are found.
 
-        A text is to blame only if it fails both before and after a harmless one succeeds. If the
-        harmless one fails too, the embedder is down, and that error is raised. The second try is
-        with the text's start, since a server may refuse what a local model would cut short.
+        After each failure a harmless text must succeed. If it fails too, the embedder is down,
+        and that error is raised.
         """
+        if not (half := len(texts) // 2):
+            return self._alone(texts[0])
         try:
             return to_bytes(self.embed(texts))
         except ModelError:
-            width = self.embed(_UNRELATED[:1]).shape[1]
-        if half := len(texts) // 2:
-            parts = [self._without_refused(part) for part in (texts[:half], texts[half:])]
-            return np.concatenate(parts)
-        try:
-            return to_bytes(self.embed([texts[0][:_SHORT]]))
-        except ModelError as error:
             self.embed(_UNRELATED[:1])
-            self._warn(error, "A passage that it refuses is found by its keywords alone.")
-            return np.full((1, width), REFUSED, np.int8)
+        parts = [self._without_refused(part) for part in (texts[:half], texts[half:])]
+        return np.concatenate(parts)
+
+    def _alone(self, text: str) -> NDArray[np.int8]:
+        """A text is to blame only if it fails at every try while the embedder is steady.
+
+        Each failure must be followed by a longer run of harmless successes than the last, which a
+        timeout or an outage that comes and goes does not give. The later tries are with the
+        text's start, since a server may refuse what a local model would cut short.
+        """
+        for run, length in enumerate(_TRIES, start=1):
+            try:
+                return to_bytes(self.embed([text[:length]]))
+            except ModelError as error:
+                if _is_rate_limit(error.__cause__):
+                    raise
+                failure = error
+            for _ in range(run):
+                harmless = self.embed(_UNRELATED[:1])
+        self._warn(
+            failure,
+            "A passage that keeps failing is found by its keywords alone. "
+            "`corecall reindex --pending` has it tried again.",
+        )
+        return np.full(harmless.shape, REFUSED, np.int8)
 
     def _warn_of_outage(self, error: ModelError) -> None:
         self._warn(error, "Search is by keyword alone for now; the vectors will catch up.")
@@ -157,6 +175,12 @@ class Encoder:
         if result not in self._warned:
             self._warned.add(result)
             warnings.warn(f"{error} {result}", CorecallWarning, stacklevel=3)
+
+
+def _is_rate_limit(error: BaseException | None) -> bool:
+    """A limit on tokens can let every short text through. HTTP clients keep the status here."""
+    holders = (error, getattr(error, "response", None))
+    return any(getattr(holder, "status_code", None) == 429 for holder in holders)
 
 
 def _units(vectors: NDArray[np.float32]) -> NDArray[np.float32]:

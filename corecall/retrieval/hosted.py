@@ -41,6 +41,7 @@ class HostedEmbedder:
         self._problem = ""
         self._down_until = 0.0
         self._busy_until = 0.0
+        self._has_just_failed = False
 
     def embed(self, texts: Sequence[str], *, query: bool = False) -> NDArray[np.float32]:
         prefix, size = prefixes(self._setting)[0 if query else 1], self._setting.batch
@@ -60,8 +61,9 @@ class HostedEmbedder:
         retries = 0 if hurried else setting.retries
         for tried in range(retries + 1):
             self._wait_for_turn(0 if hurried else _LONGEST_PAUSE)
-            response = self._post(inputs, timeout)
+            response = self._post(inputs, timeout, hurried=hurried)
             if response.is_success:
+                self._has_just_failed = False
                 return self._vectors(response, len(inputs))
             status = response.status_code
             self._problem = f"HTTP {status}: {self._quote(response.text)}"
@@ -74,7 +76,7 @@ class HostedEmbedder:
             if pause is None:
                 pause = _FIRST_PAUSE * 2**tried
             self._busy_until = time.monotonic() + min(pause, _LONGEST_REST)
-        raise self._down(self._problem)
+        raise self._down(self._problem, for_sure=hurried or status == 429)
 
     def _wait_for_turn(self, patience: float) -> None:
         now = time.monotonic()
@@ -82,7 +84,7 @@ class HostedEmbedder:
             raise self._failure()
         time.sleep(max(self._busy_until - now, 0))
 
-    def _post(self, inputs: list[str], timeout: float) -> "httpx.Response":
+    def _post(self, inputs: list[str], timeout: float, *, hurried: bool) -> "httpx.Response":
         import httpx
 
         client = self._client.get()
@@ -93,9 +95,10 @@ class HostedEmbedder:
         try:
             return sent.result(timeout)
         except (TimeoutError, httpx.TimeoutException):
-            raise self._down(f"no reply within {timeout:g} seconds") from None
+            raise self._down(f"no reply within {timeout:g} seconds", for_sure=hurried) from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise self._down(self._quote(f"{type(error).__name__}: {error}")) from None
+            problem = self._quote(f"{type(error).__name__}: {error}")
+            raise self._down(problem, for_sure=hurried) from None
 
     def _vectors(self, response: "httpx.Response", count: int) -> NDArray[np.float32]:
         try:
@@ -118,8 +121,12 @@ class HostedEmbedder:
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
         return httpx.Client(headers=headers)
 
-    def _down(self, problem: str) -> ModelError:
-        self._problem, self._down_until = problem, time.monotonic() + REST
+    def _down(self, problem: str, *, for_sure: bool = True) -> ModelError:
+        """One passage can hang or crash a server, so in doubt the next request is let through."""
+        rests = for_sure or self._has_just_failed
+        self._problem, self._has_just_failed = problem, not rests
+        if rests:
+            self._down_until = time.monotonic() + REST
         return self._failure()
 
     def _failure(self) -> ModelError:

@@ -1,5 +1,6 @@
 """Background work, and the store's record of its embedder."""
 
+import asyncio
 import threading
 
 import pytest
@@ -61,7 +62,9 @@ def test_with_no_model_keywords_work_and_vectors_catch_up_later(open_memory, loc
     assert embedded(later.user("ada"), "tea")
 
 
-@pytest.mark.parametrize("error", [TimeoutError(), RuntimeError("out of memory"), KeyError(3)])
+@pytest.mark.parametrize(
+    "error", [TimeoutError(), RuntimeError("out of memory"), KeyError(3), asyncio.CancelledError()]
+)
 def test_whatever_an_embedder_raises_is_one_warning(open_memory, tmp_path, error):
     memory = open_memory(tmp_path / "memory.db", embedder=(embedder := Broken()))
     ada = memory.user("ada")

@@ -3,8 +3,9 @@ from concurrent.futures import Future
 import numpy as np
 import pytest
 
+from corecall import CorecallWarning, ModelError
 from corecall.retrieval.embedders import OnnxEmbedder
-from corecall.retrieval.encoder import Encoder
+from corecall.retrieval.encoder import REFUSED, Encoder
 from corecall.retrieval.query import HeadStart
 from tests.fakes import ToyEmbedder
 
@@ -51,3 +52,43 @@ def test_a_head_start_never_changes_the_vector(guess, earlier):
 
 def test_another_embedder_is_asked_for_no_guesses():
     assert used(ToyEmbedder()).begin(QUESTION) is None
+
+
+class Failing(ToyEmbedder):
+    """Raises the error whenever `fails` says so, given the call's number and its texts."""
+
+    def __init__(self, error, fails):
+        super().__init__()
+        self.error, self.fails, self.calls = error, fails, 0
+
+    def embed(self, texts, *, query=False):
+        self.calls += 1
+        if self.fails(self.calls, texts):
+            raise self.error
+        return super().embed(texts)
+
+
+class RateLimitError(Exception):
+    status_code = 429
+
+
+@pytest.mark.filterwarnings("ignore::corecall.CorecallWarning")
+@pytest.mark.parametrize("period", [2, 3, 4])
+@pytest.mark.parametrize("error", [TimeoutError(), ConnectionResetError(), ModelError("HTTP 503")])
+def test_a_failure_that_comes_and_goes_is_not_blamed_on_the_text(error, period):
+    encoder = Encoder(Failing(error, lambda call, _: call % period == 1))
+    made = [rows for _ in range(6) if (rows := encoder.passages(["tea"])) is not None]
+    assert made and all(rows[0, 0] != REFUSED for rows in made)
+
+
+def test_a_text_that_always_times_out_holds_up_no_other():
+    encoder = Encoder(Failing(TimeoutError(), lambda _, texts: "slow" in texts))
+    with pytest.warns(CorecallWarning, match="reindex --pending"):
+        rows = encoder.passages(["tea", "slow", "jam"])
+    assert list(rows[:, 0] == REFUSED) == [False, True, False]
+
+
+def test_a_rate_limit_is_never_blamed_on_the_text():
+    encoder = Encoder(Failing(RateLimitError(), lambda _, texts: "long" in texts))
+    with pytest.warns(CorecallWarning, match="will catch up"):
+        assert encoder.passages(["tea", "long"]) is None

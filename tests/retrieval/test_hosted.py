@@ -116,7 +116,7 @@ def test_a_silent_server_is_given_up_on_and_then_left_alone(server, clock):
     for _ in range(3):
         with pytest.raises(ModelError, match=r"no reply within 0\.2 seconds"):
             model.embed(["tea"])
-    assert len(server.requests) <= 1
+    assert len(server.requests) <= 2
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_a_failure_names_its_cause_and_not_the_key(server, status, reply, cause)
         embedder(server).embed(["tea"])
 
 
-@pytest.mark.parametrize("status", [400, 500])
+@pytest.mark.parametrize("status", [400, 500, 504])
 def test_a_refused_text_holds_up_no_other(server, clock, open_memory, tmp_path, status):
     server.refusal, setting = status, EmbeddingModel(server.url, model="small")
     memory = open_memory(tmp_path / "m.db", embedder=setting, background=False, capture=False)
@@ -142,6 +142,18 @@ def test_a_refused_text_holds_up_no_other(server, clock, open_memory, tmp_path, 
         ada.add([said(text) for text in ("one", "two", "unspeakable", "four", "five")])
     assert len(ada.search("six", by="vectors")) == 4
     assert ada.search("unspeakable", by="keywords")
+
+
+def test_reindex_pending_tries_a_skipped_passage_again(server, open_memory, tmp_path):
+    path, setting = tmp_path / "m.db", EmbeddingModel(server.url, model="small")
+    ada = open_memory(path, embedder=setting, background=False, capture=False).user("ada")
+    ada.add(said("one"))
+    server.refusal = 400
+    with pytest.warns(CorecallWarning, match="keywords alone"):
+        ada.add(said("unspeakable"))
+    server.requests.clear()
+    assert corecall("reindex", "--db", path, "--pending").returncode == 0
+    assert "user: unspeakable" in sent(server) and "user: one" not in sent(server)
 
 
 def test_a_passage_that_is_refused_whole_is_embedded_by_its_start(server, open_memory, tmp_path):
