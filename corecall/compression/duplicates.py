@@ -27,13 +27,18 @@ def duplicates(entries: Iterable[Knowledge]) -> list[list[Knowledge]]:
     alike: dict[str, list[Knowledge]] = defaultdict(list)
     for entry in entries:
         if _stands_alone(entry.text):
-            alike[derived_id(entry.scope, _wording(entry.text))].append(entry)
+            alike[wording_id(entry)].append(entry)
     groups = [
         sorted(group, key=lambda entry: (entry.at, entry.version), reverse=True)
         for group in alike.values()
         if len(group) > 1
     ]
     return [group for group in groups if not _keys_name_subjects(group)]
+
+
+def wording_id(entry: Knowledge) -> str:
+    """Equal for entries of one scope that say the same."""
+    return derived_id(entry.scope, _wording(entry.text))
 
 
 def _stands_alone(text: str) -> bool:

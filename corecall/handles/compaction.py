@@ -10,6 +10,7 @@ from typing import cast
 from corecall.compression.duplicates import duplicates
 from corecall.compression.levels import summaries_for
 from corecall.errors import InputError, NotFoundError
+from corecall.handles import merges
 from corecall.handles.engine import Engine
 from corecall.memory.changes import forgetting
 from corecall.memory.draft import Draft
@@ -150,12 +151,7 @@ class _Compaction:
             with self._draft() as draft:
                 if not all(_is_current(draft, entry) for entry in group):
                     continue
-                sources = dict.fromkeys(entry.source for entry in group if entry.source)
-                source = "; ".join(sources)[: values.MAX_NAME] or None
-                if source != kept.source:
-                    draft.put(kept.changed({"source": source}), "merged")
-                for entry in dropped:
-                    draft.remove(entry, "merged")
+                merges.merge(draft, kept, dropped)
             self._report.merged.append(Merge(kept.key, tuple(e.key for e in dropped), kept.scope))
 
     def _prune(self, now: datetime) -> None:

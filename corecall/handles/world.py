@@ -2,9 +2,10 @@
 
 import os
 from datetime import UTC, datetime
+from typing import cast
 
 from corecall.errors import NotFoundError
-from corecall.handles import folders
+from corecall.handles import folders, merges
 from corecall.handles.folders import FolderReport
 from corecall.handles.owner import Owner
 from corecall.memory.changes import forgetting
@@ -73,6 +74,7 @@ class World(Owner):
             ):
                 raise NotFoundError(f"The world has no entry {key!r}.")
             forgetting.forget(draft, revisions[-1:])
+            merges.forget_copies(draft, cast(list[Knowledge], revisions))
         return self._stream.engine.after_erasure(draft.view.stream)
 
     def _find(self, draft: Draft, key: str, *scopes: str | None) -> Knowledge:

@@ -269,6 +269,12 @@ class View:
         sql = "SELECT 1 FROM events WHERE stream = ? AND version > ? AND kind LIKE ? LIMIT 1"
         return bool(self.database.query(sql, (self.stream, after, "%.forgotten")))
 
+    def versions_of(self, kind: str) -> set[int]:
+        """The versions of the events of one kind, such as "knowledge.merged"."""
+        sql = "SELECT version FROM events WHERE stream = ? AND version <= ? AND kind = ?"
+        rows = self.database.query(sql, (self.stream, self.version, kind))
+        return {version for (version,) in rows}
+
     def undone_by(self, kinds: Sequence[str]) -> set[int]:
         """The versions of the records that the very next event, one of these kinds, took out."""
         rows = self.database.query(
