@@ -1,5 +1,6 @@
 """Tidies a store: summaries, duplicate knowledge, expired session state and retention."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from typing import cast
 
 from corecall.compression.duplicates import duplicates
 from corecall.compression.levels import summaries_for
-from corecall.errors import InputError, NotFoundError
+from corecall.errors import CorecallWarning, InputError, NotFoundError
 from corecall.handles import merges
 from corecall.handles.engine import Engine
 from corecall.memory.changes import forgetting
@@ -32,6 +33,7 @@ from corecall.memory.reducer import Row
 from corecall.memory.store import user_stream
 from corecall.memory.threads import Threads
 from corecall.memory.view import View
+from corecall.retrieval.encoder import MalformedError
 
 ACTOR = "compaction"
 
@@ -131,8 +133,12 @@ class _Compaction:
             self._report.summaries_written += sum(r.version > self._start.version for r in rows)
 
     def _catch_up(self) -> None:
-        if not self._report.dry_run:
+        if self._report.dry_run:
+            return
+        try:
             self._engine.flush([self._start.stream])
+        except MalformedError as error:  # Nothing here needs vectors, and they are made last.
+            warnings.warn(f"{error} The vectors will follow later.", CorecallWarning, stacklevel=1)
 
     @contextmanager
     def _draft(self) -> Iterator[Draft]:

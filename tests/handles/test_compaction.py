@@ -3,10 +3,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from corecall import InputError, NotFoundError
+from corecall import CorecallWarning, InputError, NotFoundError
 from corecall.handles import compaction
 from corecall.handles.compaction import CompactionReport, Merge, compact
 from tests.compression.sessions import chatter
+from tests.fakes import ToyEmbedder
 
 MONTH = timedelta(days=30)
 
@@ -158,3 +159,12 @@ def test_a_mistyped_user_is_an_error_and_not_the_whole_store(local_memory):
         local_memory.compact(user="adda", retention=MONTH)
     with pytest.raises(InputError, match="user id"):
         local_memory.compact(user="", retention=MONTH)
+
+
+def test_retention_goes_on_when_the_embedder_is_broken(open_memory, tmp_path):
+    memory = open_memory(tmp_path / "memory.db", embedder=(embedder := ToyEmbedder()))
+    embedder.embed = lambda texts, query: [[float("nan")]] * len(texts)
+    with pytest.warns(CorecallWarning, match="NaN"):
+        memory.user("ada").add(said("The vault is in Zanzibar."), at=ago(900))
+        assert memory.compact(retention=MONTH).messages_erased == 1
+    assert memory.user("ada").history() == []
