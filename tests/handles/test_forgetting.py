@@ -226,3 +226,35 @@ def test_a_restored_message_takes_the_summaries_of_its_old_place(memory, user):
     memory.flush()
     user.forget(id)
     assert "zeppelin" not in logged(user)
+
+
+@pytest.mark.parametrize("kind", ["correction", "task"])
+def test_a_statement_takes_those_in_the_same_words_that_have_ended(user, kind):
+    add = user.correct if kind == "correction" else lambda text: user.add_task(text).id
+    first = add("Mind the zeppelin")
+    user.remove(first) if kind == "correction" else user.task(first).finish()
+    second = add("Mind the zeppelin")
+    losses = user.forget(second, dry_run=True)
+    assert [(x.id, x.cause) for x in losses] == [(second, "named"), (first, "repeat")]
+    user.forget(second)
+    assert "zeppelin" not in logged(user)
+
+
+def test_the_same_words_stay_where_they_mean_something_else(memory, user):
+    user.prefer("home", "Leeds")
+    user.remove("home")
+    user.prefer("work", "Leeds")
+
+    worked = user.add_task("Pay the rent")
+    worked.result("Paid by card")
+    elsewhere = memory.user(user.id, scope="shop").add_task("Pay the rent")
+    for task in (worked, elsewhere, user.add_task("Pay the rent", due="2026-01-01")):
+        task.finish()
+    user.add_task("Pay the rent")
+
+    for differs in ({"said_by": "Bob"}, {"before": "I own a tram."}):
+        user.remove(store(user, captured(user, "It is blue.", **differs)).id)
+    fact = store(user, captured(user, "It is blue."))
+
+    named = ("work", user.add_task("Pay the rent").id, fact.id)
+    assert [loss.cause for loss in user.forget(*named, dry_run=True)] == ["named"] * 3

@@ -10,6 +10,7 @@ from corecall.memory.draft import Draft
 from corecall.memory.outline import Outline
 from corecall.memory.records.base import (
     CURRENT,
+    ENDED,
     Item,
     Message,
     Note,
@@ -149,6 +150,21 @@ class _Past:
             if statement.version in merged and self._original(statement) in ids:
                 yield statement
 
+    def ended_twins(self, ids: set[str]) -> Iterator[Statement]:
+        """Statements that said just what these have, and were removed, replaced or finished.
+
+        A task with work or a due date of its own was another job under the same title.
+        """
+        named = [version for version in self.versions if version.id in ids]
+        named += [task.changed({"due": None}) for task in named if isinstance(task, Task)]
+        wanted = set(map(_saying, named))
+        twins = [statement for statement in self.latest.values() if _saying(statement) in wanted]
+        worked_on = self.view.parents_of(TASK_PARTS, among=[twin.id for twin in twins])
+        for twin in twins:
+            ended = twin.parent == ENDED or not self.view.get(Statement, twin.id)
+            if ended and twin.id not in worked_on:
+                yield twin
+
     def _original(self, repeat: Item | Task) -> str | None:
         """Format 1 did not record it. There it is the earlier statement that is most alike."""
         if repeat.merged_into:
@@ -162,6 +178,12 @@ class _Past:
             return len(words & theirs) / (len(words | theirs) or 1)
 
         return max(rivals, key=likeness).id if rivals else None
+
+
+def _saying(statement: Item | Task) -> tuple[object, ...]:
+    """The words, and all that decides what they mean: "Leeds" under another key is another fact."""
+    kind = (statement.type, statement.key) if isinstance(statement, Item) else statement.due
+    return kind, statement.scope, statement.said_by, statement.before, statement.text
 
 
 def _doomed(past: _Past, records: Sequence[Record], keep_core: bool) -> list[Doomed]:
@@ -180,6 +202,7 @@ def _doomed(past: _Past, records: Sequence[Record], keep_core: bool) -> list[Doo
         first_said = (s for s in past.citing(named) if s.sources[0] in named)
         take((past.latest[statement.id] for statement in first_said), "captured")
         take(past.earlier_values(named), "earlier value")
+        take(past.ended_twins(named), "repeat")
         take(past.repeats({statement.id for statement in taken(Statement)}), "repeat")
     tasks = [task.id for task in taken(Task)]
     for task in sorted(view.parents_of(TASK_PARTS, among=tasks)):
