@@ -15,6 +15,8 @@ from corecall import LLM, InputError, Memory
 from corecall.cli import options
 from corecall.cli.output import say
 from corecall.cli.progress import ProgressBar
+from corecall.memory.databases.live_files import belongs_to
+from corecall.memory.records import values
 from corecall.prompt.request import Strategy
 
 if TYPE_CHECKING:
@@ -90,9 +92,11 @@ def bench(plot: Path | None, save: Path | None, as_json: bool, **given: Any) -> 
         if typed and option.name in (_FOR_DATA if replaying else _FOR_REPLAY):
             name = option.get_error_hint(context)
             raise InputError(f"{name} {'cannot be used with' if replaying else 'needs'} --db.")
-    for path in (given["data"], given["db"]):
-        if save and path and save.resolve() == Path(path).resolve():
-            raise InputError(f"--save would overwrite {path}.")
+    for path in filter(None, (given["data"], given["db"])):
+        read = values.path(path, "input").resolve()
+        for name, output in (("--save", save), ("--plot", plot)):
+            if output and (output.resolve() == read or belongs_to(output, read)):
+                raise InputError(f"{name} would overwrite {path}.")
 
     with ProgressBar() as meter:
         report, tables = _measure(given, partial(meter.show, "measuring"))

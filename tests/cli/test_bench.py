@@ -79,3 +79,20 @@ def test_a_replay_leaves_the_file_as_it_was(tmp_path):
 def test_mistakes_are_refused_before_any_work(arguments, problem):
     ran = bench(*arguments)
     assert ran.exit_code and problem in ran.stderr + str(ran.exception)
+
+
+@pytest.mark.parametrize("link", ["hardlink_to", "symlink_to"])
+@pytest.mark.parametrize(("option", "name"), [("--save", "out.json"), ("--plot", "out.svg")])
+@pytest.mark.parametrize("read", ["m.db", "m.db-wal", "data.json"])
+def test_no_output_overwrites_what_is_read(open_memory, tmp_path, link, option, name, read):
+    open_memory(tmp_path / "m.db").user("ada").add([said("Hello?"), replied("Hello.")])
+    (data := tmp_path / "data.json").write_text("[]")
+    getattr(tmp_path / name, link)(tmp_path / read)
+    given = [data] if read == data.name else ["--db", tmp_path / "m.db"]
+    assert "would overwrite" in str(bench(*given, option, tmp_path / name).exception)
+
+
+def test_no_output_overwrites_a_store_that_is_closed(open_memory, tmp_path):
+    open_memory(store := tmp_path / "m.db").close()
+    (link := tmp_path / "out.json").hardlink_to(store)
+    assert "would overwrite" in str(bench("--db", store, "--save", link).exception)

@@ -17,11 +17,12 @@ _COMPANIONS = ("-wal", "-shm", "-journal")
 
 def is_live(path: str | os.PathLike[str]) -> bool:
     """Whether the path, by any name or link, is a file of a store that this process has open."""
-    return any(
-        _same_file(path, f"{store}{suffix}")
-        for store in open_stores()
-        for suffix in ("", *_COMPANIONS)
-    )
+    return any(belongs_to(path, store) for store in open_stores())
+
+
+def belongs_to(path: str | os.PathLike[str], store: str | os.PathLike[str]) -> bool:
+    """Whether the path, by any name or link, is that file or one that SQLite keeps beside it."""
+    return any(_same_file(path, f"{store}{suffix}") for suffix in ("", *_COMPANIONS))
 
 
 def refuse_live(path: str | os.PathLike[str]) -> None:
