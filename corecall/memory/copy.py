@@ -49,13 +49,21 @@ def copy(source: Database, target: Database, *, replay: bool = True) -> dict[str
 
 def backup(source: Database, target: Path) -> None:
     """Writes a new SQLite store, which appears whole or not at all."""
+    try:
+        _write_backup(source, target)
+    except OSError as error:
+        raise InputError(f"Cannot write {target}: {error.strerror or error}.") from error
+
+
+def _write_backup(source: Database, target: Path) -> None:
     if target.exists():
         raise InputError(f"{target} exists already. Back up to a new file.")
     refuse_live(target)
     if not os.access(target.parent, os.W_OK):
         raise InputError(f"The folder {target.parent} is missing or read-only.")
-    with TemporaryDirectory(prefix=f"{target.name}.partial", dir=target.parent) as folder:
-        partial = Path(folder, target.name).absolute()
+    name = target.name[:40]  # The longest name would leave no room for a suffix.
+    with TemporaryDirectory(prefix=f"{name}.partial", dir=target.parent) as folder:
+        partial = Path(folder, name).absolute()
         if isinstance(source, SQLite):
             source.backup(partial)
         else:

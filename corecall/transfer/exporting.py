@@ -1,5 +1,6 @@
 """Writes all of a user's data to a file."""
 
+import io
 import os
 import tempfile
 from collections.abc import Iterator
@@ -24,6 +25,12 @@ def export_user(
     "jsonl" holds the whole log, and imports to an equal state. "markdown" is for reading. A file
     at the path is replaced only once the export is complete.
     """
+    if not isinstance(user, User):
+        raise InputError("Export one user, from `memory.user(id)`.")
+    if isinstance(file, str | os.PathLike):
+        values.path(file, "file")
+    elif isinstance(file, io.RawIOBase | io.BufferedIOBase) or not hasattr(file, "writelines"):
+        raise InputError("Export needs a path, or a file that is open in text mode.")
     values.choice(format, "format", ("jsonl", "markdown"))
     # Positions come first, so that all that the jobs had written by then is in the view.
     positions = stream_of(user).engine.store.positions(stream_of(user).view().stream)

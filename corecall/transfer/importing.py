@@ -74,6 +74,8 @@ def import_file(
     """
     if not isinstance(target, Memory | User):
         raise InputError("Import into a Memory, or into one user from `memory.user(id)`.")
+    if isinstance(file, str | os.PathLike):
+        values.path(file, "file")
     options = checked_options(session, timezone, date_order, columns, roles, skip_broken)
     with text_files(file, encoding=encoding) as found:
         user = target.id if isinstance(target, User) else None

@@ -159,3 +159,11 @@ def test_a_backup_of_postgres_is_one_sqlite_file(open_store, postgres_url, tmp_p
     assert contents(open_store(file)) == contents(source)
     with pytest.raises(InputError, match="exists already"):
         backup(source.database, file)
+
+
+def test_a_backup_may_have_any_name_that_the_system_allows(open_store, tmp_path):
+    source = open_store(tmp_path / "m.db")
+    backup(source.database, longest := tmp_path / ("x" * 255))
+    assert longest.is_file()
+    with pytest.raises(InputError, match="Cannot write"):
+        backup(source.database, tmp_path / ("x" * 256))

@@ -239,3 +239,19 @@ def test_a_failed_export_harms_no_file(ada, local_memory, tmp_path):
     with pytest.raises(InputError, match="Cannot write"):
         export_user(ada, tmp_path / "no" / "folder")
     assert ((tmp_path / "old").read_text(), local_memory.verify()) == ("old", [])
+
+
+@pytest.mark.parametrize("call", [export_user, import_file])
+@pytest.mark.parametrize("file", [None, 5, "a\0b", "\ud800", "x" * 5000], ids=range(5))
+def test_what_is_no_file_is_refused(ada, call, file):
+    ada.add(said("Hello"))
+    with pytest.raises(InputError):
+        call(ada, file)
+
+
+def test_an_export_needs_a_user_and_a_text_file(ada):
+    ada.add(said("Hello"))
+    with pytest.raises(InputError, match="one user"):
+        export_user("ada", io.StringIO())
+    with pytest.raises(InputError, match="text mode"):
+        export_user(ada, io.BytesIO())
