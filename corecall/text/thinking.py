@@ -3,9 +3,12 @@
 import re
 
 _TAGS = "think|thinking|thought|reasoning"
-_OPENING = re.compile(rf"\s*<({_TAGS})>")
-# Some chat templates write the opening tag themselves, so the reply has only the closing one.
-_LONE_CLOSING = re.compile(r"</think>[ \t]*(?:\r?\n|$)")
+_OPENING = re.compile(rf"\s*(?:<(?:{_TAGS})>|\[THINK\])")
+# Some chat templates write the opening tag themselves, so the reply has only the closing one. It
+# ends its line, or is glued to the words around it as a tag that is mentioned would not be.
+_LONE_CLOSING = re.compile(
+    r"""</think>(?:[ \t]*(?:\r?\n|$)|(?<=[\w.!?]</think>)(?![`'"])|(?<=\n</think>)(?=\w))"""
+)
 
 
 def answer(reply: str) -> str:
@@ -15,10 +18,13 @@ def answer(reply: str) -> str:
     """
     start = 0
     while opening := _OPENING.match(reply, start):
-        closing = f"</{opening[1]}>"
+        tag = opening[0].lstrip()
+        closing = f"{tag[0]}/{tag[1:]}"
         if (end := reply.find(closing, opening.end())) < 0:
             return ""
         start = end + len(closing)
     if not start and "<think>" not in reply and (lone := _LONE_CLOSING.search(reply)):
-        start = 0 if reply.count("```", 0, lone.start()) % 2 else lone.end()
+        before = reply[: lone.start()]
+        in_code = before.count("```") % 2 or before.rpartition("\n")[2].count("`") % 2
+        start = 0 if in_code else lone.end()
     return reply[start:].lstrip() if start else reply

@@ -9,7 +9,11 @@ from corecall.text.thinking import answer
         ("<think>Maybe 4.</think>\n\nFive.", "Five."),
         ("\n<thinking>Maybe 4.</thinking><think></think>Five.", "Five."),
         ("Maybe 4.\n</think>\n\nFive.", "Five."),
+        ("Maybe 4.</think>Five.", "Five."),
+        ("Maybe 4\n</think>Five.", "Five."),
+        ("[THINK]Maybe 4.[/THINK]Five.", "Five."),
         ("<think>Maybe 4, or", ""),
+        ("[THINK]Maybe 4, or", ""),
     ],
 )
 def test_thinking_is_no_part_of_the_answer(reply, expected):
@@ -22,6 +26,9 @@ def test_thinking_is_no_part_of_the_answer(reply, expected):
         "  Five.",
         "Strip <think>this</think>\nfirst.",
         "Split at </think> first.",
+        "Remove `.*?</think>\\s*` first.",
+        'Call split("</think>") first.',
+        "Mistral ends it with [/THINK].",
         "```\n</think>\n```",
     ],
 )
