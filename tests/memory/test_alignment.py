@@ -114,3 +114,25 @@ def test_a_question_that_looks_injected_is_still_the_users(local_memory):
     user.sync(history)
     user.sync([*history, *talk("A b")])
     assert [m.body for m in user.history()] == [*history, *talk("A b")]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_ours"),
+    [
+        ("<summary>\nRevenue fell.\n</summary>", False),
+        ("<recalled>\nThe cot and the pram\n</recalled>", False),
+        ("<stated>\nA delay of a week\n</stated>", False),
+        ("Today: Thu 2026-03-26\n<b>Plans</b>", False),
+        ("<recalled>\n2026-03-02\nuser: Hi\n</recalled>\nIs this <right>", False),
+        ("<summary>\nEarlier in this conversation:\nuser: Hi\n</summary>", True),
+        ("<summary>\nConversation of 2026-03-02:\nuser: Hi\n</summary>", True),
+        ("<stated>\nUser said 2026-03-02:\n- No gluten\n</stated>", True),
+        ("<knowledge>\nfaq: No\n</knowledge>\n<recalled>\n2026-03-02\nuser: Hi\n</recalled>", True),
+        ("Today: Thu 2026-03-26\n<notes>\nfloor: 3\n</notes>", True),
+        ("Today: Thu 2026-03-26\nThe turn before this one was on 2026-03-02.", True),
+    ],
+)
+def test_only_the_librarys_own_words_pass_for_injected(local_memory, text, is_ours):
+    user = local_memory.user("ada")
+    user.sync([said(text), *talk("A b")])
+    assert stored(user) == ("A b" if is_ours else f"{text} A b")

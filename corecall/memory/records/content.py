@@ -34,9 +34,17 @@ _NOT_ITEMS = {*_TEXT, *MEDIA, *_ROLES, "tool_use", "tool_result", "thinking", "h
 
 FIXED_REPLY, FIXED_PROMPT = "(ok)", "(go on)"
 """What the library says for the assistant, and for the user, so that the two take turns."""
-_DATE_NOTE = re.compile(
-    r"Today: \w{3} \d{4}-\d\d-\d\d(?:$|\n<|\nThe turn before this one)"
-    r"|\(A pause, from [\d-]+ to [\d-]+\)$"
+_PAUSE_NOTE = re.compile(r"\(A pause, from [\d-]+ to [\d-]+\)")
+_DATE_AND_BLOCKS = re.compile(
+    r"(Today: \w{3} \d{4}-\d\d-\d\d(?:\nThe turn before this one was on [\d-]+\.)?)?"
+    r"(?>\n*<(stated|summary|recalled|knowledge|progress|notes)>\n.*?\n</\2>)*",
+    re.DOTALL,
+)
+# Anyone may use these tags. The heading after one shows that the library did.
+_OWN_HEADING = re.compile(
+    r"^<(?:summary>\n(?:Earlier in this conversation|Conversation of [\d-]+):"
+    r"|stated>\n.* \d{4}-[\d-]+:|recalled>\n\d{4}-\d\d-\d\d)\n",
+    re.MULTILINE,
 )
 _QUOTED_MEMORY = re.compile(r"<(?:recalled|stated)>(?:\n|\\n)")
 
@@ -122,10 +130,10 @@ def is_injected(said: Content) -> bool:
     text = said.text
     if said.role != "user":
         return text == FIXED_REPLY and not said.calls
-    if text == FIXED_PROMPT or _DATE_NOTE.match(text):
+    if text == FIXED_PROMPT or _PAUSE_NOTE.fullmatch(text):
         return True
-    is_tagged = text.startswith("<") and text.endswith(">")
-    return is_tagged and (quotes_memory(text) or text.startswith("<summary>\n"))
+    whole = _DATE_AND_BLOCKS.fullmatch(text)
+    return bool(whole and (whole[1] or _OWN_HEADING.search(text)))
 
 
 def is_parts(output: object) -> bool:
