@@ -11,7 +11,7 @@ from corecall.integrations.instructions import is_instruction, system_content, s
 from corecall.integrations.replies import objects, whole
 from corecall.integrations.streams import STREAMED
 from corecall.memory.records.content import Json, read
-from corecall.prompt.bodies import without
+from corecall.prompt.bodies import parts_of, without
 from corecall.prompt.cache_marks import CacheMarks, marked_blocks, marks_on
 from corecall.prompt.formats import Format
 from corecall.prompt.prompt import Context
@@ -111,7 +111,7 @@ def _with_strings(said: list[Json], sent: list[Json]) -> list[Json]:
     strings = {(m.get("role"), m["content"]) for m in sent if isinstance(m.get("content"), str)}
 
     def as_sent(message: Json) -> Json:
-        text = message["content"][0].get("text")
+        text = next(iter(parts_of(message)), {}).get("text")
         is_bare = isinstance(text, str) and message["content"] == [{"type": "text", "text": text}]
         was_string = is_bare and (message["role"], text) in strings
         return message | {"content": text} if was_string else message

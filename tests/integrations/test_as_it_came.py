@@ -137,6 +137,12 @@ def test_the_system_message_and_added_tools_go_as_they_came(ada):
     assert call.request["input"][0] == tools and call.receipt.tokens["reserve"] > 10
 
 
+@pytest.mark.parametrize("content", ["{", [text("{")], []])
+def test_the_start_of_a_reply_goes_to_anthropic_as_it_came(ada, content):
+    sent = [said("Three colours, as JSON"), replied(content)]
+    assert undated(send(ada, sent, "anthropic").request["messages"]) == sent
+
+
 def test_generated_images_and_audio_stay_in_the_history(ada):
     drawn = {"type": "image_generation_call", "id": "ig", "status": "completed", "result": "AAAA"}
     ada.add([said("Draw"), drawn], session="a")
