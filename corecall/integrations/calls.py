@@ -7,7 +7,12 @@ from corecall.handles.exchange import Exchange
 from corecall.handles.options import Options
 from corecall.handles.owner import stream_of
 from corecall.handles.user import User
-from corecall.integrations.instructions import is_instruction, system_content, system_message
+from corecall.integrations.instructions import (
+    attachments,
+    is_instruction,
+    system_content,
+    system_message,
+)
 from corecall.integrations.replies import objects, whole
 from corecall.integrations.streams import STREAMED
 from corecall.memory.records.content import Json, read
@@ -15,6 +20,7 @@ from corecall.prompt.bodies import parts_of, without
 from corecall.prompt.cache_marks import CacheMarks, marked_blocks, marks_on
 from corecall.prompt.formats import Format
 from corecall.prompt.prompt import Context
+from corecall.prompt.steps import Step
 
 
 class ModelCall:
@@ -28,13 +34,17 @@ class ModelCall:
         if format == "responses" and body.get("conversation"):
             raise InputError("`conversation` would keep the injected memory. Use `session` alone.")
         system = body.get(_SYSTEM[format]) if format in _SYSTEM else None
+        stream = stream_of(user)
+        attached = attachments(objects(body.get("input"))) if format == "responses" else []
+        steps = [Step("system", tuple(message["content"])) for message in attached]
         self._exchange = Exchange(
-            stream_of(user),
+            stream,
             _conversation(body, format),
             options,
             format=format,
             system=read({"role": "system", "content": system}).text if system else None,
             tools=[*objects(body.get("tools")), *objects(body.get("functions"))],
+            reserve=lambda: stream.engine.builder.meter.total(steps),
             marks=marks_of(body, format),
         )
         prompt = self._exchange.prompt()
@@ -96,7 +106,7 @@ def _with_prompt(body: Json, prompt: Context, format: Format) -> Json:
         # The session holds the earlier turns. The provider's copy would repeat them.
         body = without(body, "previous_response_id")
         system = {"instructions": prompt.system} if prompt.system else {}
-        return body | system | {"input": said}
+        return body | system | {"input": [*attachments(sent), *said]}
     if format == "chat":
         first = [system_message(prompt.system, sent)] if prompt.system else []
         return body | {"messages": [*first, *said]}

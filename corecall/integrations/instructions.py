@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from corecall.memory.records.content import Json, read
+from corecall.prompt.bodies import without
 from corecall.prompt.formats import sendable
 
 _ROLES = ("system", "developer")
@@ -14,10 +15,17 @@ def is_instruction(message: Json) -> bool:
 
 
 def system_message(text: str, sent: Sequence[Json]) -> Json:
-    """For Chat Completions, with the role and the fields of the first one that was `sent`."""
+    """For Chat Completions: the first one that was `sent`, with the fields that later ones add."""
     given = list(filter(is_instruction, sent))
     content = system_content(text, [each.get("content") for each in given])
-    return (given[0] if given else {"role": "system"}) | {"content": content}
+    added = {key: value for each in given[1:] for key, value in without(each, "name").items()}
+    return added | (given[0] if given else {"role": "system"}) | {"content": content}
+
+
+def attachments(sent: Sequence[Json]) -> list[Json]:
+    """The instructions' files and images, since the Responses API's `instructions` is only text."""
+    given = ((message, read(message).media) for message in filter(is_instruction, sent))
+    return [sendable(message | {"content": media}) for message, media in given if media]
 
 
 def system_content(text: str, given: Sequence[Any]) -> str | list[Any]:

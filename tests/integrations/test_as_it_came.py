@@ -137,6 +137,22 @@ def test_the_system_message_and_added_tools_go_as_they_came(ada):
     assert call.request["input"][0] == tools and call.receipt.tokens["reserve"] > 10
 
 
+def test_a_later_system_messages_fields_go_with_the_joined_one(ada):
+    first = {"role": "system", "content": "Be brief."}
+    later = {"role": "developer", "name": "ops", "content": "Be kind.", "cache_control": HOUR}
+    joined = send(ada, [first, later, said("Hi")], "chat").request["messages"][0]
+    assert joined == first | {"content": "Be brief.\n\nBe kind.", "cache_control": HOUR}
+
+
+def test_a_developer_messages_file_is_sent_and_counted(ada):
+    file = {"type": "input_file", "file_id": "f"}
+    rules = {"role": "developer", "content": [{"type": "input_text", "text": "Be brief."}, file]}
+    call = send(ada, [rules, said("Hi")], "responses")
+    assert call.request["instructions"] == "Be brief."
+    assert call.request["input"][0] == rules | {"content": [file]}
+    assert call.receipt.tokens["reserve"] >= 1000
+
+
 @pytest.mark.parametrize("content", ["{", [text("{")], []])
 def test_the_start_of_a_reply_goes_to_anthropic_as_it_came(ada, content):
     sent = [said("Three colours, as JSON"), replied(content)]
