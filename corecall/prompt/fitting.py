@@ -1,15 +1,18 @@
 """Which steps to keep when they do not all fit, and how to cut one that is too large."""
 
 import json
+from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, takewhile
+from functools import partial
+from itertools import accumulate, groupby, takewhile
 
 from corecall.compression.tokens import shorten
-from corecall.memory.records.content import ToolCall, ToolResult
+from corecall.memory.records.content import Json, ToolCall, ToolResult
 from corecall.prompt import media, reasoning
 from corecall.prompt.adapting import is_built_in, rebuilt, reworded
 from corecall.prompt.bodies import parts_of, without
+from corecall.prompt.formats import content_of
 from corecall.prompt.meter import Meter
 from corecall.prompt.steps import Step
 
@@ -44,13 +47,15 @@ def steady_start(steps: Sequence[Step], starts: Sequence[int]) -> int:
 def squeeze(step: Step, budget: int, meter: Meter) -> Step | None:
     """The step within the budget, or None.
 
-    Results are cut first, then reasoning, words and arguments. Signatures and unknown fields go
-    last, since a provider may refuse the step without them.
+    Results are cut first, then reasoning, attachments, words and arguments. Signatures and unknown
+    fields go last, since a provider may refuse the step without them.
     """
     if meter(step) <= budget:
         return step
     lighter = reasoning.cut(step)
-    cuts = (cut_results, _cut_words, _cut_arguments)
+    cuts = [cut_results, _cut_words, _cut_arguments]
+    if shown := _attachments_within(lighter, budget, meter):
+        cuts.insert(1, partial(_cut_words, shown=shown))
     attempts = [(step, cut_results)] if meter.unread(step) <= budget // 2 else []
     attempts += [(each, cut) for each in (lighter, rebuilt(lighter)) for cut in cuts]
     return next(filter(None, (_largest(each, cut, budget, meter) for each, cut in attempts)), None)
@@ -72,7 +77,9 @@ def cut_results(step: Step, most: int, meter: Meter) -> Step:
     changed = [old for old, new in zip(step.results, results, strict=True) if new is not old]
     if not changed:
         return step
-    step = replace(step, results=results, shortened=True)
+    bared = (old for old, new in zip(step.results, results, strict=True) if not new.media)
+    lost = (part["type"] for result in bared for part in result.media)
+    step = replace(step, results=results, lost=(*step.lost, *lost), shortened=True)
     return rebuilt(step) if any(map(is_built_in, changed)) else step
 
 
@@ -116,14 +123,29 @@ def _cut_result(result: ToolResult, most: int, meter: Meter) -> ToolResult:
     return result if text == result.text else reworded(result, text, result.media)
 
 
-def _cut_words(step: Step, most: int, meter: Meter) -> Step:
-    whole = "\n".join(p if isinstance(p, str) else media.placeholder(p) for p in step.parts)
-    text = shorten(whole, most, meter.count)
-    step = replace(cut_results(step, most, meter), parts=(text,) if text else (), shortened=True)
+def _attachments_within(step: Step, budget: int, meter: Meter) -> int:
+    """How many of a user's first attachments fit beside the words, which may claim half."""
+    attached = sum(isinstance(part, dict) for part in step.parts) if step.role == "user" else 0
+    counts = range(1, attached + 1)
+    return bisect(counts, budget, key=lambda n: meter(_cut_words(step, budget // 2, meter, n)))
+
+
+def _cut_words(step: Step, most: int, meter: Meter, shown: int = 0) -> Step:
+    """Each attachment after the first `shown` becomes a note."""
+    hidden = dict([(n, p) for n, p in enumerate(step.parts) if isinstance(p, dict)][shown:])
+    noted = (media.placeholder(hidden[n]) if n in hidden else p for n, p in enumerate(step.parts))
+    parts: list[str | Json] = []
+    for is_text, run in groupby(noted, lambda part: isinstance(part, str)):
+        if is_text:
+            parts.append(shorten("\n".join(map(str, run)), most, meter.count))
+        else:
+            parts += run
+    step = cut_results(step, most, meter)
+    lost = (*step.lost, *(part["type"] for part in hidden.values()))
+    step = replace(step, parts=tuple(filter(None, parts)), lost=lost, shortened=True)
     if step.format == "chat" and step.native:  # Its calls keep their signatures.
-        return replace(
-            step, native=(without(step.native[0], "images") | {"content": text or None},)
-        )
+        content = content_of(step.parts, "text") or None
+        return replace(step, native=(without(step.native[0], "images") | {"content": content},))
     return rebuilt(step)
 
 

@@ -12,7 +12,7 @@ from corecall.prompt.cache_marks import CacheMarks
 from corecall.prompt.reasoning import is_reasoning
 from corecall.prompt.steps import Step
 
-__all__ = ["Format", "render", "sendable"]
+__all__ = ["Format", "content_of", "render", "sendable"]
 
 _NOT_IN_ID = re.compile(r"[^A-Za-z0-9_-]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -73,7 +73,7 @@ def _renamed(step: Step, ids: Sequence[str]) -> Step:
     )
 
 
-def _content(parts: Sequence[str | Json], text_type: str) -> str | list[Json]:
+def content_of(parts: Sequence[str | Json], text_type: str) -> str | list[Json]:
     if all(isinstance(part, str) for part in parts):
         return "\n".join(map(str, parts))
     return _blocks(parts, text_type)
@@ -90,7 +90,7 @@ def _chat(step: Step) -> Sequence[Json]:
         calls = iter(step.calls)
         [message] = bodies.edit_calls(step.native, lambda given: _chat_call(next(calls), given))
     else:
-        message = {"role": step.role, "content": _content(step.parts, "text")}
+        message = {"role": step.role, "content": content_of(step.parts, "text")}
         message |= {"name": step.name} if step.name else {}
         if step.calls:
             message["content"] = message["content"] or None
@@ -118,14 +118,14 @@ def _responses(step: Step) -> Iterator[Json]:
         yield from items
     else:
         if step.parts or not step.calls:
-            item = {"role": step.role, "content": _content(step.parts, "input_text")}
+            item = {"role": step.role, "content": content_of(step.parts, "input_text")}
             phases = [m.body["phase"] for m in step.messages if m.body.get("phase")]
             yield item | {"phase": phases[-1]} if phases else item
         for call in step.calls:
             named = {"call_id": call.id, "name": call.name, "arguments": call.arguments}
             yield {"type": "function_call", **named}
     for result in step.results:
-        output = _content([result.text, *result.media], "input_text")
+        output = content_of([result.text, *result.media], "input_text")
         rebuilt = {"type": "function_call_output", "call_id": result.call_id, "output": output}
         yield result.native or rebuilt
 
@@ -170,6 +170,6 @@ def _anthropic_messages(step: Step, called: set[str]) -> Iterator[Json]:
 
 
 def _anthropic_result(result: ToolResult) -> Json:
-    content = _content([result.text, *result.media], "text")
+    content = content_of([result.text, *result.media], "text")
     failed = {"is_error": True} if result.failed else {}
     return {"type": "tool_result", "tool_use_id": result.call_id, "content": content, **failed}

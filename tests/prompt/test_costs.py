@@ -41,6 +41,24 @@ def test_an_image_costs_what_its_provider_charges(user, image, format, tokens):
     assert with_it.receipt.tokens["question"] - bare.receipt.tokens["question"] + 1 == tokens
 
 
+@pytest.mark.parametrize("format", ["chat", "responses", "anthropic"])
+@pytest.mark.parametrize(("budget", "shown"), [(4000, 3), (2000, 1), (500, 0)])
+def test_an_earlier_message_keeps_the_images_that_fit(user, format, budget, shown):
+    user.add(said([{"type": "image_url", "image_url": {"url": "https://example.com/a.png"}}] * 4))
+    context = user.context("Compare these", budget=budget, format=format)
+    sent = str(context.messages)
+    assert (sent.count("a.png"), sent.count("[image not shown]")) == (shown, 4 - shown)
+    [recent] = (entry for entry in context.receipt.included if entry.part == "recent")
+    assert "image" in recent.reason.partition("without:")[2] and context.tokens <= budget
+
+
+def test_the_receipt_names_an_image_that_a_result_has_lost(user):
+    image = {"type": "image_url", "image_url": {"url": "https://example.com/a.png"}}
+    user.add([said("Look"), called("a"), returned("a", [image])])
+    reasons = [entry.reason for entry in user.context(budget=500).receipt.included]
+    assert "shortened to fit, without: image_url" in reasons
+
+
 def test_a_video_that_does_not_fit_leaves_a_note(user):
     video = {"type": "video_url", "video_url": {"url": "https://example.com/a.mp4"}}
     context = user.context(said([{"type": "text", "text": "What is this?"}, video]), budget=300)
