@@ -30,7 +30,7 @@ _BEST, _MORE, _REST = 0.5, 0.15, 0.35
 # The rest of a reply or a result is seldom needed, unless it is the very one that was asked for.
 _REST_OF_REPLY = 0.03
 _COVERS: Mapping[Overview | None, str] = {
-    "timeline": "it is part of the period or subject that the question asks about",
+    "timeline": "it is on the subject, or in or near the period, that the question asks about",
     "first": "it is part of the first conversations",
     "latest": "it is part of the last conversations",
     "user": "the question asks about the user, who said it",

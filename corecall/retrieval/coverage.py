@@ -50,14 +50,11 @@ def cover(ranking: Ranking, signals: Mapping[str, Floats], allowed: Mask) -> Cov
     within = said & _in_period(ranking)
     on_subject = said & _on_subject(ranking)
     if on_subject.any():
-        near = index.best_of_sittings(on_subject)[index["sitting"]] > 0
-        pool = within | (said & (near | (ranking.meaning.closeness >= _NEAR_SUBJECT)))
+        near = _in_sittings(ranking, on_subject) | (ranking.meaning.closeness >= _NEAR_SUBJECT)
+        pool = within | (said & near)
     else:  # Words that match nothing, such as "natter", were only another way to ask.
         signals = {name: signals[name] for name in _WHATEVER_THE_SUBJECT if name in signals}
-        told_later = said & ranking.about_period
-        pool = on_subject = (
-            within if within.any() else told_later if ranking.question.period else said
-        )
+        pool = on_subject = within if within.any() else said & _instead_of_period(ranking, said)
     worth = _USERS_TURN * users + _IN_PERIOD * within + _BARE * (index["terms"] <= BARE_TERMS)
     if overview in ("first", "latest"):
         ends = on_subject & within if (on_subject & within).any() else on_subject
@@ -68,7 +65,8 @@ def cover(ranking: Ranking, signals: Mapping[str, Floats], allowed: Mask) -> Cov
         pool = said & users if overview == "user" else pool
         scores = np.where(pool, np.add.reduce([worth, *signals.values()]), -np.inf)
         # With a subject, the sittings that are most about it deserve more than their share.
-        crowded = _CROWDED / 2 if "meaning" in signals and overview == "timeline" else _CROWDED
+        has_subject = "meaning" in signals and overview == "timeline"
+        crowded = _CROWDED / 2 if has_subject else _CROWDED
         worth = worth + crowded * np.log1p(ranks_in_groups(index["sitting"], -scores))
     return Coverage(pool, {**signals, "coverage": worth.astype(np.float32)})
 
@@ -98,9 +96,34 @@ def _is_users(ranking: Ranking) -> Mask:
     return users
 
 
+def _in_sittings(ranking: Ranking, found: Mask) -> Mask:
+    """The records that share a sitting with one that was `found`."""
+    sharing: Mask = ranking.index.best_of_sittings(found)[ranking.index["sitting"]] > 0
+    return sharing
+
+
 def _in_period(ranking: Ranking) -> Mask:
-    start, end = map(to_micros, period) if (period := ranking.question.period) else (0, 0)
-    return (ranking.index["at"] >= start) & (ranking.index["at"] < end)
+    at, question = ranking.index["at"], ranking.question
+    within = np.zeros(len(at), np.bool_)
+    for start, end in filter(None, (question.period, question.or_else)):
+        within |= (at >= to_micros(start)) & (at < to_micros(end))
+    return within
+
+
+def _instead_of_period(ranking: Ranking, said: Mask) -> Mask:
+    """What to cover when nothing that was `said` is in the period: everything, if there is none.
+
+    People misremember days, so a period without any talk brings the sitting on each side of it.
+    """
+    if (period := ranking.question.period) is None:
+        return said
+    index, nearest = ranking.index, np.zeros_like(said)
+    # Its turns may only be filtered out, or be in the prompt already.
+    if not (ranking.visible & (index["role"] != ROLES.index("")) & _in_period(ranking)).any():
+        distance = index["at"] - to_micros(period.start)
+        for side in (said & (distance < 0), said & (distance >= 0)):
+            nearest[best(np.where(side, -np.abs(distance), -np.inf), 1)] = True
+    return ranking.about_period | _in_sittings(ranking, nearest)
 
 
 def _recency(ranking: Ranking, said: Mask, wanted: Mask, users: Mask) -> Floats:

@@ -64,6 +64,8 @@ class Question:
     period: Period | None
     overview: Overview | None = None
     """If it asks for one, then `meaning` and `terms` are those of its subject, if any."""
+    or_else: Period | None = None
+    """Another reading of an overview's `period`, which is covered too."""
 
 
 def read(query: Query, is_speaker: Callable[[int], bool]) -> Question:

@@ -20,7 +20,7 @@ from corecall.retrieval.cues import Question
 from corecall.retrieval.embedders import DEFAULT
 from corecall.retrieval.meaning import Probe
 from corecall.retrieval.query import Overview
-from corecall.text.periods import asked_about, without_dates
+from corecall.text.periods import asked_about, today_if_named, without_dates
 from corecall.text.terms import terms
 
 WEIGHTS = Path(__file__).with_name("overviews.npz")
@@ -30,6 +30,13 @@ DATE, UNKNOWN = "DATE", "UNKNOWN"
 _LONGEST = 400  # Characters. A longer message brings its own material.
 _WORD = re.compile(r"[^\W_]+|[?:]")
 _WHOLE_WORD = re.compile(r"\S+")
+# Together these say when, even where no period can be read from them.
+_OF_TIME = frozenset(
+    terms(
+        "moment minute hour night weekend week fortnight month year ages ago prior till around "
+        "early half couple several"
+    )
+)
 _ABOUT_ONESELF = (
     "I am, I live in, I work as, my job, my age, my home, my partner, my kids, my family, my pet, "
     "my health, my hobby, I love, I prefer"
@@ -58,6 +65,7 @@ def narrowed(question: Question, overview: Overview, now: datetime) -> Question:
         about_assistant=question.about_assistant and overview == "timeline" and bool(subject),
         asks_when=False,
         period=asked_about(question.whole, now),
+        or_else=today_if_named(question.whole, now),
     )
 
 
@@ -97,7 +105,8 @@ class Classifier:
     def subject(self, text: str) -> str:
         """Such as "Lisbon", from "Summarise our Lisbon planning last week"."""
         rest = _WHOLE_WORD.findall(without_dates(text[:_LONGEST], " "))
-        return " ".join(w.strip("?!.,:;") for w in rest if not self.frame.issuperset(terms(w)))
+        left = " ".join(w.strip("?!.,:;") for w in rest if not self.frame.issuperset(terms(w)))
+        return "" if _OF_TIME.issuperset(terms(left)) else left
 
 
 def words(text: str) -> list[str]:

@@ -71,8 +71,39 @@ def test_a_period_can_be_all_that_came_before_a_date(ada):
     assert "chemistry" in text and "TP1327" not in text and "stand-up" not in text
 
 
-def test_nothing_is_recalled_for_a_day_without_talk(ada):
-    assert "<recalled>" not in recalled(ada, "what did we talk about on Monday?")
+def test_a_day_without_talk_brings_the_sittings_on_each_side(ada):
+    text = recalled(ada, "what did we talk about on Wednesday?")
+    assert "minecraft" in text and "Anke" in text and "ounces" not in text
+
+
+def test_a_day_that_is_among_the_recent_turns_brings_no_other(ada):
+    question, session = "what did we talk about yesterday?", "2026-12-24T16:00"
+    text = ada.context(question, session=session, now=NOW).text
+    assert "Anke" in text and "<recalled>" not in text
+
+
+def test_todays_weekday_is_both_today_and_a_week_ago(local_memory):
+    ada = local_memory.user("ada")
+    for day, text in ((18, "The dough is dense."), (22, "My chain slips."), (25, "A tap drips.")):
+        ada.add({"role": "user", "content": text}, session=text, at=f"2026-12-{day}T09:00")
+    text = recalled(ada, "what did we talk about on Friday?")
+    assert "dough" in text and "drips" in text and "chain" not in text
+    assert "drips" not in recalled(ada, "what did we talk about last Friday?")
+
+
+@pytest.mark.parametrize(
+    ("when", "subject"),
+    [
+        ("a few hours ago", ""),
+        ("the week before last", ""),
+        ("the week of March 9", ""),
+        ("on Tuesday night", ""),
+        ("weeks and weeks ago", ""),
+        ("shop hours a few hours ago", "shop hours"),
+    ],
+)
+def test_words_of_time_are_no_subject(when, subject):
+    assert Classifier.shipped().subject(f"what did we talk about {when}?") == subject
 
 
 @pytest.mark.parametrize(
@@ -199,8 +230,55 @@ def test_wording_alone_recognises_most_unseen_questions():
         ("the day before yesterday", "12-23", "12-24"),
         ("since Monday", "12-21", "12-25"),
         ("between 3 March and 7 March", "03-03", "03-08"),
+        ("after March 20", "03-21", "12-25"),
+        ("after Tuesday's call", "12-22", "12-25"),
+        ("after the 4th?", "12-05", "12-25"),
+        ("after March 2 but before March 7", "03-03", "03-07"),
+        ("since March until May", "03-01", "06-01"),
+        ("until March 7", "01-01", "03-08"),
+        ("before Tuesday", "01-01", "12-22"),
+        ("what did we get up to yesterday", "12-24", "12-25"),
+        ("the week of March 11", "03-09", "03-16"),
+        ("the week of the 9th of March", "03-09", "03-16"),
+        ("the week of 9999-12-30", "12-30", "12-31"),
+        ("the last week of March", "03-01", "04-01"),
+        ("March 2-7", "03-02", "03-08"),
+        ("December 20 to 31", "12-20", "01-01"),
+        ("2–7 March", "03-02", "03-08"),
+        ("between the 2nd and the 7th of March", "03-02", "03-08"),
+        ("from the 2nd to the 7th of March", "03-02", "03-08"),
+        ("between the 2nd and the 7th", "12-02", "12-08"),
+        ("this weekend", "12-19", "12-21"),
+        ("our plans for this weekend", "12-26", "12-28"),
+        ("the week before last", "12-07", "12-14"),
+        ("the weekend before last", "12-12", "12-14"),
+        ("Wednesday last week", "12-16", "12-17"),
+        ("tues", "12-22", "12-23"),
+        ("on Sat?", "12-19", "12-20"),
+        ("yday", "12-24", "12-25"),
     ],
 )
 def test_dates_in_a_question_about_the_past(text, start, end):
     period = asked_about(text, datetime(2026, 12, 25, 12, tzinfo=UTC))
     assert [f"{moment:%m-%d}" for moment in period] == [start, end]
+
+
+@pytest.mark.parametrize(
+    ("text", "inside", "outside"),
+    [
+        ("last night", "25T00:40", "25T09:00"),
+        ("Tuesday night", "23T00:40", "23T09:00"),
+        ("a few hours ago", "25T05:00", "24T23:00"),
+        ("ten minutes ago", "25T11:45", "25T10:00"),
+        ("in the last 24 hours", "24T13:00", "24T11:00"),
+    ],
+)
+def test_times_of_day_in_a_question_about_the_past(text, inside, outside):
+    start, end = asked_about(text, datetime.fromisoformat(NOW))
+    within = [start <= datetime.fromisoformat(f"2026-12-{at}") < end for at in (inside, outside)]
+    assert within == [True, False]
+
+
+@pytest.mark.parametrize("text", ["on sun cream", "after the 2nd interview", "on the 45th"])
+def test_what_is_no_date_in_a_question_about_the_past(text):
+    assert asked_about(text, datetime.fromisoformat(NOW)) is None
