@@ -29,6 +29,8 @@ _CROWDED = -1.0  # Times the logarithm of a record's rank in its sitting.
 _FAR_FROM_END = -1.5  # Times the logarithm of its distance from its conversation's end.
 _OLDER_CONVERSATION = -4.0
 
+_REACH = 10.0  # A score so far behind the best is about the least that a prompt still takes.
+_SITTINGS_PULL = 0.25
 _CONVERSATIONS = 3
 _WIDENED_BY = 5
 _ON_SUBJECT, _NEAR_SUBJECT = 0.35, 0.2  # As `Meaning.closeness`.
@@ -68,6 +70,10 @@ def cover(ranking: Ranking, signals: Mapping[str, Floats], allowed: Mask) -> Cov
         has_subject = "meaning" in signals and overview == "timeline"
         crowded = _CROWDED / 2 if has_subject else _CROWDED
         worth = worth + crowded * np.log1p(ranks_in_groups(index["sitting"], -scores))
+        if has_subject:
+            scores = np.add.reduce([worth, *signals.values()])
+            least = _alongside(ranking, scores, pool, said & users)
+            pool, worth = pool | np.isfinite(least), worth + (least - scores).clip(min=0)
     return Coverage(pool, {**signals, "coverage": worth.astype(np.float32)})
 
 
@@ -94,6 +100,17 @@ def _is_users(ranking: Ranking) -> Mask:
     role = "assistant" if ranking.question.about_assistant else "user"
     users: Mask = ranking.index["role"] == ROLES.index(role)
     return users
+
+
+def _alongside(ranking: Ranking, scores: Floats, pool: Mask, users: Mask) -> Floats:
+    """The least score of each of the user's turns in a sitting that is quoted, or else -inf.
+
+    "That pushes us to 3400" resembles no subject, but belongs with the turn before it. Such turns
+    stand near the end of the queue, and so get the room that is left.
+    """
+    index, floor = ranking.index, scores[pool].max() - _REACH
+    lead = index.best_of_sittings(pool * (scores - floor))[index["sitting"]]
+    return np.where(users & (lead > 0), floor + _SITTINGS_PULL * lead, -np.inf)
 
 
 def _in_sittings(ranking: Ranking, found: Mask) -> Mask:

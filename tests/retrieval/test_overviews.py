@@ -144,6 +144,21 @@ def test_a_subject_is_covered_in_time_order_even_where_it_is_not_named(ada):
     assert places == sorted(places) and "ounces" not in text
 
 
+def test_spare_room_goes_to_the_users_other_turns_in_a_quoted_sitting(tmp_path):
+    talks = {
+        "2026-03-02": ["me and Tom want to go to Lisbon in May"],
+        "2026-03-14": ["found another place, Hotel Memmo, 180 a night", "that pushes us to 3400"],
+    }
+    with Memory(tmp_path / "memory.db") as memory:
+        ada = memory.user("ada")
+        for at, said in talks.items():
+            turns = [{"role": "user", "content": text} for text in said]
+            ada.add(turns, session=at, at=at, capture=False)
+        memory.flush()
+        text = recalled(ada, "Summarise our Lisbon planning")
+    assert "Memmo" in text and "pushes us" in text
+
+
 def test_the_user_is_described_from_their_own_turns(ada):
     context = ada.context("what do you know about me?", budget=150, session="new", now=NOW)
     assert "chemistry" in context.text and "full answer" not in context.text
