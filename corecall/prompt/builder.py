@@ -35,6 +35,7 @@ from corecall.prompt.statements import RECALLED_KINDS, Shown, Statements
 from corecall.prompt.steps import Step
 from corecall.prompt.transcripts import SessionReader, Transcripts
 from corecall.prompt.window import Limits, Window, entry_for, recent_turns
+from corecall.retrieval.overviews import looks_far_back
 from corecall.retrieval.query import HeadStart, Query
 from corecall.retrieval.retriever import Retriever
 from corecall.retrieval.selection import AMPLE
@@ -45,6 +46,7 @@ NOTES_SHARE = 0.2
 SUMMARY_SHARE = 0.12
 SUMMARY_TOKENS = 2000
 RECALL_SHARE = 0.12  # The least that recall keeps in a long session.
+OVERVIEW_SHARE = 0.4  # The same for an overview, in a prompt too small for a provider to cache.
 DATE_SHARE = 0.2  # A budget so small that the date would take more goes without it.
 SWING_SHARE = 0.35  # How far the recent window shrinks when old turns leave it.
 
@@ -53,6 +55,7 @@ _PARTS = (
     *("progress", "notes", "dropped", "question", "loop", "wrappers", "tools", "reserve"),
 )
 _FOLLOW_UP_TURNS = 2
+_LEAST_CACHED = 1024  # In tokens.
 _UNDERPRICED = "its images fit only at `image_tokens` each, and their provider charges more"
 
 
@@ -338,8 +341,12 @@ class _Assembly:
         most = min(steady - recalled - summary, self.room - recalled // 2 - summary)
         if not self.request.uses.search:
             most = min(most, self.room - summary)
-        least = most - int(self.shared * SWING_SHARE)
-        return Limits(least, max(most, 0), max(self.room - recalled // 2, most, 0))
+        stretch = max(self.room - recalled // 2, most, 0)
+        question = self.turn[0].text if self.turn and self.request.uses.search else ""
+        brief = bool(recalled) and looks_far_back(question, self.now)
+        if brief and self.request.budget < _LEAST_CACHED:
+            most -= min(int(self.shared * OVERVIEW_SHARE), self.recall_cap) - recalled
+        return Limits(most - int(self.shared * SWING_SHARE), max(most, 0), stretch, brief)
 
     def _spare(self, summary: int, cut: bool) -> int:
         """Room for the last sessions. It moves in large steps, to keep the prompt's start still."""

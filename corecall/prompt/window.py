@@ -42,15 +42,17 @@ class Window:
 class Limits:
     """A window swings between `least` and `most` tokens, so that old turns leave in large steps.
 
-    It stretches to `stretch` for the last ten messages.
+    It stretches to `stretch` for the last ten messages, or if it is `brief` only for the last two.
     """
 
     least: int
     most: int
     stretch: int
+    brief: bool = False
 
     def less(self, tokens: int) -> "Limits":
-        return Limits(*(max(each - tokens, 0) for each in (self.least, self.most, self.stretch)))
+        least, most, stretch = (max(n - tokens, 0) for n in (self.least, self.most, self.stretch))
+        return Limits(least, most, stretch, self.brief)
 
 
 def current_turn(view: View, session: str) -> list[Message]:
@@ -151,14 +153,22 @@ def _place(message: Message) -> tuple[datetime, int]:
 
 def _start(steps: Sequence[Step], sizes: dict[int, int], limits: Limits) -> int | None:
     """At a user's turn if it can be, and before the last ten messages if they fit."""
-    messages, tenth = 0, len(steps)
-    while tenth and messages < LEAST_MESSAGES:
-        tenth -= 1
-        messages += len(steps[tenth].messages)
-    latest = tenth if tenth in sizes else len(steps)
+    wanted = _holding(steps, LEAST_MESSAGES)
+    if limits.brief and sizes.get(wanted, limits.most + 1) > limits.most:
+        wanted = _holding(steps, 2)
+    latest = wanted if wanted in sizes else len(steps)
     fitting = [start for start, size in sizes.items() if size <= limits.most and start <= latest]
     if not fitting:
-        return tenth if tenth in sizes else None
+        return wanted if wanted in sizes else None
     full = [start for start in fitting if sizes[start] >= limits.least] or fitting[-1:]
     turns = [start for start in full if steps[start].role == "user"]
     return steady_start(steps, turns or full)
+
+
+def _holding(steps: Sequence[Step], messages: int) -> int:
+    """The latest start that has so many messages after it, or else the first."""
+    start = len(steps)
+    while start and messages > 0:
+        start -= 1
+        messages -= len(steps[start].messages)
+    return start

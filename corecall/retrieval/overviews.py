@@ -50,6 +50,15 @@ def asked_for(question: Question, probe: Probe | None) -> Overview | None:
     return Classifier.shipped().recognise(question.whole, vector)
 
 
+def looks_far_back(text: str, now: datetime) -> bool:
+    """Whether its wording asks for an overview that the last few turns are unlikely to give."""
+    classifier = Classifier.shipped()
+    overview = classifier.recognise(text, None)
+    if overview == "timeline":
+        return bool(classifier.subject(text) or asked_about(text, now))
+    return overview in ("first", "user")
+
+
 def narrowed(question: Question, overview: Overview, now: datetime) -> Question:
     """The question as a request for that overview: only its subject and its period are left."""
     subject = Classifier.shipped().subject(question.meaning)

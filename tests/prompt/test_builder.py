@@ -92,6 +92,27 @@ def test_the_last_ten_messages_may_take_more_than_their_share(user):
     assert len(user.context("Go on", budget=1000).messages) >= 11
 
 
+@pytest.mark.parametrize("budget", [500, 600, 700, 1200])
+def test_recent_turns_leave_room_for_an_overview_of_earlier_days(user, budget):
+    parts = ["brakes", "rotors", "tyres", "wipers", "clutch"]
+    user.add(
+        [said(f"My car needs new {part}, the garage says.") for part in parts], at="2026-03-24"
+    )
+    for n in range(20):
+        user.add([said(f"Go on to {n}"), replied("word " * (budget // 7))], at="2026-03-26")
+    context = user.context("What did we talk about on Tuesday?", budget=budget, now="2026-03-26")
+    recalled = context.text.partition("<recalled>")[2]
+    assert all(part in recalled for part in parts) and "Go on to 19" in context.text
+
+
+def test_an_overview_keeps_a_start_that_could_be_cached(user):
+    for n in range(60):
+        user.add(list(chat(n, n + 1)))
+        asked = ("Go on", "What did we talk about on Tuesday?")
+        plain, overview = (user.context(each, budget=1100).messages[:3] for each in asked)
+        assert plain[: n + 1] == overview[: n + 1]
+
+
 def test_a_large_budget_buys_verbatim_turns_and_not_more_recall(open_memory, tmp_path):
     user = open_memory(tmp_path / "capped.db", recall_tokens=200).user("ada")
     user.add(list(chat(0, 100)), session="old")
