@@ -8,13 +8,24 @@ import re
 
 MARK = "[secret]"
 
-_NAME = r"""(?: pass(?:word|wd|phrase|code) | (?<![a-z])(?:pass|pwd|pin|cvv|cvc|otp|auth)
+# What may follow a name that surely is a secret's, as in DB_PASSWORD_PROD or API_KEY_2.
+_WHICH = r"""(?: [_-]? (?: \d{1,3} | v\d | prod(?:uction)? | dev(?:elopment)? | stag(?:e|ing)
+    | test | qa | uat | live | local | sandbox | old | new | primary | secondary ) ){1,2}"""
+_NAME = rf"""(?: (?:password|secret|api[_-]?key|(?-i:TOKEN|_KEY|_PASS)) {_WHICH}
+    | pass(?:word|wd|phrase|code) | (?<![a-z])(?:pass|pwd|pin|cvv|cvc|otp|auth)
     | secret | token | credentials? | cookie | authorization | signature | (?<=[?&])(?:sig|key)
     | (?:api|access|private|secret|account|signing|encryption|licen[cs]e|master|app)[ _-]?key
     | (?-i:_KEY) | secret_key_base | card[ _-]?number )"""
 # A value that starts with "$", "<" or "{" only says where the secret is kept.
-_VALUE = r"""(?![$<{\[(=]|["'][$<{"']|(?:true|false|null|none|str|string|int)\b)
-    (?P<secret> "[^"\n]{1,400}" | '[^'\n]{1,400}' | \\"[^"\n]{1,400}" | [^\s"'&,;)]+ )"""
+_LITERAL = r"""(?![$<{\[(=]|["'][$<{"']|(?:true|false|null|none|str|string|int)\b)"""
+# An "&" ends a bare value only before another field or command.
+_VALUE = rf"""{_LITERAL} (?P<secret> "[^"\n]{{1,400}}" | '[^'\n]{{1,400}}' | \\"[^"\n]{{1,400}}"
+    | [^\s"'&,;)]++ (?: &(?![\w.%\[\]-]{{1,40}}=|amp;) [^\s"'&,;)]++ )*+ )"""
+_QUOTE = r"""(?:\\?["'])"""
+_QUOTED_VALUE = rf"[ \t]{{0,8}} (?={_QUOTE}) {_VALUE}"
+_WHOLE_NAME = rf"[\w.:-]{{0,60}}?{_NAME}"
+# Between two fields. A listing may number its lines, and JSON escapes their ends.
+_BETWEEN = r"(?: [\s\d,→:|+] | \\[nrt] ){1,80}+"
 
 # In each, the group `secret` is what goes. Every repeat before it is bounded, to keep them linear.
 _PATTERNS = [
@@ -25,9 +36,28 @@ _PATTERNS = [
         r"\b(?:[Bb]earer|Basic|[Aa]uthorization:\ [Tt]oken)\ (?![$<{])(?![a-z]+\b)"
         r"(?P<secret> [\w.~+/=-]{8,} )",
         r"(?i)\bcookie:\ (?P<secret> [^\s=]{1,80}=[^\n\"']+ )",
+        # A whole line of a .env file, whose value may hold any punctuation.
+        rf"""(?im)^(?-i:(?=[A-Z\d_]{{1,80}}=)){_WHOLE_NAME}= {_LITERAL}
+            (?P<secret> [^\s"']\S*+ ) (?=\r?$)""",
+        # password: str = "...", environ["API_KEY"] = "..."
+        rf"""(?i){_NAME} (?: :\ ?[\w.\[\]<>&?]{{1,40}}+ (?:\ ?\|\ ?\w{{1,20}}+){{0,2}}
+            | {_QUOTE}\] ) [ \t]{{0,8}} = {_QUOTED_VALUE}""",
         # DB_PASSWORD=..., "apiKey": "...", token: ...
         rf"""(?i){_NAME} \\?["']? [ \t]{{0,8}} (?:=>|:=|[:=]) [ \t]{{0,8}}
             (?!bearer\ |basic\ ) {_VALUE}""",
+        # define("DB_PASSWORD", "..."), getenv("API_KEY", "...")
+        rf"""(?i)(?:define|env|environ\.\w{{1,10}}|[gs]etProperty) \(\ ?
+            {_QUOTE}{_WHOLE_NAME}{_QUOTE} , {_QUOTED_VALUE}""",
+        # A name and its value as two fields, as Kubernetes has them.
+        rf"""(?i)(?:name|key) {_QUOTE}? \ ?[:=]\ ? {_QUOTE}?{_WHOLE_NAME}{_QUOTE}? {_BETWEEN}
+            {_QUOTE}? value {_QUOTE}? \ ?[:=] [ \t]{{0,8}} {_VALUE}""",
+        # <password>...</password>
+        rf"(?i)<(?P<tag>{_WHOLE_NAME})> {_LITERAL} (?P<secret> [^<\n]{{1,400}}+ ) </(?P=tag)>",
+        # A Dockerfile's ENV, and a .netrc file.
+        rf"(?i)(?:\b|(?<=\\n))(?-i:ENV) [ \t]{{1,8}} {_WHOLE_NAME} [ \t]{{1,40}} {_VALUE}",
+        rf"""machine\ (?: [\w.-]{{1,100}}+ {_BETWEEN} login\ [^\s\\]{{1,100}}+
+                | [\w-]{{1,63}}+\.[\w.-]{{1,100}}+ )
+            {_BETWEEN} password [ \t]{{1,8}} {_LITERAL} (?P<secret> "[^"\n]{{1,400}}" | \S+ )""",
         # --password ..., IDENTIFIED BY '...', aws configure set aws_secret_access_key ...
         rf"(?i)(?<!\S)(?:--|set\ )[\w.-]{{0,30}}?{_NAME}\ (?!-){_VALUE}",
         rf"(?i)\b(?:password|identified\ by)\ (?=['\"]|is\ \S*\d)(?:is\ )?{_VALUE}",
