@@ -10,17 +10,20 @@ from typing import NamedTuple
 
 _LONGEST_HEADING = 200
 
-# Front matter and fenced code are matched only so that no heading is found inside them.
+# No heading is found inside front matter or fenced code. A text may open with a byte-order mark.
 _BLOCK = re.compile(
     r"""
-      \A---\r?\n (?: [\w-]+: .*\n ) (?:.*\n){0,200}? ---\r?$
-    | ^[ ]{0,3} (?P<fence>`{3,}+(?!.*`)|~{3,}+) (?s:.*?)
+      \A\ufeff?---\r?\n (?P<front> [\w-]+: .*\n (?:.*\n){0,200}? ) ---\r?$
+    | ^\ufeff?[ ]{0,3} (?P<fence>`{3,}+(?!.*`)|~{3,}+) (?s:.*?)
         (?: ^[ ]{0,3}(?P=fence)[`~]*[ \t\r]*$ | \Z )
-    | ^[ ]{0,3} (?P<marks>\#{1,6}) [ \t] (?P<marked>.*)
-    | (?: \A | (?<=\n\n) | (?<=\n\r\n) ) (?P<underlined>\w.*) \n (?P<line>={2,}|-{2,}) [ \t\r]*$
+    | ^\ufeff?[ ]{0,3} (?P<marks>\#{1,6}) [ \t] (?P<marked>.*)
+    | (?: \A\ufeff? | (?<=\n\n) | (?<=\n\r\n) )
+        (?P<underlined>\w.*) \n (?P<line>={2,}|-{2,}) [ \t\r]*$
     """,
     re.MULTILINE | re.VERBOSE,
 )
+# In YAML a value may go on in indented lines, after a ">" or a "|".
+_TITLE = re.compile(r"^title:[ \t]*+(?:[>|][+-]?)?(.*(?:\n[ \t].*)*)", re.MULTILINE)
 
 
 class Section(NamedTuple):
@@ -38,16 +41,21 @@ def sections(text: str) -> list[Section]:
     above: dict[int, str] = {}
     start = body = 0
     for (first, last), level, title in _headings(text):
-        if text[body:first].strip() or level <= max(above, default=0):
-            found.append(Section(start, body, first, tuple(filter(None, above.values()))))
+        if text[body:first].strip() or level <= max(above, default=-1):
+            found.append(Section(start, body, first, _path(above)))
             start = first
         above = {outer: name for outer, name in above.items() if outer < level} | {level: title}
         body = last
-    return [*found, Section(start, body, len(text), tuple(filter(None, above.values())))]
+    return [*found, Section(start, body, len(text), _path(above))]
 
 
 def section_at(found: Sequence[Section], position: int) -> Section:
     return found[bisect_right(found, position, key=lambda section: section.start) - 1]
+
+
+def _path(above: dict[int, str]) -> tuple[str, ...]:
+    """Each name once, since the first heading often repeats the front matter's title."""
+    return tuple(dict.fromkeys(filter(None, above.values())))
 
 
 def _headings(text: str) -> Iterator[tuple[tuple[int, int], int, str]]:
@@ -57,6 +65,9 @@ def _headings(text: str) -> Iterator[tuple[tuple[int, int], int, str]]:
             yield block.span(), len(block["marks"]), _title(block["marked"])
         elif block["line"]:
             yield block.span(), 1 if "=" in block["line"] else 2, _title(block["underlined"])
+        elif title := _TITLE.search(block["front"] or ""):
+            # It is above every heading. Its span is empty, so the other fields stay searchable.
+            yield (0, 0), 0, _title(title[1].strip().strip("\"'"))
 
 
 def _title(line: str) -> str:

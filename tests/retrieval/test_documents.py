@@ -30,11 +30,15 @@ def document(text):
         ("# A\n```sh\n# a comment\n```\n# B\nx", [("A",), ("B",)]),
         ("# A\n```code``` inline\n# B\n~~~\n# never closed", [("A",), ("B",)]),
         ("A\r\n===\r\nx\r\n\r\nB\r\n---\r\nx\r\n\r\n---\r\nx", [("A",), ("A", "B")]),
-        ("---\ntitle: T\n# a comment\n---\n# A\nx", [(), ("A",)]),
+        ("---\ntitle: T\n# a comment\n---\n# A\nx", [("T",), ("T", "A")]),
+        ('---\r\nid: 1\r\ntitle: "T: 2"\r\n---\r\n# T: 2\r\n## B\r\nx', [("T: 2",), ("T: 2", "B")]),
+        ("---\ntitle: >-\n  T\n  2\nid: 1\n---\nx", [("T 2",)]),
+        ("---\nseo:\n  title: T\n---\n# A\ntitle: x", [(), ("A",)]),
     ],
 )
 def test_sections_have_the_headings_above_them(text, expected):
     assert [section.headings for section in sections(text)] == expected
+    assert [section.headings for section in sections(f"\ufeff{text}")] == expected
 
 
 @given(st.lists(st.sampled_from(["# A", "## B", "#  ", "```", "===", "", "x", FILLER]), min_size=1))
@@ -65,3 +69,10 @@ def test_each_section_has_a_vector_of_its_own():
         0: "faq > Help > Parcels: They come on Mondays.",
         1: "faq > Help > Refunds: Money is back in a week.",
     }
+
+
+def test_front_matter_names_each_passage_and_is_still_searched():
+    text = "---\ntitle: Gold\ntags: billing\n---\n## Refunds\n90 days."
+    front, refunds = document(text).indexed()
+    assert "billing" in front
+    assert refunds == "k > Gold > Refunds: 90 days."
