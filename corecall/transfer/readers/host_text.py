@@ -17,14 +17,30 @@ _ADDED = re.compile(
 )
 _COMMAND = re.compile(r"<command-name>([^<]*)</command-name>")
 _BARE_COMMAND = re.compile(r"/[\w:-]+")
-_EDITOR_CONTEXT = re.compile(
-    r"\A.*?^## My request(?: for Codex)?:[ \t]*\n", re.DOTALL | re.MULTILINE
-)
+_REQUEST = re.compile(r"^## My request(?: for Codex)?:[ \t\r]*$", re.MULTILINE)
+# What Codex puts before the request opens with a tag, or a heading such as "# Selected text:".
+_EDITOR_CONTEXT = re.compile(r"\s*+(?:<|##? .*:[ \t\r]*$)", re.MULTILINE)
+_RELAYS = r"(?!command-)[a-z_-]+[-_](?:notification|message|task)"
 # The host goes on in prose after such an element, to say what to do about it.
-_RELAYED = r"<((?!command-)[a-z_-]+[-_](?:notification|message|task)|channel|tick)[\s>].*</\1>"
-_CUT_SHORT = r"<(?!pasted)([a-z]++[-_][a-z_-]++)(?:\s[^<>]*+)?>\n(?!.*</\1>)"
-_FROM_A_HOOK = r"\w+ hook (?:feedback|blocking error|additional context):"
-_NOTICES = [re.compile(each, re.DOTALL) for each in (_RELAYED, _CUT_SHORT, _FROM_A_HOOK)]
+_RELAYED = rf"<({_RELAYS}|channel|tick)[\s>].*</\1>"
+# Any other tag with a hyphen that is left open is likelier to be a web component in a question.
+_CUT_SHORT = (
+    rf"<(?!pasted)({_RELAYS}|(?:command|bash|system|user)-[a-z-]++|[a-z]++_[a-z_-]++)"
+    r"(?:\s[^<>]*+)?>\n(?!.*</\1>)"
+)
+# A person might begin with the same words as these, so more of each is matched.
+_SHAPES = (
+    # Claude Code
+    r"\w+ hook (?:feedback|blocking error|additional context):",
+    r"Continue from where you left off\.(?:\Z| (?:Note: t|T)his session )",
+    r"Implement the following plan:(?:\r?\n\r?\n|\s*+#)",
+    r"Tool loaded\.\Z",
+    # Codex
+    r"Automation: [^\n]*\sAutomation ID: ",
+    r"<image name=|(?:</?image>\s*+)++\Z",
+    r"<(skill|heartbeat|INSTRUCTIONS)>(?:\r?\n|.*</\1>)",
+)
+_NOTICES = [re.compile(each, re.DOTALL) for each in (_RELAYED, _CUT_SHORT, *_SHAPES)]
 _OPENINGS = (
     # Claude Code
     "<task-notification",
@@ -41,26 +57,17 @@ _OPENINGS = (
     "Your tool call was malformed",
     "The previous response failed to produce a valid tool call",
     "Output token limit hit.",
-    "Implement the following plan:",
     "Unknown slash command:",
     "Unknown skill:",
     "A session-scoped Stop hook",
     "Another Claude session sent a message",
-    "Continue from where you left off.",
     "[Image: ",
-    "Tool loaded.",
     # Codex
-    "<skill>",
-    "<heartbeat>",
     "<automation",
-    "<INSTRUCTIONS>",
-    "<image",
-    "</image>",
     "# AGENTS.md instructions",
-    "Automation: ",
     "PLEASE IMPLEMENT THIS PLAN",
     "A previous agent produced the plan",
-    "Generate a file named AGENTS.md",
+    "Generate a file named AGENTS.md that serves as a contributor guide",
     "The following is the Codex agent history",
     "Warning: apply_patch was requested via",
     "Warning: The maximum number of unified exec",
@@ -71,7 +78,7 @@ _OPENINGS = (
 
 def own_words(text: str) -> str:
     """What the user typed, or nothing. A slash command counts only if it has arguments."""
-    text = _EDITOR_CONTEXT.sub("", without_additions(text), count=1).strip()
+    text = _request(text).strip()
     if text.startswith("<command-") and (command := _COMMAND.search(text)):
         text = f"/{command[1].lstrip('/')} {within('command-args', text)}".strip()
     elif text.startswith("<user-memory-input>"):
@@ -90,6 +97,15 @@ def without_additions(text: str) -> str:
 
 def within(tag: str, text: str) -> str:
     return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
+
+
+def _request(prompt: str) -> str:
+    """Less the host's additions, and the open files and the like that an editor puts first."""
+    text = without_additions(prompt)
+    heading = _REQUEST.search(text)
+    if heading and ("Codex" in heading[0] or _EDITOR_CONTEXT.match(prompt)):
+        return text[heading.end() :]
+    return text
 
 
 def _is_notice(text: str) -> bool:

@@ -142,10 +142,44 @@ def test_codexs_reviews_subagents_and_summaries_are_not_the_users(save):
         (f"<a_new_notice>a</a_new_notice>\n# AGENTS.md instructions\n{RULE}", ""),
         (f"TaskCompleted hook feedback:\n{RULE}", ""),
         ("<error-message> is not drawn.", "<error-message> is not drawn."),
+        ("Continue from where you left off.", ""),
+        (f"Continue from where you left off. Note: this session was restarted. {RULE}", ""),
+        (f"Continue from where you left off. This session moved to a new runner; {RULE}", ""),
+        (f"Automation: Nightly\nAutomation ID: nightly\n\n{RULE}", ""),
+        (f"Implement the following plan:\n\n{RULE}", ""),
+        (f"<skill>\n<name>a</name>\n{RULE}\n</skill>", ""),
+        (f'<agent-message from="a">\n{RULE}', ""),
+        ('<image name=[Image #1] path="/a.png">', ""),
+        ("<image>", ""),
+        ("</image>", ""),
+        ("Tool loaded.", ""),
+        (f"\n# Files mentioned by the user:\n\n## a: /a\n{RULE}\n## My request:\nHi.", "Hi."),
+        (f"# Review findings:\n{RULE}\n## My request:", ""),
+        (f"<in-app-browser-context>\na</in-app-browser-context>\n{RULE}\n## My request:\nA", "A"),
+        ("## My request:\nHi.", "Hi."),
     ],
 )
 def test_the_hosts_text_is_told_from_the_users(text, words):
     assert own_words(text) == words
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Continue from where you left off. Also never touch the billing folder.",
+        "Automation: we need a nightly job.",
+        "Implement the following plan: add a column, then fill it.",
+        "Generate a file named AGENTS.md with our rules.",
+        "Tool loaded. Why does it not run?",
+        "<image> tags in our SVG are not loading.",
+        "<skill> is not parsed.",
+        '<my-button size="l">\nWhy is this not drawn?',
+        "The bug is in tax.py, line 40.\n\n## My request:\nPlease fix it.",
+        "# The bug\nIt is in tax.py.\n\n## My request:\nPlease fix it.",
+    ],
+)
+def test_a_prompt_that_only_resembles_the_hosts_text_is_kept_whole(text):
+    assert own_words(text) == text
 
 
 @pytest.mark.parametrize(
