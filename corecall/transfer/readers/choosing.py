@@ -13,6 +13,7 @@ EXPORT_ZIP = re.compile(r"conversations.*\.zip", re.IGNORECASE)
 """Claude.ai sends these beside other zips, and OpenAI's privacy portal wraps them in another."""
 
 _CONVERSATIONS = re.compile(r"conversations(-\d+)?\.jsonl?", re.IGNORECASE)
+_ANOTHER_EXPORT = re.compile(r"conversations.+\.jsonl?", re.IGNORECASE)
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".zip"}
 # Claude Code keeps long outputs of tools in the last of these, beside its logs.
@@ -26,8 +27,14 @@ _LOG_FOLDERS = {
 
 
 def conversations(members: list[str]) -> list[str]:
-    """The files that an account's export keeps its conversations in."""
-    return sorted(m for m in members if _CONVERSATIONS.fullmatch(PurePosixPath(m).name))
+    """The files that an account's export keeps its conversations in.
+
+    Those of other downloads beside them follow, such as "conversations (1).json".
+    """
+    names = {member: PurePosixPath(member).name for member in sorted(members)}
+    own = [m for m in names if _CONVERSATIONS.fullmatch(names[m])]
+    others = [m for m in names if _ANOTHER_EXPORT.fullmatch(names[m])]
+    return list(dict.fromkeys(own + others)) if own else []
 
 
 def in_folder(folder: Path) -> tuple[list[Path], int]:

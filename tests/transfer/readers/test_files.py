@@ -50,6 +50,13 @@ def test_an_export_split_over_files_reads_from_a_zip_or_a_folder(save, tmp_path)
     assert essence(read(save(zipped({**nested, "__MACOSX/._x.json": "\0"})))[0]) == expected
 
 
+def test_a_second_download_beside_an_export_is_read_too(tmp_path, save):
+    first, second = json.loads(fixture("chatgpt.json"))
+    save([first], "conversations.json")
+    save([second], "conversations (1).json")
+    assert essence(read(tmp_path)[0]) == essence(read(FIXTURES / "chatgpt.json")[0])
+
+
 def test_an_export_inside_the_privacy_portals_zip_is_found(save):
     inner = "User Online Activity/Conversations__1-chatgpt-000"
     members = {
