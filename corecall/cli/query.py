@@ -1,11 +1,14 @@
 """The commands that look things up: `search`, `history`, `sessions`, `users` and `stats`."""
 
+import os
 import re
 import shutil
 import sys
 from collections import Counter
 from datetime import UTC, datetime
 from itertools import islice
+from pathlib import Path
+from shlex import quote
 from typing import cast, get_args
 
 import click
@@ -313,3 +316,21 @@ def _footer(user: User, *, shown: int, more: bool, page: int) -> None:
         click.echo("Nothing found." if user.version else one_line(_no_user(user)), err=True)
     elif more and sys.stdout.isatty():
         click.secho(f"\nFor more, add --page {page + 1}.", dim=True, err=True)
+    if stored := _repositorys_scope(user):
+        hint = f"A scope is matched as written. For this repository, give --scope {quote(stored)}"
+        click.echo(one_line(hint), err=True)
+
+
+def _repositorys_scope(user: User) -> str | None:
+    """The stored scope, if the one given holds nothing and is another path into its repository."""
+    given = stream_of(user).scope
+    # Path.is_dir would raise for a name that is too long to be a file's.
+    if given is None or not (Path(given).is_absolute() or os.path.isdir(given)):  # noqa: PTH112
+        return None
+    names = stream_of(user).view().scope_names()
+    if given in names:
+        return None
+    from corecall.transfer.repositories import repository  # Loads every reader, which is slow.
+
+    root = repository(str(Path(given).absolute()))
+    return root if root in names else None

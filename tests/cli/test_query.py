@@ -179,3 +179,22 @@ def test_context_explains_any_message(run):
     output = run("context", "line", "--session", "new", "--budget", 90, "--explain", id, user=user)
     assert f"{id} is not in the prompt: the budget left recall" in output
     assert re.search(r"Rank \d+, from meaning", output)
+
+
+def test_another_path_into_a_repository_is_told_the_stored_scope(tmp_path, monkeypatch):
+    shop = tmp_path.resolve() / "shop"
+    for folder in (".git", "src"):
+        (shop / folder).mkdir(parents=True)
+    monkeypatch.chdir(shop)
+    with Memory(tmp_path / "memory.db") as memory:
+        memory.user("ada", scope=str(shop)).add([said("We use pnpm.")])
+
+    def search(scope):
+        store = ["--db", str(tmp_path / "memory.db"), "--user", "ada"]
+        return CliRunner().invoke(cli, ["search", "pnpm", *store, "--scope", scope]).stderr
+
+    for scope in (f"{shop}/", f"{shop}/src", "."):
+        assert search(scope).startswith("Nothing found.")
+        assert f"--scope {shop}" in search(scope)
+    assert search(str(shop)) == ""
+    assert search("acme") == "Nothing found.\n"
