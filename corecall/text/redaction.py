@@ -6,6 +6,8 @@ hashes and ids, so these patterns ask for more: a secret's name, its place, or i
 
 import re
 
+from corecall.text.colour import uncoloured
+
 MARK = "[secret]"
 
 # What may follow a name that surely is a secret's, as in DB_PASSWORD_PROD or API_KEY_2.
@@ -78,7 +80,8 @@ _CHANGE_OF_CASE = re.compile(r"[a-z][A-Z]|[A-Za-z]\d")
 
 
 def redact(text: str) -> str:
-    """The text with `MARK` in place of each secret."""
+    """The text with `MARK` in place of each secret. Colours go, as they may split a name."""
+    text = uncoloured(text)
     for pattern in _PATTERNS:
         text = pattern.sub(_without_secret, text)
     return _LONG_RUN.sub(lambda run: MARK if _looks_random(run[0]) else run[0], text)

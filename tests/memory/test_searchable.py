@@ -42,6 +42,27 @@ def test_a_long_result_keeps_its_start_its_errors_and_its_end(wrap):
     assert len(text) < 2000
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "[error] upstream closed",
+        '{"level":"error","msg":"disk full"}',
+        "level=error msg=full",
+        "3:1  error  tax is not defined  no-undef",
+        "E   assert 1 == 2",
+    ],
+)
+def test_an_error_line_is_kept_in_the_form_of_any_common_tool(line):
+    text = text_of(returned("c", f"{NOISE}{line}\nlevel=info error_count=0\n{NOISE}"))
+    assert f"\n{line}\n" in text
+    assert "level=info" not in text
+
+
+def test_colour_hides_neither_an_error_nor_a_secrets_name():
+    log = f"{NOISE}\x1b[1;31merror\x1b[0m: bad \x1b[31m\x1b[KTOKEN\x1b[m\x1b[K=abc\n{NOISE}"
+    assert "\nerror: bad TOKEN=[secret]\n" in text_of(returned("c", log))
+
+
 def test_any_number_of_errors_is_indexed_at_a_bounded_size():
     log = "".join(f"ERROR in {chr(0x4E00 + n) * 400}\n" for n in range(3000))
     assert len(text_of(returned("c", log))) < 4000

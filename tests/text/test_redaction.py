@@ -32,6 +32,7 @@ SECRET = "Tr0ub4dor"
         'os.getenv("DB_PASSWORD", "{}")',
         "DB_PASSWORD_PROD={}",
         "API_KEY_2={}",
+        "\x1b[01;31mPASSWORD\x1b[m={}",
         "run with DB_PASSWORD=ab&{} set",
         "A=1\r\nDB_PASSWORD=a;b)&c={}\r\nB=2",
         "- name: DB_PASSWORD\n  value: {}",

@@ -9,6 +9,7 @@ import re
 from itertools import islice
 
 from corecall.memory.records.content import Content, ToolCall, ToolResult, quotes_memory
+from corecall.text.colour import uncoloured
 from corecall.text.redaction import MARK, names_secret, redact
 from corecall.text.thinking import answer
 
@@ -30,6 +31,8 @@ _ERROR = re.compile(
     r"Error\b|ERROR|ERR!|\berror(?::|\[| [A-Z]+\d)|Exception\b|Violation|Traceback|FAIL|FATAL"
     r"|CRITICAL|\b(?:[Ff]atal|panic|panicked|[Ff]ailed|denied|refused|timed out|not found)\b"
     r"|No such file|Segmentation fault"
+    r'|\[(?:error|crit|emerg)\]|(?:level|severity)"?[=:] ?"?error\b'  # nginx, JSON and logfmt
+    r"|:\d{1,5} {1,20}error |^E {3}"  # ESLint and pytest
 )
 _NUMBER = re.compile(r"\d+")
 
@@ -63,7 +66,7 @@ def result_text(result: ToolResult) -> str:
     """All of a short result. Of a long one, its start, its error lines and its end."""
     if quotes_memory(result.text):
         return ""  # What a memory tool found is indexed where it was said. Copies would multiply.
-    text = _unwrapped(result.text)
+    text = uncoloured(_unwrapped(result.text))
     if len(text) <= _WHOLE_RESULT:
         kept = redact(text)
     else:
