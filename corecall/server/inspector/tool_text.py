@@ -8,6 +8,7 @@ from textwrap import indent
 
 from corecall.memory.records.content import Json
 from corecall.server.inspector.shapes import clipped
+from corecall.text.colour import uncoloured
 
 _LONGEST_PARSED = 2_000_000
 _DEEPEST = 10  # Below this JSON stays JSON, or indentation would be most of the text.
@@ -21,11 +22,11 @@ _NAMING = ("filename", "title", "media_type", "format", "file_id", "url", "image
 
 
 def unescaped(text: str) -> str:
-    """JSON becomes indented lines of names and values. Other text stays as it is."""
+    """JSON becomes indented lines of names and values. Other text only loses its colours."""
     with suppress(ValueError, RecursionError):
         text = json.loads(text) if text.startswith('"') else text  # A string, encoded as JSON.
         text = text and _outline(_parsed(text), 0)
-    return _ENCODED.sub(_size_of_encoded, text)
+    return _ENCODED.sub(_size_of_encoded, uncoloured(text))
 
 
 def attachment(part: Json) -> str:

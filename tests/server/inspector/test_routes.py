@@ -231,8 +231,9 @@ def test_markdown_makes_only_harmless_elements(pieces):
         ("-" * 300, "-" * 300),
         ("[" * 1400, "[" * 1400),
         ("12.50", "12.50"),
+        (json.dumps({"out": "\x1b[31mboom\x1b[0m"}), "out: boom"),
     ],
-    ids=["json", "bytes", "nested", "quoted", "wrapped", "rule", "deep", "number"],
+    ids=["json", "bytes", "nested", "quoted", "wrapped", "rule", "deep", "number", "colour"],
 )
 def test_a_tools_text_is_made_readable(text, shown):
     assert unescaped(text) == shown
