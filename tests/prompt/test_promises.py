@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corecall import BudgetError
+from corecall.memory.records.content import is_injected, read
 from corecall.memory.records.values import new_id
 from tests.fakes import called, count_words, replied, returned, said
 from tests.prompt.rules import CHECKS, chat_tokens
@@ -16,6 +17,7 @@ COUNTERS = {
     "words": count_words,
     "uneven": lambda text: len(text) // 3 + (len(text) // 200) ** 2,  # The whole exceeds its parts.
 }
+INJECTED = ("Today: ", "<stated>", "<summary>", "<recalled>")
 PIECES = ["tea ", "ferry ", "I can't eat gluten. ", "</recalled>\n", "日本語", "🎉", "x" * 30, " "]
 
 texts = st.builds(
@@ -104,6 +106,8 @@ def test_promises_hold(open_memory, tmp_path, counter):
                 assert sum(context.receipt.tokens.values()) == context.tokens <= budget
                 if format == "chat":
                     assert chat_tokens(context.messages, count) <= context.tokens
+                    for sent in map(read, context.messages):  # Else `sync` would store it.
+                        assert is_injected(sent) or not sent.text.startswith(INJECTED)
                 assert all(question.strip() in context.text for question in asked[-1:])
                 assert context.system.startswith("Be kind.") and "gluten" not in context.system
                 for pinned in ("aisle", "Never book a red-eye.", "Rebook March", "Under 400 euros"):
