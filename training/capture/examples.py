@@ -3,8 +3,6 @@
 Each call gives a new draw of the joins, typos and swapped values that vary them.
 """
 
-import gzip
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,7 +13,6 @@ from typing import NamedTuple
 
 from conversations import Label, Turn, User, unmarked
 
-from corecall.capture.own_words import own_sentences
 from corecall.text.terms import STOP_WORDS
 
 SENTENCES = Path(__file__).parent.parent / "sentences"
@@ -27,16 +24,14 @@ Tags = dict[str, float]
 
 PASSING: Tags = {"passing": 1}
 _PASSING_OR_FACT: Tags = {"passing": 1, "fact": 0.5}
+_IN_DOUBT: Tags = dict.fromkeys(("passing", "fact", "taste", "task"), 1) | {"rule": 0.3}
 _PREFERENCE: Tags = {"taste": 1, "rule": 1, "when": 1, "safety": 0.5, "fact": 0.1}
 _CORRECTION: Tags = {"fix": 1, "safety": 1, "rule": 0.5, "when": 0.5, "taste": 0.5}
 
-_OF_ONESELF = re.compile(r"\b(?:i|we|my|our)\b", re.IGNORECASE)
+OF_ONESELF = re.compile(r"\b(?:i|we|my|our)\b", re.IGNORECASE)
 _PROTESTS = re.compile(r"\b(?:no|not|wrong|you|your|told|said|correction)\b", re.IGNORECASE)
 _QUOTED = re.compile(r"(?<!\w)(['\"`])([^\s'\"`]{1,24})\1(?!\w)")
-_CHANGES = re.compile(
-    r"(?i)\b(?:instead|switched|changed|moved|no longer|any ?more|actually|now)\b"
-)
-_LONGEST_PASSAGE = 450
+LONGEST_PASSAGE = 450
 _ONE_AT_A_TIME = {
     name: names.split("/")[0]
     for names in """home/city job/work/employer car/van/truck phone bank manager/boss doctor/gp
@@ -74,7 +69,7 @@ def passages(users: Sequence[User], others: Sequence[Passage], chance: Random) -
     joined: list[Passage] = []
     for message in messages:
         last = joined[-1] if joined else []
-        if last and chance.random() < 0.3 and _size(last + message) < _LONGEST_PASSAGE:
+        if last and chance.random() < 0.3 and _size(last + message) < LONGEST_PASSAGE:
             gap = " " if last[-1].text.endswith((".", "!", "?")) else chance.choice((". ", "\n"))
             last += [Piece(gap, PASSING), *message]
         else:
@@ -86,7 +81,10 @@ def pieces(turn: Turn) -> Passage:
     found, done = [], 0
     for label in turn.labels:
         found.append(Piece(turn.text[done : label.start], PASSING))
-        found.append(Piece(turn.words(label), {label.kind: 1}, exact=True, leans=label.leans))
+        if label.kind == "maybe":
+            found.append(Piece(turn.words(label), _IN_DOUBT))
+        else:
+            found.append(Piece(turn.words(label), {label.kind: 1}, exact=True, leans=label.leans))
         done = label.end
     return [piece for piece in (*found, Piece(turn.text[done:], PASSING)) if piece.text]
 
@@ -98,7 +96,7 @@ def _parts(message: Passage) -> Iterator[Passage]:
         texts = [piece.text] if piece.exact else re.split(r"(?<=[.!?] )|(?<=\n)", piece.text)
         for text in filter(None, texts):
             at_an_end = part and part[-1].text.rstrip(" ").endswith((".", "!", "?", "\n"))
-            if at_an_end and _size(part) + len(text) > _LONGEST_PASSAGE:
+            if at_an_end and _size(part) + len(text) > LONGEST_PASSAGE:
                 yield part
                 part = []
             part.append(piece._replace(text=text))
@@ -108,7 +106,7 @@ def _parts(message: Passage) -> Iterator[Passage]:
 def sentences() -> Iterator[Passage]:
     """The single sentences. Those sorted by kind have coarser labels, which ignore facts."""
     for line in _lines("passing"):
-        yield [_one_off(line)]
+        yield [one_off(line)]
     for line in _lines("preference"):
         yield [Piece(line, _PREFERENCE)]
     for line in _lines("correction"):
@@ -121,47 +119,6 @@ def sentences() -> Iterator[Passage]:
         for values in family:
             for n, wordings in enumerate(values):
                 yield from ([_of_family(text, kind, n)] for text in wordings)
-
-
-def longmemeval(path: Path) -> list[Passage]:
-    """The user turns of its filler sessions, which are one-off chats and so count as passing."""
-    said = {
-        turn["content"]: None
-        for item in _json(path)
-        for id, turns in zip(item["haystack_session_ids"], item["haystack_sessions"], strict=True)
-        for turn in turns
-        if turn["role"] == "user" and id.startswith(("sharegpt_", "ultrachat_"))
-    }
-    own = (" ".join(sentence.text for sentence in own_sentences(text)[:3]) for text in said)
-    return [[_one_off(text)] for text in own if 0 < len(text) < 250]
-
-
-def longmemeval_pairs(path: Path, chance: Random) -> list[Pair]:
-    """A user's clauses within one session stay on a subject, and hardly ever end one another.
-
-    The talk has few such pairs. Sessions that hold a question's evidence are left out.
-    """
-    sessions = {
-        id: [turn["content"] for turn in turns if turn["role"] == "user"]
-        for item in _json(path)
-        for id, turns in zip(item["haystack_session_ids"], item["haystack_sessions"], strict=True)
-        if not id.startswith(("sharegpt_", "ultrachat_", "answer_"))
-    }
-    found = []
-    for said in sessions.values():
-        parts = (re.split(chance.choice((r"(?<=[.!?]) ", r"(?<=[.!?]) |, ")), t) for t in said)
-        clauses = [c for each in parts for c in each if len(c) > 20 and _OF_ONESELF.search(c)]
-        for n, later in enumerate(clauses):
-            if n and not _CHANGES.search(later):
-                earlier = max(clauses[:n], key=lambda c: _overlap(c, later) + chance.random() / 10)
-                found.append(Pair(earlier, later, BOTH_HOLD))
-    return found
-
-
-def tau_bench(path: Path) -> list[Passage]:
-    """Customers' turns, which concern one order or booking and so count as passing."""
-    said = {m["content"]: None for run in _json(path) for m in run if m["role"] == "user"}
-    return [[_one_off(text)] for text in said if len(text) < _LONGEST_PASSAGE]
 
 
 def pairs(users: Sequence[User], chance: Random) -> list[Pair]:
@@ -259,7 +216,7 @@ def _with_passing_talk(user: User, chance: Random) -> Iterator[Pair]:
     for turn, label in user.labels() if passing else ():
         if label.kind not in ("done", "forget"):
             text = turn.statement(label)
-            likeness, like = max((_overlap(text, s) + chance.random() / 20, s) for s in passing)
+            likeness, like = max((overlap(text, s) + chance.random() / 20, s) for s in passing)
             if likeness > (0.12 if label.kind == "task" else 0.2) and like not in text:
                 yield Pair(text, like, UNRELATED)
 
@@ -343,10 +300,10 @@ def _worded(turn: Turn, label: Label, chance: Random) -> str:
 
 def _likeness(label: Label, text: str, other: Label, other_text: str) -> float:
     same_kind = 0.1 * (label.kind == other.kind)
-    return _overlap(text, other_text) + _overlap(label.subject, other.subject) / 2 + same_kind
+    return overlap(text, other_text) + overlap(label.subject, other.subject) / 2 + same_kind
 
 
-def _overlap(first: str, second: str) -> float:
+def overlap(first: str, second: str) -> float:
     a, b = _stems(first), _stems(second)
     return len(a & b) / (len(a | b) or 1)
 
@@ -399,8 +356,8 @@ def _mistyped(text: str, chance: Random) -> str:
     return re.sub(r"[a-z]{5,}", slip, text)
 
 
-def _one_off(text: str) -> Piece:
-    return Piece(text, _PASSING_OR_FACT if _OF_ONESELF.search(text) else PASSING)
+def one_off(text: str) -> Piece:
+    return Piece(text, _PASSING_OR_FACT if OF_ONESELF.search(text) else PASSING)
 
 
 def _size(passage: Passage) -> int:
@@ -410,8 +367,3 @@ def _size(passage: Passage) -> int:
 def _lines(name: str) -> list[str]:
     lines = (SENTENCES / f"{name}.txt").read_text(encoding="utf-8").splitlines()
     return [line for line in lines if line and not line.startswith("#")]
-
-
-def _json(path: Path) -> list:
-    data = path.read_bytes()
-    return json.loads(gzip.decompress(data) if path.suffix == ".gz" else data)

@@ -17,6 +17,7 @@ from statistics import mean
 from typing import NamedTuple
 
 import conversations
+import published
 import torch
 from model import Model, export, tokenizer
 from torch import Tensor
@@ -31,16 +32,18 @@ from examples import Pair, Passage
 TOKENS_A_BATCH = 640
 RATE, HEAD_RATE = 1.5e-4, 1.5e-3
 LAYER_DECAY = 0.85  # Each layer learns this much slower than the one above it.
-PUBLIC_AN_EPOCH = {"longmemeval": 400, "tau_bench": 200}
+PUBLIC_AN_EPOCH = {"labelled": 2400, "one-off chats": 300, "customers": 200}
 PUBLIC_PAIRS_AN_EPOCH = 1200
 SENTENCE_SHARE = 0.6  # Of each kind of example, the share that an epoch draws.
 RARE_TAGS = ("task", "done", "forget")  # Their words count double.
 SUBJECT_SHARE = 0.6
 SAME_SUBJECT = 0.5  # The cosine that parts statements on one subject from the rest.
 PAIR_SHARES = {examples.UNRELATED: 0.25, examples.ADDS: 0.5, examples.ENDS: 0.7}
+MASKED_SHARE = 0.05  # Of the tokens to tag, so that no one word decides.
 STEPS_A_CHECKPOINT = 100
 
 TOKENIZER = tokenizer()
+MASK = TOKENIZER.token_to_id("[MASK]")  # The last of the special tokens.
 
 Step = Callable[[Model], Tensor]
 """Gives the loss on one batch."""
@@ -79,6 +82,7 @@ def word_targets(passage: Passage) -> Tagging:
 
 def word_loss(batch: Sequence[Tagging], model: Model) -> Tensor:
     ids, roles = padded([row.tokens for row in batch])
+    ids = ids.masked_fill((ids > MASK) & (torch.rand(ids.shape) < MASKED_SHARE), MASK)
     targets = pad_sequence([row.targets for row in batch], batch_first=True)
     allowed, marks = targets.split([len(TAGS), 2], -1)
     outputs = model.words(model.encode(ids, roles), ids)[:, : targets.shape[1]]
@@ -216,6 +220,12 @@ def train(model: Model, public: Public, args: argparse.Namespace) -> None:
                 return
 
 
+def average(model: Model, checkpoints: Sequence[Path]) -> None:
+    """Each stage of a run errs on other wordings, and their mean weights err less than any."""
+    stages = [model.state_dict(), *(torch.load(path)[0] for path in checkpoints)]
+    model.load_state_dict({name: sum(s[name] for s in stages) / len(stages) for name in stages[0]})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--longmemeval", type=Path, help="LongMemEval-S, as published")
@@ -226,18 +236,23 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=float("inf"), help="stop after so long")
     parser.add_argument("--checkpoint", type=Path, default=Path("build/reader.pt"))
     parser.add_argument("--start-from", type=Path, help="the checkpoint of a finished run")
+    parser.add_argument("--average-with", type=Path, nargs="+", default=(), help="earlier stages")
     parser.add_argument("--out", type=Path, default=network.FOLDER)
     args = parser.parse_args()
-    paths = {name: getattr(args, name) for name in PUBLIC_AN_EPOCH}
-    public = Public(
-        {name: getattr(examples, name)(path) for name, path in paths.items() if path},
-        examples.longmemeval_pairs(args.longmemeval, Random(args.seed)) if args.longmemeval else [],
-    )
+    public = Public({}, [])
+    if args.longmemeval:
+        sessions = published.longmemeval(args.longmemeval, held_out=False)
+        public.passages["labelled"] = published.labelled_passages(sessions)
+        public.passages["one-off chats"] = published.one_off_chats(sessions)
+        public.pairs.extend(published.pairs_that_hold(sessions, Random(args.seed)))
+    if args.tau_bench:
+        public.passages["customers"] = published.tau_bench(args.tau_bench)
 
     torch.manual_seed(0)
     model = Model().train()
     args.checkpoint.parent.mkdir(parents=True, exist_ok=True)
     train(model, public, args)
+    average(model, args.average_with)
     export(model, args.out)
 
 
