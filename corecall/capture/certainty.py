@@ -17,7 +17,7 @@ SURE = {"fact": 0.6, "safety": 0.35, "taste": 0.55, "task": 0.6, "done": 0.15, "
 SURE_OTHERWISE = 0.8
 SURE_IF_IMPERSONAL = {"fact": 0.92, "safety": 0.55}
 SURE_IF_NOT_TRACKED = 0.98
-SURE_FOR_A_RULE, SURE_IF_SAID_TO_LAST = 0.93, 0.4
+SURE_FOR_A_RULE, SURE_IF_SAID_TO_LAST = 0.87, 0.4
 
 _SAYS_IT_LASTS = pattern(
     r"""\b(?:(?<!am )(?<!is )(?<!as )(?<!can )always|never

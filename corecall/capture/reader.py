@@ -53,6 +53,7 @@ _HINT = re.compile(
         [^,;?]{8,200}""",
     re.VERBOSE,
 )
+_ONLY_A_TOPIC = re.compile(r"(?i)speaking of(?: [\w'’-]+){1,3}")
 _POINTS_BACK = re.compile(r"(?i)\b(?:it|them|those|these|that|this|one)\b")
 _TREATS = re.compile(
     r"\b(?:for|because of|on account of) (my ((?:[\w'-]+ ){0,3}[\w'-]+))(?:$|[,.;!])"
@@ -277,6 +278,7 @@ def _finding(
     if importance:
         unquoted = masked(sentence.text)[start - sentence.start :][: len(text)]
         too_little = len(clause) < (2 if sure else 4) or not re.search(r"[^\W_]", unquoted)
+        too_little = too_little or bool(_ONLY_A_TOPIC.fullmatch(text))
         if too_little or (tag in ("rule", "when") and not before and certainty.is_empty(text)):
             return None
     kind = completion.outcome(text) if kind == "done" else kind

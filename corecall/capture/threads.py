@@ -47,6 +47,7 @@ REPEATS = 0.6
 _ENDS_THOUGH_POSSIBLE = 0.8
 _SAME_SUBJECT = 0.8
 _LIFTS_A_RULE = 0.95
+_OTHER_TASTE = 0.96
 _NEAR = 0.08
 """The cosine below which two subjects are not worth comparing."""
 _AS_NEAR, _WORTH_ASKING = 0.1, 0.25
@@ -190,7 +191,10 @@ class Careful:
             return "follows"
         if not earlier.sure:
             return None  # Each link brings a line into prompts, so a guess needs a good reason.
-        changes = _CHANGE.search(plain(later.text)) or _denies(held.text) != _denies(new.text)
+        announced = _CHANGE.search(plain(later.text))
+        if earlier.importance == "taste" and relation.unrelated >= _OTHER_TASTE and not announced:
+            return None  # A user has many tastes, and they all sound alike.
+        changes = announced or _denies(held.text) != _denies(new.text)
         near = (
             cosine >= FOLLOWS.cosine - 0.15 * bool(changes)
             and later.sure

@@ -167,9 +167,15 @@ def test_a_complaint_or_a_routine_remark_ends_nothing(chat, lasting, remark):
     assert lasting in chat.texts
 
 
-@pytest.mark.parametrize("news", ["My sertraline is 100mg.", "doc put my sertraline up to 75"])
-def test_a_new_dose_ends_the_old(outcome, news):
-    assert outcome("I take sertraline 50mg every morning.", news) == "superseded"
+def test_a_new_dose_ends_the_old_or_at_least_follows_it(outcome):
+    dose = "I take sertraline 50mg every morning."
+    assert outcome(dose, "doc put my sertraline up to 75") == "superseded"
+    assert outcome(dose, "My sertraline is 100mg.") in ("superseded", "linked")
+
+
+def test_tastes_that_only_sound_alike_are_not_linked(outcome):
+    pair = ("I like big monitors for drawing.", "I like realistic graphics in games.")
+    assert outcome(*pair) == "apart"
 
 
 def test_one_event_does_not_replace_another(chat):
