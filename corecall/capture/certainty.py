@@ -18,6 +18,7 @@ SURE_OTHERWISE = 0.8
 SURE_IF_IMPERSONAL = {"fact": 0.92, "safety": 0.55}
 SURE_IF_NOT_TRACKED = 0.98
 SURE_FOR_A_RULE, SURE_IF_SAID_TO_LAST = 0.87, 0.4
+SURE_IF_IT_DESCRIBES = 0.97
 
 _SAYS_IT_LASTS = pattern(
     r"""\b(?:(?<!am )(?<!is )(?<!as )(?<!can )always|never
@@ -59,6 +60,8 @@ _INSISTS = pattern(
     \b(?! (?:of|that|where|is|[:,]))"""
 )
 """It points back at a rule, which is a statement of its own."""
+_DESCRIBES = pattern(r"\b(?:is|are|was|were)\b")
+"""Such words may lay down a rule, but more often they only say how things are."""
 _GIVES_A_VALUE = pattern(r"""[:`"“]|(?<!\w)['‘]""")
 _MAY_LAST = pattern(r"\b(?:(?:want|like|need) you to|prefer|avoid|ensure|important|importance)\b")
 _TRACKED = pattern(
@@ -103,7 +106,10 @@ def needed(tag: str, clause: str, sentence: Sentence, message: str) -> float:
     if tag in ("rule", "when"):
         if is_empty(clause) or (clause.endswith("?") and not _SAYS_IT_LASTS.search(plain(clause))):
             return inf
-        return SURE_IF_SAID_TO_LAST if _SAYS_IT_LASTS.search(sentence.plain) else SURE_FOR_A_RULE
+        if _SAYS_IT_LASTS.search(sentence.plain):
+            return SURE_IF_SAID_TO_LAST
+        describes = _DESCRIBES.search(plain(clause)) and not is_personal(sentence.text)
+        return SURE_IF_IT_DESCRIBES if describes else SURE_FOR_A_RULE
     return SURE.get(tag, SURE_OTHERWISE)
 
 

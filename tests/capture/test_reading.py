@@ -142,6 +142,7 @@ def test_words_that_are_not_the_users_own_are_left_out(frame):
         "remove that record from the csv",
         "scrub the last line of the poem",
         "Always use the password swordfish.",
+        "It's down to 60 milliseconds. Dates are the other problem: many are just 'circa 1920'.",
         "Speaking of my daily commute, is there a podcast about bridges?",
     ],
 )
