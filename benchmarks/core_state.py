@@ -8,7 +8,6 @@ through `add` and the background work, as an application's would.
 
 import argparse
 import sys
-from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from itertools import pairwise
@@ -24,9 +23,7 @@ from corecall.types import Item, Task
 sys.path.insert(0, str(Path(__file__).parent.parent / "training" / "capture"))
 import conversations
 from conversations import Label, Turn
-
-Outcome = tuple[str, bool, str]
-"""A figure's name, whether this case counts towards it, and the words concerned."""
+from tally import Outcome, report
 
 FAULTS = (
     "junk among sure statements",
@@ -132,19 +129,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--misses", action="store_true", help="print each one")
     args = parser.parse_args()
-    people, seen = conversations.users(held_out=True), defaultdict(list)
+    people = conversations.users(held_out=True)
+    heading = f"{len(people)} users, {sum(len(person.said) for person in people)} messages"
     with (
         TemporaryDirectory() as folder,
         Memory(Path(folder, "memory.db"), embedder=NoEmbedder(), background=False) as memory,
     ):
-        for n, person in enumerate(people):
-            for name, counts, words in outcomes(Replayed(memory.user(str(n)), person), person):
-                seen[name].append(counts)
-                if args.misses and counts == (name in FAULTS):
-                    print(f"{name}: {words!r}")
-    print(f"{len(people)} users, {sum(len(person.said) for person in people)} messages")
-    for name, cases in sorted(seen.items()):
-        print(f"{name}: {sum(cases) / len(cases):.1%} ({sum(cases)} of {len(cases)})")
+        cases = (
+            outcome
+            for n, person in enumerate(people)
+            for outcome in outcomes(Replayed(memory.user(str(n)), person), person)
+        )
+        report(heading, cases, FAULTS, misses=args.misses)
 
 
 if __name__ == "__main__":

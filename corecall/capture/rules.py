@@ -148,7 +148,7 @@ def setting(text: str) -> tuple[str, str] | None:
 
     These have one value at a time, and the very next reply is wrong if the old one stands.
     """
-    for words in (text, text.rpartition(". ")[2]):  # A complaint may come first.
+    for words in dict.fromkeys((text, text.rpartition(". ")[2])):  # A complaint may come first.
         if name := _NAME.match(without_filler(plain(words))):
             return "name", name["value"]
     language = _LANGUAGE.match(text)

@@ -7,12 +7,12 @@ Every passage of those sessions was read for labels, which are model-labelled. W
 """
 
 import argparse
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 import published
 from conversations import Turn
+from tally import Outcome, report
 
 from corecall.capture import network, reader, rules
 from corecall.capture.own_words import own_sentences
@@ -20,8 +20,7 @@ from corecall.capture.own_words import own_sentences
 JUNK = ("junk among sure statements", "junk among possible statements")
 
 
-def outcomes(turn: Turn) -> Iterator[tuple[str, bool, str]]:
-    """A figure's name, whether this case counts towards it, and the words concerned."""
+def outcomes(turn: Turn) -> Iterator[Outcome]:
     sentences = own_sentences(turn.text)
     careful = reader.read(network.SHIPPED.get(), turn.text, sentences)
     found = rules.reviewed(rules.find(sentences), careful, doubting=True)
@@ -41,14 +40,8 @@ def main() -> None:
     parser.add_argument("--misses", action="store_true", help="print each one")
     args = parser.parse_args()
     turns = list(published.labelled(published.longmemeval(args.longmemeval, held_out=True)))
-    seen = defaultdict(list)
-    for name, counts, words in (outcome for turn in turns for outcome in outcomes(turn)):
-        seen[name].append(counts)
-        if args.misses and counts == (name in JUNK):
-            print(f"{name}: {words!r}")
-    print(f"{len(turns)} passages")
-    for name, cases in sorted(seen.items()):
-        print(f"{name}: {sum(cases) / len(cases):.1%} ({sum(cases)} of {len(cases)})")
+    cases = (outcome for turn in turns for outcome in outcomes(turn))
+    report(f"{len(turns)} passages", cases, JUNK, misses=args.misses)
 
 
 if __name__ == "__main__":
